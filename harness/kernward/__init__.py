@@ -1,0 +1,68 @@
+"""Kernward: a regression test harness for GPU kernels.
+
+The names in `__all__` and `kernward.testing` are the public API. Every other module is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kernward.model.devices import Limits, Requires, Target
+    from kernward.model.errors import KernwardError, ProblemError
+    from kernward.model.kernels import Arg, Kernel
+    from kernward.model.operations import Operation, Problem, Sampler, Tensor
+    from kernward.model.plans import Buffer, Fill, Launch, Local, Plan, Pointer, Scalar, Struct, scalars
+    from kernward.model.settings import Settings
+    from kernward.model.solvers import Request, Solver
+    from kernward.plugins.hooks import hookimpl
+
+__all__ = [
+    "Arg",
+    "Buffer",
+    "Fill",
+    "Kernel",
+    "KernwardError",
+    "Launch",
+    "Limits",
+    "Local",
+    "Operation",
+    "Plan",
+    "Pointer",
+    "Problem",
+    "ProblemError",
+    "Request",
+    "Requires",
+    "Sampler",
+    "Scalar",
+    "Settings",
+    "Solver",
+    "Struct",
+    "Target",
+    "Tensor",
+    "hookimpl",
+    "scalars",
+]
+
+_HOMES = {
+    "model.devices": ("Limits", "Requires", "Target"),
+    "model.errors": ("KernwardError", "ProblemError"),
+    "model.kernels": ("Arg", "Kernel"),
+    "model.operations": ("Operation", "Problem", "Sampler", "Tensor"),
+    "model.plans": ("Buffer", "Fill", "Launch", "Local", "Plan", "Pointer", "Scalar", "Struct", "scalars"),
+    "model.settings": ("Settings",),
+    "model.solvers": ("Request", "Solver"),
+    "plugins.hooks": ("hookimpl",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        # pytest imports this package in every project, so nothing is loaded until it is used.
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"kernward.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'kernward' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return list(__all__)

@@ -1,0 +1,1 @@
+"""Internal: the `kernward` command. Each subcommand is a module with `configure` and `run`."""

@@ -1,0 +1,143 @@
+"""What a device is, what it allows, and what a case asks of it."""
+
+import re
+from dataclasses import dataclass, field, fields
+from fnmatch import fnmatchcase
+
+from kernward.model.errors import KernwardError, unknown
+
+DEVICE_TYPES = ("gpu", "cpu", "accelerator")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Bounds on a launch. None means no bound."""
+
+    work_group: int | None = None
+    """Work-items in a group."""
+    local_memory: int | None = None
+    """Bytes in a group."""
+    work_items: tuple[int, ...] | None = None
+    """Work-items in a group, along each dimension."""
+    groups: tuple[int, ...] | None = None
+    """Groups in a launch, along each dimension."""
+
+    def tightened(self, other: "Limits") -> "Limits":
+        """The limits that satisfy both."""
+        both = {}
+        for bound in fields(self):
+            ours, theirs = getattr(self, bound.name), getattr(other, bound.name)
+            if ours is None or theirs is None:
+                both[bound.name] = theirs if ours is None else ours
+            else:
+                both[bound.name] = (
+                    tuple(map(min, ours, theirs)) if isinstance(ours, tuple) else min(ours, theirs)
+                )
+        return Limits(**both)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """What a solver may know of the device that it plans for. The defaults describe a nominal GPU."""
+
+    type: str = "gpu"
+    vendor: str = ""
+    arch: str = ""
+    compute_units: int = 64
+    work_group: int = 1024
+    local_memory: int = 65536
+    alignment: int = 512
+    """Bytes that the offset of a view must be a multiple of."""
+    extensions: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    """One OpenCL device under one driver, as plain data."""
+
+    name: str
+    type: str
+    vendor: str
+    """`nvidia`, `amd`, `intel`... For a CPU it is the driver's maker, so `amd` never means a CPU."""
+    arch: str
+    """`sm_90`, `gfx908`, `x86_64`..."""
+    platform: str
+    driver: str
+    index: int = 0
+    """Its number in `kernward devices` on its host."""
+    ordinal: int = 0
+    """Its position among its platform's devices."""
+    slot: str = ""
+    """The hardware behind it: a PCI address or `cpu`. Two drivers for one card share it."""
+    compute_units: int = 1
+    memory: int = 0
+    max_allocation: int = 0
+    alignment: int = 512
+    limits: Limits = Limits()
+    extensions: frozenset[str] = field(default=frozenset(), repr=False)
+    node: str = ""
+    """The fleet node that has it; empty for this machine."""
+    labels: frozenset[str] = frozenset()
+
+    @property
+    def model(self) -> str:
+        """Device and driver. Cards that share it are interchangeable, and results are keyed on it."""
+        return f"{self.name} ({self.driver})"
+
+    def __str__(self) -> str:
+        return f"{self.node}: {self.model}" if self.node else self.model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requires:
+    """What a device must be or have. `vendor` and `arch` list alternatives; one string works too."""
+
+    type: str | None = None
+    vendor: str | tuple[str, ...] = ()
+    arch: str | tuple[str, ...] = ()
+    """Names (`gfx908`), patterns (`gfx9*`) or lower bounds (`sm_80+`)."""
+    extensions: str | tuple[str, ...] = ()
+    memory: int = 0
+    """Bytes."""
+    labels: str | tuple[str, ...] = ()
+    """Labels of the fleet node."""
+
+    def __post_init__(self) -> None:
+        if self.type is not None and self.type not in DEVICE_TYPES:
+            raise KernwardError(unknown("device type", self.type, DEVICE_TYPES))
+        for name in ("vendor", "arch", "extensions", "labels"):
+            value = getattr(self, name)
+            words = (value,) if isinstance(value, str) else value
+            object.__setattr__(self, name, tuple(word.lower() for word in words))
+
+    def unmet_by(self, device: Device) -> str | None:
+        """Why the device does not qualify, or None if it does."""
+        if self.arch and not any(_arch_matches(device.arch, wanted) for wanted in self.arch):
+            return f"needs {' or '.join(self.arch)}, the device is {device.arch}"
+        if self.vendor and device.vendor not in self.vendor:
+            return f"needs vendor {' or '.join(self.vendor)}, the device's is {device.vendor}"
+        if self.type and device.type != self.type:
+            return f"needs a device of type {self.type}, this one is {device.type}"
+        if missing := [name for name in self.extensions if name not in device.extensions]:
+            return f"needs {', '.join(missing)}, which the device lacks"
+        if device.memory < self.memory:
+            return f"needs {in_units(self.memory)} of memory, the device has {in_units(device.memory)}"
+        if missing := [name for name in self.labels if name not in device.labels]:
+            return f"needs a node labelled {', '.join(missing)}"
+        return None
+
+
+def _arch_matches(arch: str, wanted: str) -> bool:
+    if not wanted.endswith("+"):
+        return fnmatchcase(arch, wanted.partition(":")[0])
+    ours, least = (re.fullmatch(r"(sm_|gfx)([0-9a-f]+)", name) for name in (arch, wanted[:-1]))
+    return bool(ours and least and ours[1] == least[1] and int(ours[2], 16) >= int(least[2], 16))
+
+
+def in_units(size: float) -> str:
+    """A number of bytes as people read it."""
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{size:.4g} {unit}"
+        size /= 1024
+    return f"{size:.4g} TiB"

@@ -1,0 +1,95 @@
+"""An entry of a regression file, validated."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from kernward.model.devices import Limits, Requires
+from kernward.model.findings import Code
+from kernward.model.operations import Tensor
+from kernward.model.plans import Launch
+
+
+class Stage(StrEnum):
+    SMOKE = "smoke"
+    REGRESSION = "regression"
+    NIGHTLY = "nightly"
+
+    def includes(self, other: "Stage") -> bool:
+        return list(Stage).index(other) <= list(Stage).index(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tolerance:
+    """An entry's own error bound: `relative` times the element's scale, plus `absolute`."""
+
+    relative: float | None = None
+    """None keeps the default."""
+    absolute: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expectation:
+    """A strict expected failure. An empty filter matches everything."""
+
+    codes: tuple[Code, ...]
+    reason: str = ""
+    solvers: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    directions: tuple[str, ...] = ()
+    device: Requires = field(default_factory=Requires)
+
+
+Values = tuple[float, ...] | Path
+"""Elements in memory order: written out, or in a `.npy` file."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class KernelSpec:
+    """The `[entry.kernel]` table."""
+
+    launch: Launch
+    tensors: tuple[Tensor, ...]
+    """One for each buffer, in argument order. A buffer passed twice has the access of both uses."""
+    data: Mapping[str, Values] = field(default_factory=dict)
+    """By tensor name. An input that is missing here is seeded random."""
+    want: Mapping[str, Values] = field(default_factory=dict)
+    reference: tuple[Path, str] | None = None
+    """A Python file and a function in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandSpec:
+    """What a `command` entry runs."""
+
+    words: tuple[str, ...]
+    """The program and its fixed arguments, as written."""
+    trace: bool = False
+    fail_on: tuple[str, ...] = ()
+    pass_on: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """What all the cases of an entry share. Exactly one of `op`, `kernel` and `command` is set."""
+
+    name: str
+    file: Path
+    line: int = 1
+    op: str | None = None
+    kernel: KernelSpec | None = None
+    command: CommandSpec | None = None
+    issue: str = ""
+    stage: Stage = Stage.REGRESSION
+    tags: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    requires: Requires = field(default_factory=Requires)
+    limits: Limits = field(default_factory=Limits)
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    timeout: float | None = None
+    check_only: bool = False
+    expect: tuple[Expectation, ...] = ()
+    timed: bool = False
+    find_budget: float | None = None
+    """Milliseconds."""

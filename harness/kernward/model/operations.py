@@ -1,0 +1,139 @@
+"""An operation: what is computed, apart from how."""
+
+from __future__ import annotations
+
+import math
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+
+from kernward.model.errors import KernwardError
+from kernward.model.kernels import Access, require_access
+from kernward.model.plans import Plan
+from kernward.model.types import ScalarType, element_type
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Problem:
+    """One shape, in one data type and direction. Subclass it as a frozen, keyword-only dataclass."""
+
+    dtype: str = "float"
+    direction: str = "fwd"
+    validate: bool = field(default=True, compare=False)
+    """False drops the comparison with the reference, and no other check."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tensor:
+    """An input or output of a problem."""
+
+    name: str
+    shape: tuple[int, ...]
+    """In memory order, slowest axis first."""
+    dtype: str
+    access: Access
+    axes: tuple[str, ...] = ()
+    """Names for the axes, used to say where an output is wrong."""
+    strides: tuple[int, ...] | None = None
+    """In elements, for a tensor with gaps. The gaps are poisoned and guarded. Default: dense."""
+
+    def __post_init__(self) -> None:
+        require_access(self.access, f"tensor {self.name}")
+        element_type(self.dtype)
+        if not self.shape or min(self.shape) < 1:
+            raise KernwardError(f"tensor {self.name} has the shape {self.shape}; every axis needs an element")
+
+    @property
+    def element(self) -> ScalarType:
+        return element_type(self.dtype)
+
+    @property
+    def size(self) -> int:
+        """Elements from the first to the last, gaps included."""
+        if self.strides is None:
+            return math.prod(self.shape)
+        return 1 + sum((length - 1) * step for length, step in zip(self.shape, self.strides, strict=True))
+
+    @property
+    def dense(self) -> bool:
+        steps = tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+        return self.strides is None or tuple(self.strides) == steps
+
+
+class Sampler(Protocol):
+    """An input that is read a few elements at a time. A NumPy array is one."""
+
+    def take(self, indices: NDArray[Any], /) -> NDArray[Any]:
+        """The float64 values at these flat positions, in the shape of `indices`."""
+
+
+P = TypeVar("P", bound=Problem)
+
+
+class Operation(ABC, Generic[P]):
+    """Subclasses set `name` and implement the four abstract methods. The others are optional."""
+
+    name: str
+    dtypes: Sequence[str] = ("float",)
+
+    @abstractmethod
+    def parse(self, words: Sequence[str], dtype: str | None) -> Sequence[P]:
+        """The problems that a command line asks for, one for each direction, or raise ProblemError.
+
+        `dtype`, where given, is one of `dtypes` and overrides any flag.
+        """
+
+    @abstractmethod
+    def format(self, problem: P) -> str:
+        """A command line that parses to exactly this problem."""
+
+    @abstractmethod
+    def tensors(self, problem: P) -> Sequence[Tensor]:
+        """The inputs and outputs."""
+
+    @abstractmethod
+    def reference(self, problem: P, inputs: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
+        """Every output in float64, from read-only float64 inputs shaped as `tensors` says."""
+
+    def label(self, problem: P) -> str:
+        """The problem's part of a case id. It tells apart any two problems of one type and direction."""
+        return re.sub(r"[^\w.+]+", "_", self.format(problem)).strip("_")
+
+    def magnitude(self, problem: P, inputs: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]] | None:
+        """For each output element, the sum of its terms' absolute values. The error bound scales with it."""
+        return None
+
+    def reference_at(
+        self, problem: P, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
+    ) -> NDArray[Any] | None:
+        """The reference at a few flat positions of one output. It keeps `device_reference` honest."""
+        return None
+
+    def device_reference(self, problem: P) -> Plan | None:
+        """A plan that computes the reference on the device. It is used only beside `reference_at`.
+
+        For an output `y`, it fills two buffers that Kernward provides: `y.want` (double) and
+        `y.magnitude` (float). An `inout` tensor holds its input values when the plan runs.
+        """
+        return None
+
+    def cost(self, problem: P) -> float:
+        """Arithmetic operations, roughly. Scheduling and sharding go by it."""
+        return float(sum(tensor.size for tensor in self.tensors(problem)))
+
+    def key(self, problem: P) -> str:
+        """The problem's name in the find-db."""
+        return f"{self.label(problem)}-{problem.dtype}-{problem.direction}"
+
+    def edge_cases(self, seed: int, sizes: Sequence[int]) -> Iterable[P]:
+        """Small, awkward problems of every type and direction, with extents drawn from `sizes`."""
+        return ()
+
+    def smaller(self, problem: P) -> Iterable[P]:
+        """Valid problems one step simpler than this one, the boldest step first."""
+        return ()

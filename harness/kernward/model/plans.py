@@ -1,0 +1,170 @@
+"""A plan: everything that the host would do for one problem, as data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from kernward.model.errors import KernwardError
+from kernward.model.kernels import Access, Kernel, require_access
+from kernward.model.types import element_type, parse_type
+
+WORKSPACE: Final = "workspace"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scalar:
+    """A number or a vector, passed by value as `type`."""
+
+    type: str
+    value: float | Sequence[float]
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        if parse_type(self.type).pointer:
+            raise KernwardError(f"argument {self.name}: a Scalar cannot be a {self.type}; pass a Pointer")
+        if isinstance(self.value, list):
+            object.__setattr__(self, "value", tuple(self.value))
+
+    @property
+    def lanes(self) -> tuple[float, ...]:
+        return tuple(self.value) if isinstance(self.value, Sequence) else (self.value,)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pointer:
+    """A tensor, one of the plan's buffers or `"workspace"`; or a view into one."""
+
+    buffer: str
+    access: Access
+    """What the host means the kernel to do with it."""
+    name: str = ""
+    type: str | None = None
+    """Such as `float*`. Default: a pointer to the buffer's own elements."""
+    offset: int = 0
+    """Bytes; a multiple of the target's alignment."""
+    bytes: int | None = None
+    """Length of the view. Default: to the buffer's end."""
+
+    def __post_init__(self) -> None:
+        require_access(self.access, f"argument {self.name or self.buffer}")
+        if self.type is not None and not parse_type(self.type).pointer:
+            raise KernwardError(f"argument {self.name or self.buffer}: {self.type!r} is not a pointer type")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Local:
+    """Local memory, sized by the host."""
+
+    bytes: int
+    name: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Struct:
+    """A structure passed by value, its fields aligned as OpenCL C aligns them."""
+
+    fields: Sequence["Scalar | Struct"]
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fields", tuple(self.fields))
+
+    @property
+    def alignment(self) -> int:
+        return max((_extent(member)[1] for member in self.fields), default=1)
+
+    @property
+    def offsets(self) -> tuple[int, ...]:
+        """Where each field starts, and last the structure's size."""
+        starts, end = [], 0
+        for size, alignment in map(_extent, self.fields):
+            starts.append(end + -end % alignment)
+            end = starts[-1] + size
+        return (*starts, end + -end % self.alignment)
+
+
+def _extent(member: Scalar | Struct) -> tuple[int, int]:
+    if isinstance(member, Struct):
+        return member.offsets[-1], member.alignment
+    size = parse_type(member.type).element_size
+    return size, size
+
+
+Value = Scalar | Pointer | Local | Struct
+
+
+def scalars(type: str, /, **values: float) -> tuple[Scalar, ...]:
+    """Several named scalars of one type, in the order given."""
+    return tuple(Scalar(name=name, type=type, value=value) for name, value in values.items())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    kernel: Kernel
+    args: Sequence[Value]
+    """What the host passes, in order."""
+    global_size: Sequence[int]
+    local_size: Sequence[int] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("args", "global_size", "local_size"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, tuple(value))
+        for position, value in enumerate(self.args):
+            if not isinstance(value, Value):
+                raise KernwardError(
+                    f"argument {position} of {self.kernel.name} is {value!r}; "
+                    "expected a Scalar, Pointer, Local or Struct"
+                )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fill:
+    """Set every element of a buffer, or of a range of it, to one value."""
+
+    buffer: str
+    value: float = 0
+    type: str | None = None
+    """The value's type. Default: that of the buffer's elements."""
+    offset: int = 0
+    bytes: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Buffer:
+    """Scratch memory with a name and a type. It starts poisoned, and has its own guard zones."""
+
+    name: str
+    dtype: str
+    size: int
+    """Elements."""
+
+    def __post_init__(self) -> None:
+        element_type(self.dtype)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """Launches and fills, run in order on the operation's tensors and the plan's own scratch memory."""
+
+    steps: Sequence[Launch | Fill]
+    workspace: int = 0
+    """Bytes of untyped scratch memory, which steps reach as the buffer `"workspace"`."""
+    buffers: Sequence[Buffer] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "steps", tuple(self.steps))
+        object.__setattr__(self, "buffers", tuple(self.buffers))
+        for step in self.steps:
+            if not isinstance(step, Launch | Fill):
+                raise KernwardError(f"a plan's step is {step!r}; expected a Launch or a Fill")
+
+    @property
+    def launches(self) -> tuple[Launch, ...]:
+        return tuple(step for step in self.steps if isinstance(step, Launch))
+
+    @property
+    def scratch(self) -> tuple[Buffer, ...]:
+        """The buffers and, if there is one, the workspace."""
+        workspace = [Buffer(name=WORKSPACE, dtype="void", size=self.workspace)] if self.workspace else []
+        return (*self.buffers, *workspace)

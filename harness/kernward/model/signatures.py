@@ -1,0 +1,94 @@
+"""What a kernel itself says that it takes, whichever format it was read from."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+
+class Format(StrEnum):
+    OPENCL = "opencl"
+    PTX = "ptx"
+    AMDGPU_ASSEMBLY = "amdgpu-assembly"
+    AMDGPU_OBJECT = "amdgpu-object"
+
+
+class Kind(StrEnum):
+    BUFFER = "buffer"
+    LOCAL = "local"
+    SCALAR = "scalar"
+    """A number or a vector."""
+    STRUCT = "struct"
+    BYTES = "bytes"
+    """Passed by value, and only its size is known."""
+    IMAGE = "image"
+    SAMPLER = "sampler"
+    OTHER = "other"
+    """A pipe or a queue."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameter:
+    name: str
+    """Empty where the file gives none, or only a generated one."""
+    kind: Kind
+    size: int
+    """Bytes of the argument itself: 8 for a pointer."""
+    type_name: str = ""
+    """As the file spells it, for display."""
+    scalar: str | None = None
+    """A key of `types.SCALARS`: the value's type, or a pointer's element type. None where unknown."""
+    lanes: int = 1
+    signless: bool = False
+    """The format does not tell signed from unsigned, as with PTX's `.u32`."""
+    maybe_pointer: bool = False
+    """A 64-bit value that could as well be an address."""
+    fields: tuple[tuple[int, str], ...] | None = None
+    """A structure's scalars as (offset, type), where they are known."""
+    space: str = ""
+    """`global`, `constant`, `local`, `generic`; empty where unknown."""
+    const: bool = False
+    """The kernel promises not to write through it: const, read-only or `constant`."""
+    restrict: bool = False
+    offset: int | None = None
+    align: int | None = None
+    padding: bool = False
+    """By its name it only fills a gap. The host still passes it."""
+
+    def __str__(self) -> str:
+        spelled = self.type_name or f"{self.size}-byte {self.kind}"
+        qualifier = "local " if self.kind is Kind.LOCAL and "local" not in spelled else "const " * self.const
+        return f"{qualifier}{spelled}{' restrict' * self.restrict} {self.name}".rstrip()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signature:
+    name: str
+    file: Path
+    format: Format
+    params: tuple[Parameter, ...]
+    """What the host passes."""
+    hidden: tuple[Parameter, ...] = ()
+    """What the runtime adds."""
+    arch: str = ""
+    """`gfx908` or `sm_52`, without feature flags. Empty for source, or where the file does not say."""
+    line: int | None = None
+    required_local: tuple[int, ...] | None = None
+    """The one work-group size that it accepts, in three dimensions."""
+    max_work_group: int | None = None
+    local_memory: int = 0
+    """Bytes that the kernel declares itself."""
+    segment_size: int | None = None
+    segment_align: int | None = None
+    symbol: str = ""
+    defined: bool | None = None
+    """Whether the file holds code for the symbol. None where that cannot be told."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Module:
+    """The kernels of one file for one architecture. A bundle holds several modules."""
+
+    file: Path
+    format: Format
+    arch: str
+    kernels: tuple[Signature, ...]

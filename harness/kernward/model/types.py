@@ -1,0 +1,116 @@
+"""The types of kernel arguments and tensor elements, under their OpenCL C names."""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from kernward.model.errors import KernwardError, unknown
+
+
+@dataclass(frozen=True)
+class ScalarType:
+    name: str
+    size: int
+    kind: Literal["signed", "unsigned", "float", "void"]
+    numpy: str
+    precision: int = 0
+    """Significand bits of a float, the implied one included."""
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("signed", "unsigned")
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest finite value."""
+        bits = 8 * self.size
+        if self.kind == "float":
+            greatest = (2 - 2.0 ** (1 - self.precision)) * 2.0**self.max_exponent
+            return -greatest, greatest
+        return (-(1 << bits - 1), (1 << bits - 1) - 1) if self.kind == "signed" else (0, (1 << bits) - 1)
+
+    @property
+    def max_exponent(self) -> int:
+        return (1 << 8 * self.size - self.precision - 1) - 1
+
+
+SCALARS = {
+    scalar.name: scalar
+    for scalar in (
+        ScalarType("char", 1, "signed", "int8"),
+        ScalarType("uchar", 1, "unsigned", "uint8"),
+        ScalarType("short", 2, "signed", "int16"),
+        ScalarType("ushort", 2, "unsigned", "uint16"),
+        ScalarType("int", 4, "signed", "int32"),
+        ScalarType("uint", 4, "unsigned", "uint32"),
+        ScalarType("long", 8, "signed", "int64"),
+        ScalarType("ulong", 8, "unsigned", "uint64"),
+        ScalarType("half", 2, "float", "float16", 11),
+        ScalarType("bfloat16", 2, "float", "bfloat16", 8),
+        ScalarType("float", 4, "float", "float32", 24),
+        ScalarType("double", 8, "float", "float64", 53),
+        ScalarType("void", 1, "void", "uint8"),
+    )
+}
+
+# `int8` is missing on purpose: in OpenCL C it is a vector of eight ints, and so is `uint16` of sixteen.
+_ALIASES = {
+    "fp16": "half",
+    "bf16": "bfloat16",
+    "bfp16": "bfloat16",
+    "fp32": "float",
+    "float32": "float",
+    "fp64": "double",
+    "float64": "double",
+    "int32": "int",
+    "uint32": "uint",
+    "int64": "long",
+    "uint64": "ulong",
+    "size_t": "ulong",
+    "unsigned": "uint",
+    "signed char": "char",
+    **{f"unsigned {name}": f"u{name}" for name in ("char", "short", "int", "long")},
+    **{f"{scalar.numpy}_t": scalar.name for scalar in SCALARS.values() if scalar.is_integer},
+}
+
+
+@dataclass(frozen=True)
+class ArgType:
+    """A scalar, a vector, or a pointer to either."""
+
+    scalar: ScalarType
+    lanes: int = 1
+    pointer: bool = False
+
+    @property
+    def element_size(self) -> int:
+        """Bytes of the value, or of what the pointer points to. Three lanes take the room of four."""
+        return self.scalar.size * (4 if self.lanes == 3 else self.lanes)
+
+    def __str__(self) -> str:
+        return f"{self.scalar.name}{self.lanes if self.lanes > 1 else ''}{'*' * self.pointer}"
+
+
+@functools.lru_cache(maxsize=1024)
+def parse_type(text: str) -> ArgType:
+    """Read a type as OpenCL C spells it: `int`, `float4`, `half*`."""
+    spelled = " ".join(text.lower().split())
+    name = spelled.removesuffix("*").rstrip()
+    pointer = name != spelled
+    name = _ALIASES.get(name, name)
+    if name in SCALARS and (pointer or name != "void"):
+        return ArgType(SCALARS[name], 1, pointer)
+    vector = re.fullmatch(r"([a-z]+)(2|3|4|8|16)", name)
+    if vector and vector[1] in SCALARS and vector[1] != "void":
+        return ArgType(SCALARS[vector[1]], int(vector[2]), pointer)
+    raise KernwardError(unknown("type", text, set(SCALARS) - {"void"}))
+
+
+def element_type(name: str) -> ScalarType:
+    """The type of a tensor's elements. These are never vectors, so NumPy's names (`int8`) work too."""
+    spelled = name.strip().lower()
+    for scalar in SCALARS.values():
+        if _ALIASES.get(spelled, spelled) in (scalar.name, scalar.numpy):
+            return scalar
+    raise KernwardError(unknown("data type", name, set(SCALARS) - {"void"} | {"int8"}))

@@ -1,0 +1,1 @@
+"""Internal: the pluggy hooks, and the registry of installed operations and solvers."""

@@ -1,0 +1,1 @@
+"""The built-in operations and solvers: an ordinary Kernward plugin."""
