@@ -50,7 +50,7 @@ class Kernel:
     args: Sequence[Arg] | None = None
     """None makes the file's own metadata the declaration, as it should be for assembly."""
     index_type: str | None = None
-    """The integer type in which it computes offsets. Default: `int` if it takes integers and none is wider."""
+    """The integer type of its offsets. Default: 32 bits if it takes integers and none is wider, else 64."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "source", self.files)
