@@ -1,0 +1,7 @@
+"""The built-in solvers of the gemm operation."""
+
+from typing import Any
+
+from kernward import Solver
+
+SOLVERS: tuple[Solver[Any], ...] = ()
