@@ -1,0 +1,1 @@
+"""Convolution: the operation, and its solvers."""

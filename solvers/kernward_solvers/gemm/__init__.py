@@ -1,0 +1,1 @@
+"""Matrix multiplication: the operation, and its solvers."""
