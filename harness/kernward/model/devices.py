@@ -7,6 +7,8 @@ from fnmatch import fnmatchcase
 from kernward.model.errors import KernwardError, unknown
 
 DEVICE_TYPES = ("gpu", "cpu", "accelerator")
+SIMULATOR = "simulator"
+"""Oclgrind's type. It stands in for any of the others, and is used only when asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +118,7 @@ class Requires:
             return f"needs {' or '.join(self.arch)}, the device is {device.arch}"
         if self.vendor and device.vendor not in self.vendor:
             return f"needs vendor {' or '.join(self.vendor)}, the device's is {device.vendor}"
-        if self.type and device.type != self.type:
+        if self.type and device.type not in (self.type, SIMULATOR):
             return f"needs a device of type {self.type}, this one is {device.type}"
         if missing := [name for name in self.extensions if name not in device.extensions]:
             return f"needs {', '.join(missing)}, which the device lacks"

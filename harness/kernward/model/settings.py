@@ -23,5 +23,6 @@ class Settings:
     log_elapsed: bool = False
     log_process: bool = False
     seed: int = 0
+    verify_on: Literal["auto", "host", "device"] = "auto"
     build_timeout: float = 300
     """Seconds."""
