@@ -1,0 +1,57 @@
+"""The `conv` operation."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernward import Operation, Sampler, Tensor
+from kernward_solvers.conv import naming, parsing, reference, sampled, variants
+from kernward_solvers.conv.problem import DTYPES, ConvProblem
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class Conv(Operation[ConvProblem]):
+    """Convolution in 2-D and 3-D: forward, backward data and backward weights."""
+
+    name = "conv"
+    dtypes = DTYPES
+
+    def parse(self, words: Sequence[str], dtype: str | None) -> Sequence[ConvProblem]:
+        return parsing.parse(words, dtype)
+
+    def format(self, problem: ConvProblem) -> str:
+        return naming.command_line(problem)
+
+    def label(self, problem: ConvProblem) -> str:
+        return naming.label(problem)
+
+    def key(self, problem: ConvProblem) -> str:
+        return naming.find_key(problem)
+
+    def tensors(self, problem: ConvProblem) -> Sequence[Tensor]:
+        return problem.tensors()
+
+    def cost(self, problem: ConvProblem) -> float:
+        pixels = problem.n * math.prod(problem.image if problem.transposed else problem.output)
+        return 2.0 * pixels * math.prod(problem.weights)
+
+    def reference(self, problem: ConvProblem, inputs: Arrays) -> Arrays:
+        return reference.convolve(problem, inputs)
+
+    def magnitude(self, problem: ConvProblem, inputs: Arrays) -> Arrays:
+        return reference.convolve(problem, {name: np.abs(array) for name, array in inputs.items()})
+
+    def reference_at(
+        self, problem: ConvProblem, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
+    ) -> NDArray[Any]:
+        return sampled.convolve_at(problem.plain(), inputs, positions)
+
+    def edge_cases(self, seed: int, sizes: Sequence[int]) -> Iterable[ConvProblem]:
+        return variants.edge_cases(seed, sizes)
+
+    def smaller(self, problem: ConvProblem) -> Iterable[ConvProblem]:
+        return variants.smaller(problem)
