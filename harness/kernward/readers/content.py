@@ -1,0 +1,68 @@
+"""A file's bytes and text, within the limits."""
+
+import codecs
+import stat
+from pathlib import Path
+
+from kernward.readers import limits
+from kernward.readers.errors import PastLimit, ReadError
+
+Stamp = tuple[int, int, int]
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def stamp(path: Path) -> Stamp | None:
+    """Changes whenever the file does. None where there is no such file."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return (status.st_mtime_ns, status.st_ctime_ns, status.st_size) if stat.S_ISREG(status.st_mode) else None
+
+
+def read(path: Path, limit: int, count: int = -1) -> bytes:
+    """The first `count` bytes, or all, of a file of at most `limit` bytes."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            # Opening a pipe would wait for ever.
+            raise ReadError(path, "is a folder" if stat.S_ISDIR(status.st_mode) else "is not a regular file")
+        check_size(status.st_size, limit, path)
+        with path.open("rb") as stream:
+            return stream.read(count)
+    except OSError as error:
+        raise ReadError(path, (error.strerror or str(error)).lower()) from None
+
+
+def check_size(size: int, limit: int, file: Path, what: str = "the file", line: int | None = None) -> None:
+    if size > limit:
+        raise PastLimit(file, f"{what} has {size:,} bytes; the limit is {limit // limits.MIB} MiB", line)
+
+
+def decode(data: bytes) -> str:
+    """Text however an editor saved it, with plain newlines and without a C string's terminator."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    text = data.decode(encoding, errors="replace").rstrip("\0")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+class Lines:
+    """Line numbers of positions in a text; cheap where they are asked for in rising order."""
+
+    def __init__(self, text: str, first: int = 1) -> None:
+        self._text = text
+        self._position = 0
+        self._line = first
+
+    def at(self, position: int) -> int:
+        self._line += self._text.count("\n", self._position, position)
+        self._line -= self._text.count("\n", position, self._position)
+        self._position = position
+        return self._line
