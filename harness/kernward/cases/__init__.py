@@ -1,0 +1,1 @@
+"""Internal: entries expanded into cases. Nothing here asks a device."""

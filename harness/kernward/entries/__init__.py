@@ -1,0 +1,1 @@
+"""Internal: entry files and settings, read and validated."""

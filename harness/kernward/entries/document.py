@@ -1,0 +1,163 @@
+"""A TOML file, however it was saved, and errors that point at its lines."""
+
+import codecs
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomli
+
+from kernward.entries.nodes import CURLY_QUOTES, KeyPath, Node, NodeError
+from kernward.entries.positions import offsets
+from kernward.model.devices import in_units
+from kernward.model.errors import KernwardError
+
+FORMAT_VERSION = 1
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 32
+MAX_REPORTED = 50
+
+_TOO_DEEP = f"lists and tables nest more than {MAX_DEPTH} deep"
+_TOO_LONG = "a number has hundreds of digits"
+_ENTRY_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*entry[ \t]*\]\]", re.MULTILINE)
+_ENTRY_NAME = re.compile(r"""\n[ \t]*(?:\[|name[ \t]*=[ \t]*["']([^"'\n]+)["'])""")
+_SYNTAX_HINTS = (
+    (f"^[^\"'#]*[{CURLY_QUOTES}]|^[^\"]*\"[^\"]*[{CURLY_QUOTES}][^\"]*$", 'retype the curly quotes as "'),
+    (r"^\s*\[\s*entry\s*\]", "write [[entry]], with two brackets"),
+    (r"^(<{7}|={7}|>{7})", "this is a merge conflict"),
+    (r'^[^"\'#]*+"[^"]*+("[^"]*+"[^"]*+)*+$', "a quote is not closed"),
+    (r'"[^"]*\\[^"\\]', "in double quotes a backslash is written twice; or use single quotes"),
+    (r"=\s*(True|False|TRUE|FALSE)\b", "write true and false in lower case"),
+    (r"=\s*(?!true|false|inf|nan)[A-Za-z./-][^\"'\d]", "put text in quotes"),
+    ("\xa0", "the line has a no-break space; retype it"),
+)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    text: str
+    root: Node
+
+    def entry_lines(self, count: int) -> list[int]:
+        """The line of each `[[entry]]`, without scanning the whole text where the headers are plain."""
+        starts = [match.start() for match in _ENTRY_HEADER.finditer(self.text)]
+        if len(starts) != count:
+            starts = list(offsets(self.text, [("entry", position) for position in range(count)]).values())
+        lines, line = [], 1
+        for previous, start in zip([0, *starts], starts, strict=False):
+            line += self.text.count("\n", previous, start)
+            lines.append(line)
+        return lines
+
+    def failure(self, errors: Sequence[NodeError]) -> KernwardError:
+        """One error that lists them all, a line each, in the order of the file."""
+        distinct = list({(error.path, str(error)): error for error in errors}.values())
+        shown = distinct[:MAX_REPORTED]
+        starts = offsets(self.text, [error.path for error in shown])
+        lines = [
+            f"{self.path}:{self._line(starts[error.path], error.word)}: {self._owner(error.path)}{error}"
+            for error in sorted(shown, key=lambda error: starts[error.path])
+        ]
+        if len(distinct) > len(shown):
+            lines.append(f"{self.path}: stopped after {MAX_REPORTED} errors")
+        return KernwardError("\n".join(lines))
+
+    def _line(self, start: int, word: str | None) -> int:
+        long_string = re.compile(r"[^\n\"']*(\"{3}|'{3})(.*?)\1", re.DOTALL).match(self.text, start)
+        if word and long_string and word in long_string[2]:
+            start = self.text.index(word, long_string.start(2))
+        return self.text.count("\n", 0, start) + 1
+
+    def _owner(self, path: KeyPath) -> str:
+        match path:
+            case ("defaults", _, *_):
+                return "[defaults]: "
+            case ("entry", int(position), *_):
+                table = self.root.value["entry"][position]
+                name = table.get("name") if isinstance(table, dict) else None
+                return f"entry {name[:200]!r}: " if isinstance(name, str) else f"entry {position + 1}: "
+        return ""
+
+
+def read_document(path: Path) -> Document:
+    text = _read_text(path)
+    try:
+        content = tomli.loads(text)
+    except tomli.TOMLDecodeError as error:
+        raise KernwardError(f"{path}:{error.lineno}: {_syntax_message(text, error)}") from None
+    except RecursionError:
+        raise KernwardError(f"{path}: {_TOO_DEEP}") from None
+    except ValueError:
+        raise KernwardError(f"{path}: {_TOO_LONG}") from None
+    if excess := _excess(content):
+        raise KernwardError(f"{path}: {excess}")
+    if (version := content.pop("version", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
+        raise KernwardError(f"{path}: it is of version {version!r}; this Kernward reads {FORMAT_VERSION}")
+    return Document(path, text, Node(content))
+
+
+def beside(folder: Path, written: str) -> Path:
+    """A path from a file in `folder`, made absolute. Backslashes separate folders too."""
+    path = folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111 (Path's raises for ~x)
+    # The file keeps its name, since its suffix tells its format even where it is a link.
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if path.exists() and not path.is_file():
+            raise KernwardError(f"{path}: is not a file")
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise KernwardError(f"{path}: cannot be read: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise KernwardError(f"{path}: is larger than the limit of {in_units(MAX_BYTES)}; split it")
+    text = _decode(data)
+    if "\0" in text:
+        raise KernwardError(f"{path}: is not a text file")
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return data.decode("utf-32", "replace")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    if b"\0" in data[:2]:
+        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def _excess(content: object) -> str | None:
+    level = [content]
+    for _ in range(MAX_DEPTH + 1):
+        if any(type(value) is int and value.bit_length() > 1000 for value in level):
+            return _TOO_LONG
+        level = [
+            item
+            for value in level
+            if isinstance(value, dict | list)
+            for item in (value.values() if isinstance(value, dict) else value)
+        ]
+    return _TOO_DEEP if level else None
+
+
+def _syntax_message(text: str, error: tomli.TOMLDecodeError) -> str:
+    line = text[error.pos - error.colno + 1 :][:1000].partition("\n")[0]
+    hint = next((hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, line)), "")
+    if "overwrite" in error.msg and not hint:
+        hint = "this key or table is already set"
+    elif error.msg == "Unclosed array" and not hint:
+        hint = "a comma or a ] is missing before this"
+    headers = list(_ENTRY_HEADER.finditer(text, 0, error.pos))
+    name = _ENTRY_NAME.search(text, headers[-1].end()) if headers else None
+    owner = f"entry {name[1]!r}: " if name and name[1] else ""
+    quoted = f"\n    {line.strip()[:200]}" if line.strip() else ""
+    return f"{owner}not valid TOML: {error.msg} (column {error.colno}){hint and '; '}{hint}{quoted}"
