@@ -12,7 +12,7 @@ import tomli
 from kernward.entries.nodes import CURLY_QUOTES, KeyPath, Node, NodeError
 from kernward.entries.positions import offsets
 from kernward.model.devices import in_units
-from kernward.model.errors import KernwardError
+from kernward.model.errors import KernwardError, nearest
 
 FORMAT_VERSION = 1
 MAX_BYTES = 16 * 2**20
@@ -24,7 +24,7 @@ _TOO_LONG = "a number has hundreds of digits"
 _ENTRY_HEADER = re.compile(r"^[ \t]*\[\[[ \t]*entry[ \t]*\]\]", re.MULTILINE)
 _ENTRY_NAME = re.compile(r"""\n[ \t]*(?:\[|name[ \t]*=[ \t]*["']([^"'\n]+)["'])""")
 _SYNTAX_HINTS = (
-    (f"^[^\"'#]*[{CURLY_QUOTES}]|^[^\"]*\"[^\"]*[{CURLY_QUOTES}][^\"]*$", 'retype the curly quotes as "'),
+    (f'^[^"\'#]*[{CURLY_QUOTES}]|^[^"]*"[^"]*[{CURLY_QUOTES}][^"]*$', 'retype the curly quotes as "'),
     (r"^\s*\[\s*entry\s*\]", "write [[entry]], with two brackets"),
     (r"^(<{7}|={7}|>{7})", "this is a merge conflict"),
     (r'^[^"\'#]*+"[^"]*+("[^"]*+"[^"]*+)*+$', "a quote is not closed"),
@@ -104,6 +104,19 @@ def beside(folder: Path, written: str) -> Path:
     path = folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111 (Path's raises for ~x)
     # The file keeps its name, since its suffix tells its format even where it is a link.
     return Path(os.path.realpath(path.parent), path.name)
+
+
+def existing_file(node: Node, folder: Path, written: str | None = None) -> Path:
+    """The file that a value names, or that `written`, a part of it, does."""
+    path = beside(folder, written or node.text())
+    if os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
+        return path
+    try:
+        close = nearest(path.name, (file.name for file in path.parent.iterdir() if file.is_file()))
+    except OSError:
+        close = []
+    hint = f"did you mean {close[0]!r}?" if close else "paths are relative to the entry file"
+    raise node.error(f"{node.key}: there is no file {path}; {hint}")
 
 
 def _read_text(path: Path) -> str:

@@ -15,6 +15,7 @@ KeyPath = tuple[str | int, ...]
 CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
 _NEEDS_CARE = re.compile(f"[\"'\\\\\0{CURLY_QUOTES}]")
 _CURLY_WORD = re.compile(f"(?:^|[\\s=])[{CURLY_QUOTES}]")
+_FLAG_AND_VALUE = re.compile(r"--?[A-Za-z][\w-]*\s")
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)\s*(?:([kmgt])(i?)b|b|bytes)?")
 
 
@@ -112,6 +113,16 @@ class Node:
         except ValueError as error:
             fault = "an unbalanced quote" if "quotation" in str(error) else "a backslash at its end"
             raise self.error(f"{self.key}: {_shown(self.value)} has {fault}") from None
+
+    def flags(self) -> list[str]:
+        """As `words`, but a list's item may also be a flag with its values, as in "-n 64"."""
+        if not isinstance(self.value, list):
+            return self.words()
+        return [
+            word
+            for item in self.items()
+            for word in (item.words() if _FLAG_AND_VALUE.match(item.word()) else [item.word()])
+        ]
 
     def choice(self, what: str, choices: Collection[str]) -> str:
         """One of the choices, written in any letter case."""

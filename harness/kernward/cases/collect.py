@@ -1,0 +1,108 @@
+"""From an entry file, or one pasted line, to cases."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+
+from kernward.cases.commands import command_cases
+from kernward.cases.needs import kernel_requires
+from kernward.cases.operations import op_cases
+from kernward.entries.document import MAX_REPORTED, read_document
+from kernward.entries.loading import Draft, entry_tables, read_entry
+from kernward.entries.nodes import Node, NodeError
+from kernward.model.cases import Case
+from kernward.model.errors import KernwardError
+from kernward.plugins.registry import Registry
+
+LINE_ENTRY = "line"
+"""The name of the entry that stands behind a pasted line."""
+
+_ASSIGNMENT = re.compile(r"[A-Z_][A-Za-z0-9_]+=")
+
+
+def collect(path: Path, registry: Registry) -> list[Case]:
+    """The file's cases, in its order. Raises one KernwardError that lists every bad entry."""
+    document = read_document(path)
+    try:
+        defaults, nodes = entry_tables(document)
+    except NodeError as error:
+        raise document.failure([error]) from None
+    file = Path(os.path.normpath(path.absolute()))
+    cases: list[Case] = []
+    errors: list[NodeError] = []
+    first_lines: dict[str, int] = {}
+    for node, line in zip(nodes, document.entry_lines(len(nodes)), strict=True):
+        try:
+            draft = read_entry(node, defaults, file, line, registry)
+            _claim_name(draft, first_lines)
+            cases += _expand(draft, registry)
+        except* NodeError as group:
+            errors += _members(group)
+        if len(errors) > MAX_REPORTED:
+            break
+    if errors:
+        raise document.failure(errors)
+    return cases
+
+
+def cases_for_line(
+    line: str, registry: Registry, op: str | None = None, env: Mapping[str, str] = MappingProxyType({})
+) -> list[Case]:
+    """The cases of one command line. Its leading `VAR=value` words are its env, over `env`."""
+    words = Node(line, ("the line",)).words()
+    own_env = {}
+    while words and _ASSIGNMENT.match(words[0]):
+        name, _, value = words.pop(0).partition("=")
+        own_env[name] = value
+    if not words:
+        raise KernwardError("the line has no arguments")
+    defaults = Node({"env": dict(env)}).table()
+    parsed, refusals = {}, {}
+    for name in [registry.operation(op).name] if op else _operations_to_try(words, registry):
+        table = {"name": LINE_ENTRY, "op": name, "env": own_env, "args": words}
+        draft = read_entry(Node(table), defaults, Path.cwd() / LINE_ENTRY, 1, registry)
+        try:
+            parsed[name] = _expand(draft, registry)
+        except* NodeError as group:
+            refusals[name] = str(group.exceptions[0])
+    if len(parsed) > 1:
+        raise KernwardError(
+            f"the line could be for {' or '.join(parsed)}; start it with the operation's name"
+        )
+    if parsed:
+        return parsed.popitem()[1]
+    if len(set(refusals.values())) == 1:
+        raise KernwardError(refusals.popitem()[1])
+    reasons = "".join(f"\n  {name}: {reason}" for name, reason in refusals.items())
+    raise KernwardError(f"no installed operation can read the line{reasons}")
+
+
+def _claim_name(draft: Draft, first_lines: dict[str, int]) -> None:
+    name = draft.entry.name
+    if name in first_lines:
+        raise draft.table["name"].error(f"duplicate name: the entry on line {first_lines[name]} has it too")
+    first_lines[name] = draft.entry.line
+
+
+def _expand(draft: Draft, registry: Registry) -> list[Case]:
+    entry = draft.entry
+    if entry.op is not None:
+        return op_cases(draft, entry.op, registry)
+    if entry.kernel is None:
+        return command_cases(draft)
+    requires = (entry.requires, kernel_requires(entry.kernel.launch.kernel))
+    cost = float(min(sum(tensor.size for tensor in entry.kernel.tensors), 2**64))
+    return [Case(name=entry.name, entry=entry, requires=requires, cost=cost)]
+
+
+def _members(group: ExceptionGroup[NodeError]) -> list[NodeError]:
+    return [error for error in group.exceptions if isinstance(error, NodeError)]
+
+
+def _operations_to_try(words: list[str], registry: Registry) -> list[str]:
+    """The operation whose name starts the first word (`convfp16`, `./test_conv2d`), or else all."""
+    program = re.split(r"[/\\]", words[0])[-1].lower().removeprefix("test_")
+    named = [name for name in registry.operations if program.startswith(name.lower())]
+    return [max(named, key=len)] if named else list(registry.operations)
