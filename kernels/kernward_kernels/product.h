@@ -1,0 +1,74 @@
+// A matrix product out = alpha * A * B + beta * out whose matrices are views of tensors.
+//
+// A row number and a depth are each a flat index over four digits: (image or channel, d, h, w).
+// Each maps to a place in A's tensor, and the element A[row][depth] is at the sum of the two places,
+// or is zero where that sum lies in the padding. Columns are evenly spaced in B and in the output.
+#ifndef KERNWARD_PRODUCT_H
+#define KERNWARD_PRODUCT_H
+
+#include "storage.h"
+
+typedef struct {
+    int4 sizes;
+    int4 start, step;    // coordinates in A's tensor are start + digits * step
+    int4 a_strides;      // of those coordinates
+    int4 other_strides;  // of the digits: in the output for rows, in B for depths
+} Axis;
+
+typedef struct {
+    global const in_t *a, *b;
+    global out_t *out;
+    Axis rows, depths;
+    int4 bounds;  // lanes 1 to 3: the extent of A's tensor
+    int columns, b_column_stride, out_column_stride;
+    float alpha, beta;
+} Product;
+
+typedef struct {
+    int4 in_a;  // the offset, then the coordinates d, h and w
+    int other;
+} Place;
+
+INLINE int ceil_div(int a, int b) { return (a + b - 1) / b; }
+INLINE int length_of(Axis axis) { return axis.sizes.s0 * axis.sizes.s1 * axis.sizes.s2 * axis.sizes.s3; }
+
+INLINE int offset_of(int4 index, int4 strides)
+{
+    const int4 terms = index * strides;
+    return terms.s0 + terms.s1 + terms.s2 + terms.s3;
+}
+
+// Remove the fastest digit from a flat index, and return it. Most sizes are 1, and need no division.
+INLINE int take_digit(uint *index, uint size)
+{
+    if (size == 1) return 0;
+    const uint rest = *index / size, digit = *index - rest * size;
+    *index = rest;
+    return digit;
+}
+
+// Digit 0 runs fastest if it is contiguous in A, as channels are in NHWC. Otherwise it runs slowest.
+INLINE Place place_of(Axis axis, uint index)
+{
+    const bool leads = axis.a_strides.s0 == 1;
+    int4 digits;
+    digits.s0 = take_digit(&index, leads ? axis.sizes.s0 : 1);
+    digits.s3 = take_digit(&index, axis.sizes.s3);
+    digits.s2 = take_digit(&index, axis.sizes.s2);
+    digits.s1 = take_digit(&index, axis.sizes.s1);
+    digits.s0 += index;
+    const int4 at = axis.start + digits * axis.step;
+    const Place place = {(int4)(offset_of(at, axis.a_strides), at.s123), offset_of(digits, axis.other_strides)};
+    return place;
+}
+
+// Whether any element of A lies in the padding.
+INLINE bool is_padded(Product p)
+{
+    const int4 start = p.rows.start + p.depths.start;
+    const int4 rows = (p.rows.sizes - 1) * p.rows.step, depths = (p.depths.sizes - 1) * p.depths.step;
+    const int4 outside = start + min(rows, 0) + min(depths, 0) < 0 | start + max(rows, 0) + max(depths, 0) >= p.bounds;
+    return outside.s1 | outside.s2 | outside.s3;
+}
+
+#endif

@@ -1,0 +1,91 @@
+"""The solver that takes every convolution: plain loops, with 64-bit indices."""
+
+import functools
+import math
+from dataclasses import replace
+
+from kernward import Arg, Kernel, Launch, Plan, Request, Scalar, Solver, Target
+from kernward_kernels import FOLDER
+from kernward_solvers.conv.problem import ConvProblem, PlainConv
+from kernward_solvers.conv.solvers import arguments
+from kernward_solvers.conv.solvers.geometry import channels_adjacent, is_pointwise
+from kernward_solvers.storage import storage_options
+from kernward_solvers.tiling import ceil_div
+
+_BLOCK = 4
+"""Channels that a work-item sums at once: BLOCK in direct.h."""
+
+
+class Direct(Solver[ConvProblem]):
+    name = "Direct"
+    op = "conv"
+    family = "direct"
+
+    def plan(self, request: Request[ConvProblem]) -> Plan:
+        conv, target = _flattened(request.problem.plain()), request.target
+        group = 32 if target.type == "cpu" else min(256, 1 << target.work_group.bit_length() - 1)
+        args = [*arguments.passed_buffers(conv), *arguments.passed_shape(conv, "long")]
+        items = _blocks(conv)
+        if conv.direction == "wrw":
+            team = _team(conv, group, target)
+            args.append(Scalar(name="team", type="long4", value=team))
+            items *= math.prod(team)
+        launch = Launch(
+            kernel=_kernel(conv.direction, request.problem.dtype, group),
+            args=args,
+            global_size=[ceil_div(items, group) * group],
+            local_size=[group],
+        )
+        return Plan(steps=[launch])
+
+
+@functools.cache
+def _kernel(direction: str, dtype: str, group: int) -> Kernel:
+    out_dtype = "int" if dtype == "int8" else dtype
+    return Kernel(
+        source=FOLDER / f"direct_{direction}.cl",
+        name=f"direct_{direction}",
+        options=(*storage_options(dtype, out_dtype), f"-DGROUP={group}"),
+        args=(
+            *arguments.declared_buffers(direction, dtype, out_dtype),
+            *arguments.declared_shape("long"),
+            *([Arg(name="team", type="long4")] if direction == "wrw" else []),
+        ),
+        index_type="long",
+    )
+
+
+def _flattened(conv: PlainConv) -> PlainConv:
+    """A pointwise convolution's image as one long row, which makes the inner loops long."""
+    if not is_pointwise(conv):
+        return conv
+    row = (1, 1, math.prod(conv.image))
+    return replace(conv, image=row, output=row)
+
+
+def _blocks(conv: PlainConv) -> int:
+    """The result's size, in blocks of channels."""
+    group_c, group_k = conv.c // conv.groups, conv.k // conv.groups
+    if conv.direction == "fwd":
+        return conv.groups * ceil_div(group_k, _BLOCK) * conv.n * math.prod(conv.output)
+    if conv.direction == "bwd":
+        return conv.groups * ceil_div(group_c, _BLOCK) * conv.n * math.prod(conv.image)
+    return conv.groups * ceil_div(group_k, _BLOCK) * group_c * math.prod(conv.filter)
+
+
+def _team(conv: PlainConv, group: int, target: Target) -> tuple[int, ...]:
+    """How many work-items share one block of weights, along the images, d, h and w."""
+    if target.type == "cpu":
+        # A core is fastest on whole rows. Sharing out the images only serves to make enough groups.
+        size, order = 8 * target.compute_units * group // _blocks(conv), [0]
+    elif channels_adjacent(conv.x_strides):
+        # Leave 8 neighbouring items to 8 channels, which are one memory transaction.
+        size, order = group // min(8, conv.c // conv.groups), [0, 1, 2, 3]
+    else:
+        # The same along a row takes at least 8 members; more only if the device would be idle.
+        size, order = max(32, 4096 * target.compute_units // _blocks(conv)), [3, 2, 1, 0]
+    extents, team = (conv.n, *conv.output), [1, 1, 1, 1]
+    for axis in order:
+        while team[axis] < extents[axis] and 2 * math.prod(team) <= min(size, group):
+            team[axis] *= 2
+    return tuple(team)
