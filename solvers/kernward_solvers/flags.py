@@ -120,9 +120,9 @@ class Syntax:
             else:
                 end = self._end_of_values(words, position) if flag.many else position + (not equals)
                 texts = [attached, *words[position:end]] if equals else words[position:end]
-                value = self._read_value(name, flag.read, texts, flag.many)
+                value = self._read_value(word, flag.read, texts, flag.many)
                 position = end
-            line.values[flag.field], line.words[flag.field] = value, name
+            line.values[flag.field], line.words[flag.field] = value, word
         return line
 
     def _end_of_values(self, words: Sequence[str], position: int) -> int:
@@ -134,16 +134,17 @@ class Syntax:
                 return end
         return len(words)
 
-    def _read_value(self, name: str, read: Reader, texts: Sequence[str], many: bool) -> Any:
+    def _read_value(self, word: str, read: Reader, texts: Sequence[str], many: bool) -> Any:
+        name = word.partition("=")[0]
         parts = ",".join(texts).replace(",", " ").split() if many else [t.rstrip(",") for t in texts if t]
         if not parts or parts[0] in self._flags:
-            raise ProblemError(f"{name} needs {'values' if many else 'a value'}", name)
+            raise ProblemError(f"{name} needs {'values' if many else 'a value'}", word)
         values = []
         for part in parts:
             try:
                 values.append(read(part))
             except ValueError as expected:
-                raise ProblemError(f"{name} takes {expected}, not {part[:60]!r}", part) from None
+                raise ProblemError(f"{name} takes {expected}, not {part[:60]!r}", word) from None
         return tuple(values) if many else values[0]
 
     def _is_name(self, word: str) -> bool:
@@ -168,8 +169,10 @@ class Syntax:
         if equals and name.isidentifier() and name.isupper():
             return f"{name} is an environment variable, not an argument; set it in the entry's env"
         known = [flag for flag in (*self._flags, *self._commands) if len(flag) > 2]
-        close = [flag for flag in (name[:2], name[1:], name.swapcase()) if flag in self._flags]
         spelled = {flag.lower(): flag for flag in known}
-        close = [spelled[match] for match in difflib.get_close_matches(name.lower(), spelled, 1)] or close
+        # Slips that are too short for difflib: -n8, --n and -N for -n.
+        slips = (name.rstrip("0123456789"), name[1:], name.swapcase())
+        close = [flag for flag in slips if flag in self._flags]
+        close += [spelled[match] for match in difflib.get_close_matches(name.lower(), spelled, 1)]
         hint = f"did you mean {close[0]!r}?" if close else f"the choices are {', '.join(sorted(known))}"
         return f"unknown {'flag' if word.startswith('-') else 'word'} {name!r}; {hint}"

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernward import Operation, Sampler, Tensor
-from kernward_solvers.conv import naming, parsing, reference, sampled, variants
+from kernward import Operation, Plan, Sampler, Tensor
+from kernward_solvers.conv import device, naming, parsing, reference, sampled, variants
 from kernward_solvers.conv.problem import DTYPES, ConvProblem
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -49,6 +49,9 @@ class Conv(Operation[ConvProblem]):
         self, problem: ConvProblem, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
     ) -> NDArray[Any]:
         return sampled.convolve_at(problem.plain(), inputs, positions)
+
+    def device_reference(self, problem: ConvProblem) -> Plan | None:
+        return device.reference_plan(problem)
 
     def edge_cases(self, seed: int, sizes: Sequence[int]) -> Iterable[ConvProblem]:
         return variants.edge_cases(seed, sizes)

@@ -79,7 +79,7 @@ def _shape(line: Line) -> Shape:
     driver = [word for field, word in line.words.items() if field in _DRIVER_FIELDS]
     if test and driver:
         raise ProblemError(
-            f"{test[0]} is test_conv2d's way to give a shape and {driver[0]} is MIOpenDriver's; use one of them",
+            f"{test[0]} is test_conv2d's way to give a shape and {driver[0]} is MIOpenDriver's; use one",
             driver[0],
         )
     if not (test or driver or "command" in values):
@@ -102,7 +102,7 @@ def _driver_sizes(line: Line) -> dict[str, Any]:
         sizes[field] = tuple([values.get(f"{field}_{axis}", default) for axis in axes])
         if default and not sizes[field][0]:
             word = line.words[f"{field}_d"]
-            raise ProblemError(f"{word} is 0, but a 3-D convolution needs at least 1", word)
+            raise ProblemError(f"{word} cannot be 0 in a 3-D convolution", word)
     return sizes
 
 
@@ -125,7 +125,8 @@ def _test_sizes(line: Line, groups: int, transposed: bool) -> dict[str, Any]:
         )
     if (outer if transposed else inner * groups) != c:
         found = f"{outer}" if transposed else f"{inner}" + f" in each of {groups} groups" * (groups > 1)
-        raise ProblemError(f"--input has {c} channels, but --weights ({order} ...) has {found}", "--weights")
+        message = f"--input has {c} channels, but --weights ({order} ...) has {found}"
+        raise ProblemError(message, line.words["weights"])
     return {
         "n": n,
         "c": c,
@@ -160,7 +161,7 @@ def _directions(line: Line, dtype: str) -> list[str]:
     left = [direction for direction in asked if f"no_{direction}" not in line.values]
     if not left:
         disables = [line.words[f"no_{direction}"] for direction in asked]
-        flags = [f"{line.words['forw']} {bits}", *disables] if bits else disables
+        flags = [f"-F {bits}", *disables] if bits else disables
         raise ProblemError(f"no direction is left to test after {' '.join(flags)}", disables[-1])
     if dtype != "int8" or left == ["fwd"]:
         return left

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernward import Operation, Sampler, Tensor
-from kernward_solvers.gemm import naming, parsing, reference, variants
+from kernward import Operation, Plan, Sampler, Tensor
+from kernward_solvers.gemm import device, naming, parsing, reference, variants
 from kernward_solvers.gemm.problem import DTYPES, GemmProblem
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -49,6 +49,9 @@ class Gemm(Operation[GemmProblem]):
         self, problem: GemmProblem, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
     ) -> NDArray[Any]:
         return reference.multiply_at(problem, inputs, positions)
+
+    def device_reference(self, problem: GemmProblem) -> Plan | None:
+        return device.reference_plan(problem)
 
     def edge_cases(self, seed: int, sizes: Sequence[int]) -> Iterable[GemmProblem]:
         return variants.edge_cases(seed, sizes)

@@ -56,7 +56,8 @@ def parse(words: Sequence[str], dtype: str | None) -> GemmProblem:
         leading[name] = values.get(f"ld{name}", width)
         if leading[name] < width:
             raise ProblemError(
-                f"--ld{name} is {leading[name]}, but {name} as stored needs at least {width}", f"--ld{name}"
+                f"--ld{name} is {leading[name]}, but {name} as stored needs at least {width}",
+                flags[f"ld{name}"],
             )
         if (elements := batch * height * leading[name]) > MOST_ELEMENTS:
             raise ProblemError(

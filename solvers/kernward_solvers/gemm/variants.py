@@ -20,7 +20,7 @@ _SMALLEST = GemmProblem(m=1, n=1, k=1, lda=1, ldb=1, ldc=1)
 
 
 def edge_cases(seed: int, sizes: Sequence[int]) -> list[GemmProblem]:
-    """For each type and pair of transposes: one plain product, and batches that are scaled, gapped or both."""
+    """For each type and pair of transposes: a plain product, and batches that are scaled, gapped or both."""
     rng = random.Random(seed)
     problems = [replace(_SMALLEST, dtype=dtype) for dtype in DTYPES]
     for dtype, trans_a, trans_b, scaled, gapped in itertools.product(DTYPES, *[(False, True)] * 4):
