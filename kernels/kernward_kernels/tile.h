@@ -5,13 +5,21 @@
 // The group works out each row's and each depth's place once, into tables in local memory, so a fetch
 // costs an addition and no division.
 //
-// Build options: TILE_M, TILE_N (32, 64 or 128) and TILE_K; MATRIX_CORES; and which way each matrix is
-// contiguous, so that neighbouring items touch neighbouring memory: A_ALONG_ROWS, B_ALONG_COLUMNS and
-// OUT_ALONG_ROWS. These three affect speed only.
+// Build options: TILE_M, TILE_N (32, 64 or 128) and TILE_K; MATRIX_CORES; FOR_CPU; and which way each
+// matrix is contiguous, so that neighbouring items touch neighbouring memory: A_ALONG_ROWS,
+// B_ALONG_COLUMNS and OUT_ALONG_ROWS. The last four affect speed only.
 #ifndef KERNWARD_TILE_H
 #define KERNWARD_TILE_H
 
 #include "product.h"
+
+// Unrolling keeps an item's arrays in a GPU's registers. On a CPU most of it only slows the build.
+#if FOR_CPU
+#define UNROLL _Pragma("nounroll")
+#else
+#define UNROLL _Pragma("unroll")
+#endif
+
 #if MATRIX_CORES
 #include "tile_mma.h"
 #else
@@ -83,7 +91,7 @@ INLINE void place_depths(Product p, local Shared *shared, uint item, int begin, 
 INLINE void fetch_a(Product p, local const Shared *shared, uint item, uint ring, int left, bool padded,
                     in_t values[A_FETCHES])
 {
-#pragma unroll
+    UNROLL
     for (int round = 0; round < A_FETCHES; round++) {
         const Cell cell = cell_of(item, round, TILE_M, A_ALONG_ROWS);
         const int4 at = shared->row_in_a[cell.line] + shared->depth_in_a[ring + cell.depth];
@@ -97,7 +105,7 @@ INLINE void fetch_a(Product p, local const Shared *shared, uint item, uint ring,
 INLINE void fetch_b(Product p, local const Shared *shared, uint item, uint ring, int left, int first,
                     in_t values[B_FETCHES])
 {
-#pragma unroll
+    UNROLL
     for (int round = 0; round < B_FETCHES; round++) {
         const Cell cell = cell_of(item, round, TILE_N, B_ALONG_COLUMNS);
         const int column = min(first + (int)cell.line, p.columns - 1);
@@ -108,7 +116,7 @@ INLINE void fetch_b(Product p, local const Shared *shared, uint item, uint ring,
 
 INLINE void stage(local staged_t *to, uint item, const uint lines, bool along_lines, const in_t *values)
 {
-#pragma unroll
+    UNROLL
     for (int round = 0; round < lines * TILE_K / ITEMS; round++) {
         const Cell cell = cell_of(item, round, lines, along_lines);
         to[staged_index(cell.slot, cell.depth, lines)] = staged_value(values[round]);
@@ -125,12 +133,12 @@ INLINE void store_sum(Product p, int row_offset, int column, float sum)
 INLINE void store_sums(Product p, Tile tile, local const Shared *shared, uint item,
                        float4 sums[SUM_ROWS][SUM_COLUMNS / 4])
 {
-#pragma unroll
+    UNROLL
     for (int i = 0; i < SUM_ROWS; i++) {
         const int row = sum_row(item, i);
         if (tile.row + row >= length_of(p.rows)) continue;
         const int offset = shared->row_in_out[row];
-#pragma unroll
+        UNROLL
         for (int j = 0; j < SUM_COLUMNS / 4; j++) {
             store_sum(p, offset, tile.column + sum_column(item, 4 * j + 0), sums[i][j].s0);
             store_sum(p, offset, tile.column + sum_column(item, 4 * j + 1), sums[i][j].s1);
@@ -149,7 +157,7 @@ INLINE void compute_tile(Product p, Tile tile, local Shared *shared)
     const bool padded = is_padded(p);
 
     float4 sums[SUM_ROWS][SUM_COLUMNS / 4];
-#pragma unroll
+    UNROLL
     for (int i = 0; i < SUM_ROWS * SUM_COLUMNS / 4; i++) sums[i % SUM_ROWS][i / SUM_ROWS] = 0;
 
     place_rows(p, shared, item, tile.row);

@@ -1,6 +1,7 @@
 """How a matrix product is cut into tiles, for the kernels built on tile.h."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
@@ -58,7 +59,7 @@ class Tiling:
     def items(self) -> int:
         """Work-items in a group: ITEMS in tile_fma.h and tile_mma.h."""
         if self.matrix_cores:
-            return 32 * 2 * self.tile_n // 32
+            return 2 * self.tile_n
         return max(self.tile_m // 8, 8) * max(self.tile_n // 8, 8)
 
     @property
@@ -72,12 +73,15 @@ class Tiling:
         tiles = ceil_div(product.rows, self.tile_m) * ceil_div(product.columns, self.tile_n)
         return tiles * product.count * self.k_split
 
-    def options(self, orientation: Orientation) -> tuple[str, ...]:
+    def options(self, orientation: Orientation, target: Target) -> tuple[str, ...]:
+        nvidia = target.vendor == "nvidia"
         macros = {
             "TILE_M": self.tile_m,
             "TILE_N": self.tile_n,
             "TILE_K": self.tile_k,
             "MATRIX_CORES": self.matrix_cores,
+            "NATIVE_MMA": nvidia and not re.fullmatch(r"sm_[1-7]\d", target.arch),
+            "FOR_CPU": target.type == "cpu",
             "A_ALONG_ROWS": orientation.a_along_rows,
             "B_ALONG_COLUMNS": orientation.b_along_columns,
             "OUT_ALONG_ROWS": orientation.out_along_rows,
@@ -116,8 +120,21 @@ FMA = Engine(
         Tiling(tile_m=64, tile_n=128, tile_k=8): 86,
         Tiling(tile_m=64, tile_n=64, tile_k=8): 76,
         Tiling(tile_m=128, tile_n=32, tile_k=8): 60,
+        Tiling(tile_m=32, tile_n=128, tile_k=8): 60,
     },
     cpu=Tiling(tile_m=64, tile_n=64, tile_k=8),
+)
+
+MMA = Engine(
+    tunables=MappingProxyType(
+        {"tile_m": (32, 64, 128), "tile_n": (32, 64, 128), "tile_k": (16, 32), "k_split": SPLITS}
+    ),
+    rates={
+        Tiling(tile_m=128, tile_n=128, tile_k=16, matrix_cores=True): 400,
+        Tiling(tile_m=128, tile_n=64, tile_k=16, matrix_cores=True): 270,
+        Tiling(tile_m=64, tile_n=64, tile_k=16, matrix_cores=True): 200,
+    },
+    cpu=Tiling(tile_m=64, tile_n=64, tile_k=16, matrix_cores=True),
 )
 
 

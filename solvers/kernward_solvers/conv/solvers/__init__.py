@@ -4,6 +4,8 @@ from typing import Any
 
 from kernward import Solver
 from kernward_solvers.conv.solvers.direct import Direct
-from kernward_solvers.conv.solvers.implicit_gemm import ImplicitGemm
+from kernward_solvers.conv.solvers.im2col_gemm import Im2colGemm
+from kernward_solvers.conv.solvers.implicit_gemm import ImplicitGemm, ImplicitGemmMma
+from kernward_solvers.conv.solvers.pointwise_ptx import PointwisePtx
 
-SOLVERS: tuple[Solver[Any], ...] = (Direct(), ImplicitGemm())
+SOLVERS: tuple[Solver[Any], ...] = (Direct(), ImplicitGemm(), ImplicitGemmMma(), Im2colGemm(), PointwisePtx())

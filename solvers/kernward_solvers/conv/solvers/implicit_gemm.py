@@ -4,13 +4,13 @@ import functools
 import math
 from dataclasses import replace
 
-from kernward import Arg, Kernel, Launch, Plan, Pointer, Request, Solver, scalars
+from kernward import Arg, Kernel, Launch, Plan, Pointer, Request, Requires, Solver, scalars
 from kernward_kernels import FOLDER
 from kernward_solvers.conv.problem import ConvProblem, PlainConv
 from kernward_solvers.conv.solvers import arguments
 from kernward_solvers.conv.solvers.geometry import beyond_32_bits, channels_adjacent, result_size
 from kernward_solvers.storage import pointer_type, storage_options
-from kernward_solvers.tiling import FMA, Orientation, Product, ceil_div
+from kernward_solvers.tiling import FMA, MMA, Orientation, Product, ceil_div
 
 _SUM_GROUP = 64
 
@@ -35,10 +35,9 @@ class ImplicitGemm(Solver[ConvProblem]):
         tiling = self.engine.tiling(product, request)
         split = tiling.k_split > 1
         first, second, output = arguments.passed_buffers(conv)
+        options = tiling.options(_orientation(conv), request.target)
         launch = Launch(
-            kernel=_kernel(
-                conv.direction, dtype, "float" if split else dtype, tiling.options(_orientation(conv))
-            ),
+            kernel=_kernel(conv.direction, dtype, "float" if split else dtype, options),
             args=[
                 first,
                 second,
@@ -53,6 +52,18 @@ class ImplicitGemm(Solver[ConvProblem]):
             return Plan(steps=[launch])
         total = _sum_launch(conv, dtype, tiling.k_split)
         return Plan(steps=[launch, total], workspace=4 * tiling.k_split * result_size(conv))
+
+
+class ImplicitGemmMma(ImplicitGemm):
+    """The same kernels, with the tiles multiplied on NVIDIA's matrix cores."""
+
+    name = "ImplicitGemmMma"
+    requires = Requires(vendor="nvidia", arch="sm_80+")
+    engine = MMA
+    tunables = MMA.tunables
+
+    def why_not(self, problem: ConvProblem) -> str | None:
+        return super().why_not(problem) if problem.dtype == "half" else "it multiplies half values only"
 
 
 @functools.cache

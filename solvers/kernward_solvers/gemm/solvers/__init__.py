@@ -3,5 +3,6 @@
 from typing import Any
 
 from kernward import Solver
+from kernward_solvers.gemm.solvers.tiled import TiledGemm
 
-SOLVERS: tuple[Solver[Any], ...] = ()
+SOLVERS: tuple[Solver[Any], ...] = (TiledGemm(),)

@@ -1,0 +1,107 @@
+// Multiplying two staged tiles of half values on NVIDIA's matrix cores, with float sums.
+//
+// The warps form a 2 x (TILE_N / 32) grid, and each owns TILE_M / 2 rows by 32 columns of the tile, as
+// blocks of 16 x 8 for mma.sync.m16n8k16. A staged tile is [depth / 2][line][depth % 2], so that each
+// register of a fragment is one 32-bit read.
+//
+// With NATIVE_MMA=0 the instruction is emulated from the same fragments, on any device.
+#ifndef KERNWARD_TILE_MMA_H
+#define KERNWARD_TILE_MMA_H
+
+#if STORAGE != HALF
+#error "the matrix-core tile multiplies half values only"
+#endif
+
+#define SUM_ROWS (TILE_M / 16)
+#define SUM_COLUMNS 8
+#define ITEMS (2 * TILE_N)
+
+// The 8 spare words put the 4 x 8 words of a fragment in 32 different banks.
+#define PITCH(lines) ((lines) + 8)
+
+typedef ushort staged_t;
+typedef struct {
+    staged_t a[TILE_K * PITCH(TILE_M)] __attribute__((aligned(16)));
+    staged_t b[TILE_K * PITCH(TILE_N)] __attribute__((aligned(16)));
+} Stage;
+
+INLINE staged_t staged_value(in_t bits) { return bits; }
+INLINE uint staged_index(uint slot, uint depth, uint lines) { return (depth / 2 * PITCH(lines) + slot) * 2 + depth % 2; }
+INLINE uint slot_of(uint line) { return line; }
+INLINE uint line_of(uint slot) { return slot; }
+
+INLINE uint warp_row(uint item) { return item / 32 % 2 * (TILE_M / 2); }
+INLINE uint warp_column(uint item) { return item / 64 * 32; }
+INLINE uint sum_row(uint item, uint i) { return warp_row(item) + item % 32 / 4 + 8 * i; }
+INLINE uint sum_column(uint item, uint j) { return warp_column(item) + item % 4 * 2 + j / 2 * 8 + j % 2; }
+
+// An item's registers of the warp's block `block` of A, 16 rows by 16 depths.
+INLINE uint4 a_fragment(local const Stage *stage, uint item, uint block, uint depth)
+{
+    local const uint *words = (local const uint *)stage->a + (depth / 2 + item % 4) * PITCH(TILE_M);
+    words += warp_row(item) + 16 * block + item % 32 / 4;
+    return (uint4)(words[0], words[8], words[4 * PITCH(TILE_M)], words[4 * PITCH(TILE_M) + 8]);
+}
+
+// An item's registers of the warp's block `block` of B, 16 depths by 8 columns.
+INLINE uint2 b_fragment(local const Stage *stage, uint item, uint block, uint depth)
+{
+    local const uint *words = (local const uint *)stage->b + (depth / 2 + item % 4) * PITCH(TILE_N);
+    words += warp_column(item) + 8 * block + item % 32 / 4;
+    return (uint2)(words[0], words[4 * PITCH(TILE_N)]);
+}
+
+#if NATIVE_MMA
+
+INLINE float4 mma(local const Stage *stage, uint item, uint a_block, uint b_block, uint depth, float4 sums)
+{
+    const uint4 a = a_fragment(stage, item, a_block, depth);
+    const uint2 b = b_fragment(stage, item, b_block, depth);
+    float d0 = sums.s0, d1 = sums.s1, d2 = sums.s2, d3 = sums.s3;
+    __asm__("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+            : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
+            : "r"(a.s0), "r"(a.s1), "r"(a.s2), "r"(a.s3), "r"(b.s0), "r"(b.s1));
+    return (float4)(d0, d1, d2, d3);
+}
+
+#else
+
+static float4 unpack(uint2 words) { return vload_half4(0, (const half *)&words); }
+
+// PTX's layout, for lane 4 * g + t. A: rows g (registers 0, 2) and g + 8 (1, 3). B: column g. Both hold depths
+// 2t and 2t + 1, then the same plus 8. Sums: rows g (0, 1) and g + 8 (2, 3), columns 2t and 2t + 1.
+static float4 mma(local const Stage *stage, uint item, uint a_block, uint b_block, uint depth, float4 sums)
+{
+    const uint warp = item / 32 * 32, g = item % 32 / 4, column = item % 4 * 2;
+    for (uint t = 0; t < 4; t++) {
+        const uint4 a = a_fragment(stage, warp + 4 * g + t, a_block, depth);
+        const float4 upper = unpack(a.s02), lower = unpack(a.s13);
+        const float4 left = unpack(b_fragment(stage, warp + 4 * column + t, b_block, depth));
+        const float4 right = unpack(b_fragment(stage, warp + 4 * (column + 1) + t, b_block, depth));
+        sums += (float4)(dot(upper, left), dot(upper, right), dot(lower, left), dot(lower, right));
+    }
+    return sums;
+}
+
+#endif
+
+INLINE void multiply(local const Stage *stage, uint item, float4 sums[SUM_ROWS][SUM_COLUMNS / 4])
+{
+    UNROLL
+    for (int depth = 0; depth < TILE_K; depth += 16) {
+        UNROLL
+        for (int i = 0; i < SUM_ROWS / 2; i++) {
+            UNROLL
+            for (int j = 0; j < SUM_COLUMNS / 4; j++) {
+                const float4 upper = sums[2 * i][j], lower = sums[2 * i + 1][j];
+                const float4 left = mma(stage, item, i, 2 * j, depth, (float4)(upper.lo, lower.lo));
+                const float4 right = mma(stage, item, i, 2 * j + 1, depth, (float4)(upper.hi, lower.hi));
+                sums[2 * i][j] = (float4)(left.lo, right.lo);
+                sums[2 * i + 1][j] = (float4)(left.hi, right.hi);
+            }
+        }
+    }
+}
+
+#endif
