@@ -1,5 +1,6 @@
 """From an entry file, or one pasted line, to cases."""
 
+import itertools
 import os
 import re
 from collections.abc import Mapping
@@ -11,7 +12,7 @@ from kernward.cases.needs import kernel_requires
 from kernward.cases.operations import op_cases
 from kernward.entries.document import MAX_REPORTED, read_document
 from kernward.entries.loading import Draft, entry_tables, read_entry
-from kernward.entries.nodes import Node, NodeError
+from kernward.entries.nodes import KeyPath, Node, NodeError
 from kernward.model.cases import Case
 from kernward.model.errors import KernwardError
 from kernward.plugins.registry import Registry
@@ -19,7 +20,7 @@ from kernward.plugins.registry import Registry
 LINE_ENTRY = "line"
 """The name of the entry that stands behind a pasted line."""
 
-_ASSIGNMENT = re.compile(r"[A-Z_][A-Za-z0-9_]+=")
+_ASSIGNMENT = re.compile(r"[A-Z_][A-Za-z0-9_]*=")
 
 
 def collect(path: Path, registry: Registry) -> list[Case]:
@@ -31,7 +32,8 @@ def collect(path: Path, registry: Registry) -> list[Case]:
         raise document.failure([error]) from None
     file = Path(os.path.normpath(path.absolute()))
     cases: list[Case] = []
-    errors: list[NodeError] = []
+    # A bad default fails every entry, and is reported once.
+    errors: dict[tuple[KeyPath, str], NodeError] = {}
     first_lines: dict[str, int] = {}
     for node, line in zip(nodes, document.entry_lines(len(nodes)), strict=True):
         try:
@@ -39,11 +41,11 @@ def collect(path: Path, registry: Registry) -> list[Case]:
             _claim_name(draft, first_lines)
             cases += _expand(draft, registry)
         except* NodeError as group:
-            errors += _members(group)
+            errors |= {(error.path, str(error)): error for error in _members(group)}
         if len(errors) > MAX_REPORTED:
             break
     if errors:
-        raise document.failure(errors)
+        raise document.failure(list(errors.values()))
     return cases
 
 
@@ -102,7 +104,9 @@ def _members(group: ExceptionGroup[NodeError]) -> list[NodeError]:
 
 
 def _operations_to_try(words: list[str], registry: Registry) -> list[str]:
-    """The operation whose name starts the first word (`convfp16`, `./test_conv2d`), or else all."""
-    program = re.split(r"[/\\]", words[0])[-1].lower().removeprefix("test_")
-    named = [name for name in registry.operations if program.startswith(name.lower())]
-    return [max(named, key=len)] if named else list(registry.operations)
+    """The operation whose name starts the program (`./test_conv2d`) or its command (`convfp16`), else all."""
+    for word in itertools.takewhile(lambda word: not word.startswith("-"), words[:2]):
+        stem = re.split(r"[/\\]", word)[-1].lower().removeprefix("test_")
+        if named := [name for name in registry.operations if stem.startswith(name.lower())]:
+            return [max(named, key=len)]
+    return list(registry.operations)

@@ -54,14 +54,12 @@ def problems_of(draft: Draft, operation: Operation[Any], plugin: Plugin) -> list
             own = line.flags()
             if not own and "cases" in draft.table:
                 raise line.error("a case is empty")
-            _refuse_variables(own, shared)
             for dtype in dtypes:
                 _fold(found, operation, shared + own, dtype)
         except NodeError as error:
             errors.append(error)
         except ProblemError as error:
-            in_args = args and error.word in shared and error.word not in own
-            errors.append((args if args and in_args else line).error(str(error), error.word))
+            errors.append(_culprit(error.word, line, own, args).error(str(error), error.word))
         except (Exception, SystemExit) as error:
             cause = str(error) if isinstance(error, _Breach) else f"raised {raised(error)}"
             errors.append(line.error(f"the operation {operation.name} of {plugin} {cause}"))
@@ -72,17 +70,18 @@ def problems_of(draft: Draft, operation: Operation[Any], plugin: Plugin) -> list
     return list(found.values())
 
 
+def _culprit(word: str | None, line: Node, own: list[str], args: Node | None) -> Node:
+    """The case, unless the offending word is only in `args`."""
+    if word is None or args is None or word in own:
+        return line
+    return next((item for item in args.items() if word in item.word().split()), line)
+
+
 def _canonical(dtype: str) -> str:
     try:
         return element_type(dtype).name
     except KernwardError:
         return dtype.lower()
-
-
-def _refuse_variables(*lines: list[str]) -> None:
-    for words in lines:
-        if words and words[0].startswith(("MIOPEN_", "KERNWARD_")):
-            raise ProblemError(f"{words[0]} is a variable; move it to the entry's env table", words[0])
 
 
 def _fold(found: dict[str, Labelled], operation: Operation[Any], words: list[str], dtype: str | None) -> None:

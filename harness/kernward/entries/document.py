@@ -13,6 +13,8 @@ from kernward.entries.nodes import CURLY_QUOTES, KeyPath, Node, NodeError
 from kernward.entries.positions import offsets
 from kernward.model.devices import in_units
 from kernward.model.errors import KernwardError, nearest
+from kernward.readers import content
+from kernward.readers.errors import printable
 
 FORMAT_VERSION = 1
 MAX_BYTES = 16 * 2**20
@@ -46,24 +48,19 @@ class Document:
         starts = [match.start() for match in _ENTRY_HEADER.finditer(self.text)]
         if len(starts) != count:
             starts = list(offsets(self.text, [("entry", position) for position in range(count)]).values())
-        lines, line = [], 1
-        for previous, start in zip([0, *starts], starts, strict=False):
-            line += self.text.count("\n", previous, start)
-            lines.append(line)
-        return lines
+        return list(map(content.Lines(self.text).at, starts))
 
     def failure(self, errors: Sequence[NodeError]) -> KernwardError:
         """One error that lists them all, a line each, in the order of the file."""
-        distinct = list({(error.path, str(error)): error for error in errors}.values())
-        shown = distinct[:MAX_REPORTED]
+        shown = errors[:MAX_REPORTED]
         starts = offsets(self.text, [error.path for error in shown])
         lines = [
             f"{self.path}:{self._line(starts[error.path], error.word)}: {self._owner(error.path)}{error}"
             for error in sorted(shown, key=lambda error: starts[error.path])
         ]
-        if len(distinct) > len(shown):
+        if len(errors) > len(shown):
             lines.append(f"{self.path}: stopped after {MAX_REPORTED} errors")
-        return KernwardError("\n".join(lines))
+        return KernwardError("\n".join(map(printable, lines)))
 
     def _line(self, start: int, word: str | None) -> int:
         long_string = re.compile(r"[^\n\"']*(\"{3}|'{3})(.*?)\1", re.DOTALL).match(self.text, start)
@@ -85,18 +82,18 @@ class Document:
 def read_document(path: Path) -> Document:
     text = _read_text(path)
     try:
-        content = tomli.loads(text)
+        values = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        raise KernwardError(f"{path}:{error.lineno}: {_syntax_message(text, error)}") from None
+        raise KernwardError(f"{path}:{_syntax_message(text, error)}") from None
     except RecursionError:
         raise KernwardError(f"{path}: {_TOO_DEEP}") from None
     except ValueError:
         raise KernwardError(f"{path}: {_TOO_LONG}") from None
-    if excess := _excess(content):
+    if excess := _excess(values):
         raise KernwardError(f"{path}: {excess}")
-    if (version := content.pop("version", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
+    if (version := values.pop("version", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise KernwardError(f"{path}: it is of version {version!r}; this Kernward reads {FORMAT_VERSION}")
-    return Document(path, text, Node(content))
+    return Document(path, text, Node(values))
 
 
 def beside(folder: Path, written: str) -> Path:
@@ -130,26 +127,25 @@ def _read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise KernwardError(f"{path}: is larger than the limit of {in_units(MAX_BYTES)}; split it")
     text = _decode(data)
-    if "\0" in text:
-        raise KernwardError(f"{path}: is not a text file")
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    if (position := text.find("\0")) >= 0:
+        line = content.Lines(text).at(position)
+        raise KernwardError(f"{path}:{line}: a NUL character; is this a text file?")
+    return text
 
 
 def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", "replace")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
+    """Beyond marked Unicode, the two encodings that Windows writes without a mark."""
     if b"\0" in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+        data = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace").encode()
+    text = content.decode(data)
+    if "\ufffd" in text and "\ufffd".encode() not in data and b"\0" not in data:
+        text = content.decode(data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace").encode())
+    # Joined files have a mark in the middle, and DOS's `copy` ends them with Ctrl-Z.
+    return text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
-def _excess(content: object) -> str | None:
-    level = [content]
+def _excess(values: object) -> str | None:
+    level = [values]
     for _ in range(MAX_DEPTH + 1):
         if any(type(value) is int and value.bit_length() > 1000 for value in level):
             return _TOO_LONG
@@ -163,6 +159,9 @@ def _excess(content: object) -> str | None:
 
 
 def _syntax_message(text: str, error: tomli.TOMLDecodeError) -> str:
+    if error.msg == 'Expected "\'"':
+        # tomli looked for the closing quote as far as the end of the file.
+        error = tomli.TOMLDecodeError("a quote is not closed", text, text.rindex("'"))
     line = text[error.pos - error.colno + 1 :][:1000].partition("\n")[0]
     hint = next((hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, line)), "")
     if "overwrite" in error.msg and not hint:
@@ -172,5 +171,6 @@ def _syntax_message(text: str, error: tomli.TOMLDecodeError) -> str:
     headers = list(_ENTRY_HEADER.finditer(text, 0, error.pos))
     name = _ENTRY_NAME.search(text, headers[-1].end()) if headers else None
     owner = f"entry {name[1]!r}: " if name and name[1] else ""
-    quoted = f"\n    {line.strip()[:200]}" if line.strip() else ""
-    return f"{owner}not valid TOML: {error.msg} (column {error.colno}){hint and '; '}{hint}{quoted}"
+    quoted = f"\n    {printable(line.strip()[:200])}" if line.strip() else ""
+    cause = f"{error.msg} (column {error.colno}){hint and '; '}{hint}"
+    return f"{error.lineno}: {owner}not valid TOML: {cause}{quoted}"

@@ -48,6 +48,13 @@ def _find_mode(text: str) -> str:
     return _numbered("find mode", text, _FIND_MODES).rpartition("_")[2]
 
 
+def _verify_on(text: str) -> str:
+    places = ("auto", "host", "device")
+    if text.lower() not in places:
+        raise KernwardError(unknown("place", text, places))
+    return text.lower()
+
+
 def _whole(text: str, most: int) -> int:
     if not re.fullmatch(r"[0-9]{1,20}", text) or int(text) > most:
         raise KernwardError(f"{text!r} is not a whole number from 0 to {most}")
@@ -79,6 +86,7 @@ _FIELDS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "KERNWARD_ENABLE_LOGGING_ELAPSED_TIME": ("log_elapsed", _boolean),
     "KERNWARD_ENABLE_LOGGING_MPMT": ("log_process", _boolean),
     "KERNWARD_SEED": ("seed", lambda text: _whole(text, 2**64 - 1)),
+    "KERNWARD_VERIFY_ON": ("verify_on", _verify_on),
     "KERNWARD_BUILD_TIMEOUT": ("build_timeout", _seconds),
 }
 

@@ -89,22 +89,32 @@ def _import(plugin: Plugin, load: Callable[[], object]) -> object:
 
 def _register(manager: pluggy.PluginManager, plugin: Plugin, namespace: object) -> None:
     marked = 0
-    for name, _ in inspect.getmembers(namespace, inspect.isroutine):
+    for name, function in inspect.getmembers(namespace, inspect.isroutine):
         if (options := manager.parse_hookimpl_opts(namespace, name)) is not None:
             hook = options.get("specname") or name
             if hook not in _HOOKS and not options.get("optionalhook"):
                 raise plugin.error(unknown("hook", hook, _HOOKS), hook)
             if options.get("wrapper") or options.get("hookwrapper"):
                 raise plugin.error("a hook cannot be a wrapper", hook)
+            if hook in _HOOKS and (required := _required_arguments(function)):
+                raise plugin.error(f"a hook takes no arguments, and this one needs {required}", hook)
             marked += 1
         elif name.startswith(GROUP) and (meant := nearest(name, _HOOKS)):
             rename = "" if name in _HOOKS else f", and the name {meant[0]}"
             raise plugin.error(f"the function needs the decorator @kernward.hookimpl{rename}", name)
+    if not marked:
+        raise plugin.error(f"it has no hook; define {' or '.join(_HOOKS)} under @kernward.hookimpl")
     try:
         # Two packages may give their entry points one name, and pluggy needs names to differ.
         manager.register(namespace, f"{plugin.origin.package}:{plugin.name}")
     except pluggy.PluginValidationError as error:
-        raise plugin.error("a hook takes no arguments. " + " ".join(str(error).split())) from error
+        raise plugin.error(" ".join(str(error).split())) from error
+
+
+def _required_arguments(function: Callable[..., object]) -> str:
+    parameters = inspect.signature(function).parameters.values()
+    named = (item for item in parameters if item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD))
+    return ", ".join(item.name for item in named if item.default is item.empty)
 
 
 def _call(manager: pluggy.PluginManager, plugin: Plugin, namespace: object, hook: str) -> list[Any]:
