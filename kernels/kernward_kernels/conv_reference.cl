@@ -20,25 +20,28 @@ typedef struct {
 #include "reference_tile.h"
 
 // The coordinates of an index in a box, width fastest, and in the last lane the number of whole boxes.
-uint4 unravel(uint index, uint4 box)
+INLINE uint4 unravel(uint index, uint4 box)
 {
     const uint line = index / box.z, plane = line / box.y, whole = plane / box.x;
     return (uint4)(plane - whole * box.x, line - plane * box.y, index - line * box.z, whole);
 }
 
-long offset_of(uint4 at, long4 steps) { return (int)at.x * steps.x + (int)at.y * steps.y + (int)at.z * steps.z; }
+INLINE long offset_of(uint4 at, long4 steps)
+{
+    return (int)at.x * steps.x + (int)at.y * steps.y + (int)at.z * steps.z;
+}
 
-long volume(uint4 box) { return (long)box.x * box.y * box.z; }
+INLINE long volume(uint4 box) { return (long)box.x * box.y * box.z; }
 
 // Going backward, output = (pixel + pad - tap * dilation) / stride, where that divides. So each side is
 // divided alone, and the last lane numbers its remainders, which must cancel.
-uint4 in_strides(uint4 at, uint4 strides)
+INLINE uint4 in_strides(uint4 at, uint4 strides)
 {
     const uint3 whole = at.xyz / strides.xyz, left = at.xyz - whole * strides.xyz;
     return (uint4)(whole, (left.x * strides.y + left.y) * strides.z + left.z);
 }
 
-Place pixel_place(const Geometry *g, uint index)
+INLINE Place pixel_place(const Geometry *g, uint index)
 {
     const uint4 pixel = unravel(index, g->pixels);
     Place place;
@@ -52,7 +55,7 @@ Place pixel_place(const Geometry *g, uint index)
     return place;
 }
 
-Place tap_place(const Geometry *g, uint index)
+INLINE Place tap_place(const Geometry *g, uint index)
 {
     const uint4 tap = unravel(g->channels_fastest ? index / g->channels : index, g->taps);
     const uint channel = g->channels_fastest ? index % g->channels : tap.w;
@@ -68,11 +71,11 @@ Place tap_place(const Geometry *g, uint index)
 }
 
 #ifdef WRW
-Place row_place(const Geometry *g, uint row) { return tap_place(g, row); }
-Place term_place(const Geometry *g, uint term) { return pixel_place(g, term); }
+INLINE Place row_place(const Geometry *g, uint row) { return tap_place(g, row); }
+INLINE Place term_place(const Geometry *g, uint term) { return pixel_place(g, term); }
 #else
-Place row_place(const Geometry *g, uint row) { return pixel_place(g, row); }
-Place term_place(const Geometry *g, uint term) { return tap_place(g, term); }
+INLINE Place row_place(const Geometry *g, uint row) { return pixel_place(g, row); }
+INLINE Place term_place(const Geometry *g, uint term) { return tap_place(g, term); }
 #endif
 
 // c and k count the channels of one group.

@@ -7,13 +7,13 @@ typedef struct {
 
 #include "reference_tile.h"
 
-Place row_place(const Geometry *g, uint row)
+INLINE Place row_place(const Geometry *g, uint row)
 {
     const Place place = {(uint4)(0), row * g->b_column, row};
     return place;
 }
 
-Place term_place(const Geometry *g, uint term)
+INLINE Place term_place(const Geometry *g, uint term)
 {
     const Place place = {(uint4)(0), term * g->b_term, term * g->a_term};
     return place;
@@ -25,7 +25,8 @@ void gemm_reference(global const STORED *a, global const STORED *b, global doubl
                     int trans_a, int trans_b, float alpha)
 {
     local Tiles tiles;
-    const Geometry geometry = {.a_term = trans_a ? m : 1, .b_term = trans_b ? 1 : n, .b_column = trans_b ? k : 1};
+    const Geometry geometry = {
+        .a_term = trans_a ? m : 1, .b_term = trans_b ? 1 : n, .b_column = trans_b ? k : 1};
     const Product product = {
         .rows = n, .columns = m, .terms = k, .splits = splits, .limit = (uint4)(1),
         .gathered_product = (long)k * n, .factor_product = (long)m * k, .output_product = (long)m * n,
@@ -35,7 +36,8 @@ void gemm_reference(global const STORED *a, global const STORED *b, global doubl
 }
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
-void add_scaled(global const STORED *c, global double *want, global float *magnitude, long outputs, float beta)
+void add_scaled(global const STORED *c, global double *want, global float *magnitude, long outputs,
+                float beta)
 {
     const long i = get_global_id(0);
     if (i >= outputs)

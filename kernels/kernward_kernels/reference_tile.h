@@ -29,6 +29,9 @@
 #define LOAD(buffer, offset) buffer[offset]
 #endif
 
+// A call would move the sums from registers to memory.
+#define INLINE static inline __attribute__((always_inline))
+
 #define ITEMS 256
 #define ROWS 128
 #define COLUMNS 32
@@ -63,19 +66,19 @@ typedef struct {
     float gathered[TERMS][ROWS + 2], factor[TERMS][COLUMNS + 2];
 } Tiles;
 
-Place row_place(const Geometry *geometry, uint row);
-Place term_place(const Geometry *geometry, uint term);
+INLINE Place row_place(const Geometry *geometry, uint row);
+INLINE Place term_place(const Geometry *geometry, uint term);
 
-Place absent_place(void)
+INLINE Place absent_place(void)
 {
     const Place place = {(uint4)(0, 0, 0, ABSENT), 0, 0};
     return place;
 }
 
-uint tiles_over(uint count, uint tile) { return (count + tile - 1) / tile; }
+INLINE uint tiles_over(uint count, uint tile) { return (count + tile - 1) / tile; }
 
-void load_tiles(local Tiles *tiles, const Product *p, global const STORED *gathered,
-                global const STORED *factor, uint first_column)
+INLINE void load_tiles(local Tiles *tiles, const Product *p, global const STORED *gathered,
+                       global const STORED *factor, uint first_column)
 {
     const uint item = get_local_id(0);
 #pragma unroll
@@ -99,7 +102,8 @@ void load_tiles(local Tiles *tiles, const Product *p, global const STORED *gathe
     }
 }
 
-void multiply_tiles(local const Tiles *tiles, uint lane, uint column, double sums[4][4], float sizes[4][4])
+INLINE void multiply_tiles(local const Tiles *tiles, uint lane, uint column, double sums[4][4],
+                           float sizes[4][4])
 {
 #pragma unroll 4
     for (uint term = 0; term < TERMS; term++) {
@@ -117,9 +121,9 @@ void multiply_tiles(local const Tiles *tiles, uint lane, uint column, double sum
 }
 
 // Work-groups are numbered by product, split, row tile and column tile, the last fastest.
-__attribute__((always_inline))
-void sum_tile(local Tiles *tiles, const Geometry *geometry, const Product *p, global const STORED *gathered,
-              global const STORED *factor, global double *want, global float *magnitude)
+INLINE void sum_tile(local Tiles *tiles, const Geometry *geometry, const Product *p,
+                     global const STORED *gathered, global const STORED *factor, global double *want,
+                     global float *magnitude)
 {
     const uint item = get_local_id(0), lane = item % LANES, column = item / LANES * 4;
     const uint column_tiles = tiles_over(p->columns, COLUMNS), row_tiles = tiles_over(p->rows, ROWS);
@@ -130,7 +134,8 @@ void sum_tile(local Tiles *tiles, const Geometry *geometry, const Product *p, gl
     const uint steps = tiles_over(tiles_over(p->terms, TERMS), p->splits);
 
     if (item < ROWS)
-        tiles->rows[item] = first_row + item < p->rows ? row_place(geometry, first_row + item) : absent_place();
+        tiles->rows[item] =
+            first_row + item < p->rows ? row_place(geometry, first_row + item) : absent_place();
     double sums[4][4] = {{0}};
     float sizes[4][4] = {{0}};
     for (uint step = 0; step < steps; step++) {

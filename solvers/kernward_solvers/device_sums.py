@@ -18,9 +18,9 @@ LEAST_TERMS = 256
 
 
 class Product(NamedTuple):
-    """`count` independent products, each `rows` by `columns` sums of `terms` terms."""
+    """A batch of independent products, each `rows` by `columns` sums of `terms` terms."""
 
-    count: int
+    batch: int
     rows: int
     columns: int
     terms: int
@@ -53,7 +53,7 @@ def plan_sums(
     kernel: Kernel, inputs: Sequence[Pointer], shape: Sequence[Scalar], product: Product, output: Tensor
 ) -> Plan:
     """Run a kernel that takes its inputs, `want`, `magnitude`, `splits` and then its shape."""
-    tiles = product.count * -(-product.rows // ROWS) * -(-product.columns // COLUMNS)
+    tiles = product.batch * -(-product.rows // ROWS) * -(-product.columns // COLUMNS)
     count = max(1, min(ENOUGH_WORK_GROUPS // tiles, product.terms // LEAST_TERMS))
     splits = Scalar(name="splits", type="int", value=count)
     sums = sum_pointers(output.name if count == 1 else "splits")

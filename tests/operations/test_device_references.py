@@ -112,12 +112,8 @@ def test_tensors_past_32_bit_offsets_pass_the_contract_check():
 def test_gemm(check):
     dense = [p for p in GEMM.edge_cases(0, (1, 3, 33, 129)) if p.dtype == "float" and p.ldc == p.n]
     assert len(dense) > 5
-    for problem in (
-        *dense,
-        *GEMM.parse(
-            ["gemmfp16", "-m", "5", "-n", "7", "-k", "1100", "-b", "2", "-A", "-0.1", "-B", "0.3"], None
-        ),
-    ):
+    split = "gemmfp16 -m 5 -n 7 -k 1100 -b 2 -A -0.1 -B 0.3"
+    for problem in (*dense, *GEMM.parse(split.split(), None)):
         check(GEMM, problem)
 
 

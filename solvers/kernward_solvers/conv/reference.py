@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ COLUMN_ELEMENTS = 1 << 21
 """The size of the im2col matrix, unless a single tap of a single image needs more."""
 
 Array = NDArray[Any]
-Window = tuple[tuple[slice, ...], tuple[slice, ...]]
+Window = tuple[tuple[EllipsisType, slice, slice, slice], tuple[EllipsisType, slice, slice, slice]]
 """The part of the image that one filter tap reads, and the part of the output that it adds to."""
 
 
@@ -46,7 +47,7 @@ def _backward_data(x: Array, w: Array, y: Array, windows: list[Window]) -> None:
     columns = w.reshape(*w.shape[:2], -1).mT @ y.reshape(*y.shape[:2], -1)
     columns = columns.reshape(len(x), len(windows), x.shape[1], *y.shape[2:])
     for tap, (read, written) in enumerate(windows):
-        x[..., *read] += columns[:, tap, ..., *written]
+        x[read] += columns[:, tap][written]
 
 
 def _columns(x: Array, y: Array, windows: list[Window]) -> Array:
@@ -54,7 +55,7 @@ def _columns(x: Array, y: Array, windows: list[Window]) -> Array:
     groups, channels = x.shape[:2]
     columns = np.zeros((groups, len(windows), channels, *y.shape[2:]))
     for tap, (read, written) in enumerate(windows):
-        columns[:, tap, ..., *written] = x[..., *read]
+        columns[:, tap][written] = x[read]
     return columns.reshape(groups, len(windows) * channels, -1)
 
 
@@ -89,7 +90,7 @@ def _windows(p: PlainConv) -> list[Window]:
         [_overlap(size, output, tap * dilation - pad, stride) for tap in range(taps)]
         for size, output, taps, pad, stride, dilation in axes
     ]
-    return [((d[0], h[0], w[0]), (d[1], h[1], w[1])) for d, h, w in itertools.product(*overlaps)]
+    return [((..., d[0], h[0], w[0]), (..., d[1], h[1], w[1])) for d, h, w in itertools.product(*overlaps)]
 
 
 def _overlap(size: int, output: int, shift: int, stride: int) -> tuple[slice, slice]:

@@ -3,7 +3,7 @@
 import functools
 from dataclasses import replace
 
-from kernward import Arg, Kernel, Plan, Pointer, scalars
+from kernward import Arg, Kernel, Plan, Pointer, Scalar, scalars
 from kernward_kernels import FOLDER
 from kernward_solvers.device_sums import (
     STORED,
@@ -59,5 +59,6 @@ def reference_plan(p: GemmProblem) -> Plan | None:
     if not p.beta:
         return plan
     size = tensors[-1].size
-    args = (c, *sum_pointers("c", "inout"), *scalars("long", outputs=size), *scalars("float", beta=p.beta))
+    args: list[Pointer | Scalar] = [c, *sum_pointers("c", "inout")]
+    args += [*scalars("long", outputs=size), *scalars("float", beta=p.beta)]
     return replace(plan, steps=(*plan.steps, launch(add_scaled, args, size)))

@@ -23,7 +23,8 @@ def edge_cases(seed: int, sizes: Sequence[int]) -> list[GemmProblem]:
     """For each type and pair of transposes: a plain product, and batches that are scaled, gapped or both."""
     rng = random.Random(seed)
     problems = [replace(_SMALLEST, dtype=dtype) for dtype in DTYPES]
-    for dtype, trans_a, trans_b, scaled, gapped in itertools.product(DTYPES, *[(False, True)] * 4):
+    switches = itertools.product((False, True), repeat=4)
+    for dtype, (trans_a, trans_b, scaled, gapped) in itertools.product(DTYPES, switches):
         extents = [rng.choice(sizes or (1,))]
         for _ in range(2):
             room = EDGE_PRODUCTS // math.prod(extents)
