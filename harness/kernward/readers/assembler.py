@@ -110,6 +110,8 @@ def _arguments(tool: Path, target: str, version: str, symbols: dict[str, str]) -
     features = re.findall(r":(\w+)([+-])", target)
     if version == "3" and "+" in target and not features:
         features = [(name, "+" if name in target.replace("-", "") else "-") for name in ("sramecc", "xnack")]
+    elif version == "2" and processor in metadata.V2_XNACK.values() and not features:
+        features = [("xnack", "-" if processor in target else "+")]
     if tool.name.startswith("llvm-mc"):
         return [
             f"-triple={_TRIPLE}",

@@ -69,11 +69,17 @@ def _literal(sources: Sources) -> list[Signature]:
     labels = {label for outline in sources.outlines for label in outline.labels}
     descriptors = {name for outline in sources.outlines for name in outline.descriptors}
     symbols = labels | {f"{name}.kd" for name in descriptors & labels}
-    unseen = bool(sources.missing) or any(outline.alternate_macros for outline in sources.outlines)
-    # A macro that makes a label of its argument could make the one that is wanted.
-    unseen |= any("\\" in name for name in descriptors) or any(name[:1] == "\\" for name in labels)
-    absent = None if unseen else False
-    return [replace(kernel, defined=kernel.symbol in symbols or absent) for kernel in kernels]
+    # A macro may make any name that starts with what stands before its argument.
+    starts = tuple(name.partition("\\")[0] for name in labels | descriptors if "\\" in name)
+    if sources.missing or any(outline.alternate_macros for outline in sources.outlines):
+        starts = ("",)
+    return [replace(kernel, defined=_defined(kernel.symbol, symbols, starts)) for kernel in kernels]
+
+
+def _defined(symbol: str, symbols: set[str], unseen_starts: tuple[str, ...]) -> bool | None:
+    if symbol in symbols:
+        return True
+    return None if symbol.startswith(unseen_starts) else False
 
 
 def _assembled(sources: Sources, options: Options) -> list[Signature]:

@@ -66,7 +66,7 @@ def _unpack(data: bytes, file: Path) -> object:
 def _v2_processor(parsed: elf.Elf) -> str:
     for owner, kind, data in parsed.notes():
         if (owner, kind) == _V2_ISA and len(data) >= 16:
-            return "gfx{}{}{:x}".format(*struct.unpack_from("<4xIII", data))
+            return metadata.processor("gfx{}{}{:x}".format(*struct.unpack_from("<4xIII", data)))
     return ""
 
 

@@ -69,7 +69,8 @@ def _size(label: str, parameter: Parameter, format: Format) -> Iterator[_Flaw]:
     elif size == 0:
         yield _Flaw(f"{label} has 0 bytes", name, "at least 1", "0", warning=True)
     elif parameter.kind in _POINTERS:
-        allowed = (4, 8) if parameter.kind is Kind.LOCAL or format is Format.PTX else (8,)
+        narrow = format is Format.PTX or parameter.space in ("local", "private", "region")
+        allowed = (4, 8) if narrow else (8,)
         if size not in allowed:
             yield _Flaw(
                 f"{label} is a pointer of {size} bytes", name, " or ".join(map(str, allowed)), str(size)

@@ -13,6 +13,9 @@ from kernward.model.types import SCALARS, ArgType, parse_type
 from kernward.readers.errors import ReadError
 from kernward.readers.names import is_padding
 
+V2_XNACK = {"gfx901": "gfx900", "gfx903": "gfx902", "gfx905": "gfx904", "gfx907": "gfx906"}
+"""Version 2's names for processors with XNACK on."""
+
 _V2_KEYS = {
     ".name": "Name",
     ".symbol": "SymbolName",
@@ -68,9 +71,7 @@ class _Fields:
         return ReadError(self.file, f"{self.what}: {cause}", self.line)
 
     def _wrong(self, key: str, wanted: str, value: object) -> ReadError:
-        found = (
-            {list: "a list"}.get(type(value), "a table") if isinstance(value, list | dict) else repr(value)
-        )
+        found = "a list" if isinstance(value, list) else "a table" if isinstance(value, dict) else repr(value)
         return self.error(f"{self.key(key)} should be {wanted}, not {found}")
 
     def require(self, *keys: str) -> None:
@@ -146,7 +147,7 @@ def signatures(document: object, file: Path, format: Format, line: int | None = 
 def processor(target: str) -> str:
     """`gfx90a` of `amdgcn-amd-amdhsa--gfx90a:xnack-`, and empty where there is none."""
     match = re.search(r"gfx\d{1,2}(?:-\d)?-generic|gfx[0-9a-f]{3,4}", target)
-    return match[0] if match else ""
+    return V2_XNACK.get(match[0], match[0]) if match else ""
 
 
 def _kernel(fields: _Fields, format: Format, arch: str) -> Signature:

@@ -21,7 +21,7 @@ class Options:
 
 
 def parse(words: Sequence[str], file: Path) -> Options:
-    """A relative `-I` is tried from the file's folder, then from the working one. Other options are ignored."""
+    """A relative `-I` is tried from the file's folder, then from the working one."""
     given = list(_flags(words))
 
     def values(*flags: str) -> list[str]:
