@@ -71,11 +71,11 @@ def test_paths_are_relative_to_the_entry_file(spec, tmp_path):
     np.save(tmp_path / "y.npy", np.full((2, 3), np.nan))
     kernel = spec(
         'name = "y", type = "bfloat16*", access = "inout", size = 6, data = "y.npy"',
-        keys='global = 8\nreference = "refs.py:f"\nindex_type = "LONG"\noptions = "-DA=1 -Iinc -I a/b -I/usr"',
+        keys='global = 8\nreference = "refs.py:f"\nindex_type = "LONG"\noptions = "-DA -Iinc -I a/b -I/usr"',
     )
     launched = kernel.launch.kernel
     assert (launched.files, launched.index_type) == ((tmp_path / "k.cl",), "long")
-    assert launched.flags == ("-DA=1", f"-I{tmp_path}/inc", "-I", f"{tmp_path}/a/b", "-I/usr")
+    assert launched.flags == ("-DA", f"-I{tmp_path}/inc", "-I", f"{tmp_path}/a/b", "-I/usr")
     assert (kernel.reference, kernel.data) == ((tmp_path / "refs.py", "f"), {"y": tmp_path / "y.npy"})
     assert kernel.tensors[0].shape == (2, 3)
 

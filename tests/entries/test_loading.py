@@ -22,7 +22,7 @@ def test_every_key_of_an_op_entry(load, tmp_path):
         check_only = true
         timed = true
         find_budget = 100
-        expect = { finding = ["CRASH", "[arg-count]"], reason = "r", on = { arch = "gfx908", dtype = "fp32" } }
+        expect = { finding = ["CRASH", "[arg-count]"], reason="r", on = { arch = "gfx908", dtype = "fp32" } }
     """)
     assert (entry.file, entry.line, entry.op, entry.issue) == (tmp_path / "entries.toml", 2, "conv", "1012")
     assert (entry.stage, entry.tags, entry.timeout, entry.find_budget) == (Stage.SMOKE, ("wrw",), 3, 100)

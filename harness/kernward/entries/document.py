@@ -9,8 +9,9 @@ from pathlib import Path
 
 import tomli
 
-from kernward.entries.nodes import CURLY_QUOTES, KeyPath, Node, NodeError
+from kernward.entries.nodes import KeyPath, Node, NodeError
 from kernward.entries.positions import offsets
+from kernward.entries.words import CURLY_QUOTES
 from kernward.model.devices import in_units
 from kernward.model.errors import KernwardError, nearest
 from kernward.readers import content
@@ -28,6 +29,7 @@ _ENTRY_NAME = re.compile(r"""\n[ \t]*(?:\[|name[ \t]*=[ \t]*["']([^"'\n]+)["'])"
 _SYNTAX_HINTS = (
     (f'^[^"\'#]*[{CURLY_QUOTES}]|^[^"]*"[^"]*[{CURLY_QUOTES}][^"]*$', 'retype the curly quotes as "'),
     (r"^\s*\[\s*entry\s*\]", "write [[entry]], with two brackets"),
+    ("^```", "remove the Markdown fence"),
     (r"^(<{7}|={7}|>{7})", "this is a merge conflict"),
     (r'^[^"\'#]*+"[^"]*+("[^"]*+"[^"]*+)*+$', "a quote is not closed"),
     (r'"[^"]*\\[^"\\]', "in double quotes a backslash is written twice; or use single quotes"),

@@ -16,7 +16,7 @@ MAX_NAME = 200
 
 _REQUIRES = ("type", "vendor", "arch", "extensions", "memory", "labels")
 _VENDORS = ("amd", "apple", "arm", "intel", "mesa", "nvidia", "oclgrind", "pocl", "qualcomm")
-_BREAKS_AN_ID = re.compile(r"::|^:|:$|[\[\]/\\@]")
+_BREAKS_AN_ID = re.compile(r"::|^:|:$|[\[\]/\\@\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _PYTEST_MARKS = frozenset(
     ("skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings", "tryfirst", "trylast")
 ) | {"xdist_group", "timeout"}
@@ -26,7 +26,7 @@ def read_name(node: Node) -> str:
     name = node.word().strip()
     if not 0 < len(name) <= MAX_NAME:
         raise node.error(f"a name has 1 to {MAX_NAME} characters")
-    if _BREAKS_AN_ID.search(name) or not name.isprintable():
+    if _BREAKS_AN_ID.search(name):
         safe = re.sub(r"[^\w.+]+", "-", name).strip("-") or "my-entry"
         raise node.error(
             f"pytest cannot select a name with :: [ ] / \\ @ or a control character; try {safe!r}"

@@ -3,18 +3,15 @@
 import contextlib
 import math
 import re
-import shlex
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from kernward.entries.words import split_words
 from kernward.model.errors import KernwardError, unknown
 
 KeyPath = tuple[str | int, ...]
 
-CURLY_QUOTES = "\u2018\u2019\u201a\u201c\u201d\u201e"
-_NEEDS_CARE = re.compile(f"[\"'\\\\\0{CURLY_QUOTES}]")
-_CURLY_WORD = re.compile(f"(?:^|[\\s=])[{CURLY_QUOTES}]")
 _FLAG_AND_VALUE = re.compile(r"--?[A-Za-z][\w-]*\s")
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)\s*(?:([kmgt])(i?)b|b|bytes)?")
 
@@ -103,16 +100,11 @@ class Node:
             return [item.word() for item in self.items()]
         if not isinstance(self.value, str):
             raise self.expected("a string or a list of words")
-        # shlex is a hundred times slower, and few lines need it.
-        if not _NEEDS_CARE.search(self.value):
-            return self.value.split()
-        if _CURLY_WORD.search(self.value):
-            raise self.error(f"{self.key} has curly quotes; retype them as ' or \"")
+        line = self.string()
         try:
-            return shlex.split(self.string().replace("\\\n", " "))
-        except ValueError as error:
-            fault = "an unbalanced quote" if "quotation" in str(error) else "a backslash at its end"
-            raise self.error(f"{self.key}: {_shown(self.value)} has {fault}") from None
+            return split_words(line)
+        except KernwardError as fault:
+            raise self.error(f"{self.key}: {_shown(line)} has {fault}") from None
 
     def flags(self) -> list[str]:
         """As `words`, but a list's item may also be a flag with its values, as in "-n 64"."""
