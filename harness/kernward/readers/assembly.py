@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from kernward.model.signatures import Format, Module, Signature
 from kernward.readers import metadata, yaml_tree
 from kernward.readers.errors import NoKernels, PastLimit, ReadError, ToolchainMissing
 from kernward.readers.options import Options
-from kernward.readers.outline import Sources
+from kernward.readers.outline import Block, Sources, gather
 
 
 def read(sources: Sources, options: Options) -> Module:
@@ -45,27 +46,42 @@ def _kernels(sources: Sources, options: Options) -> list[Signature]:
     built = any(block.nested for block in sources.blocks) or len(sources.blocks) > len(sources.main.blocks)
     if built or needs_preprocessor(sources, options):
         return _assembled(sources, options)
+    return _literal(sources, options)
+
+
+def _block(block: Block, file: Path, options: Options) -> list[Signature]:
     try:
-        return _literal(sources)
+        documents = yaml_tree.documents(block.text, file, block.line) or [None]
     except PastLimit:
         raise
     except ReadError as error:
-        # LLVM takes much that is not YAML, such as a block list inside braces, and real files rely on it.
-        try:
-            return _assembled(sources, options)
-        except ToolchainMissing:
-            cause = f"{error.cause} (no llvm-mc or clang is installed to try it with)"
-            raise ReadError(error.file, cause, error.line) from None
-        except ReadError:
-            raise error from None
+        return _lenient(block, file, options, error)
+    return [
+        kernel
+        for each in documents
+        for kernel in metadata.signatures(each, file, Format.AMDGPU_ASSEMBLY, block.line)
+    ]
 
 
-def _literal(sources: Sources) -> list[Signature]:
-    file = sources.main.file
-    kernels = []
-    for block in sources.main.blocks:
-        for document in yaml_tree.documents(block.text, file, block.line) or [None]:
-            kernels += metadata.signatures(document, file, Format.AMDGPU_ASSEMBLY, block.line)
+def _lenient(block: Block, file: Path, options: Options, error: ReadError) -> list[Signature]:
+    """LLVM takes much that is not YAML, such as a block list inside braces, and real files rely on it."""
+    # On its own, the block assembles quickly, and whichever processor the code is for.
+    directive = "amd_amdgpu_hsa_metadata" if block.v2 else "amdgpu_metadata"
+    alone = gather(f".{directive}{block.text}.end_{directive}", file, ())
+    try:
+        kernels = _assembled(alone, replace(options, target="gfx900", version=""))
+    except ToolchainMissing:
+        cause = f"{error.cause} (no llvm-mc or clang that could try it is installed)"
+        raise ReadError(file, cause, error.line) from None
+    except ReadError:
+        raise error from None
+    return [replace(kernel, line=block.line) for kernel in kernels]
+
+
+def _literal(sources: Sources, options: Options) -> list[Signature]:
+    kernels = [
+        kernel for block in sources.main.blocks for kernel in _block(block, sources.main.file, options)
+    ]
     labels = {label for outline in sources.outlines for label in outline.labels}
     descriptors = {name for outline in sources.outlines for name in outline.descriptors}
     symbols = labels | {f"{name}.kd" for name in descriptors & labels}

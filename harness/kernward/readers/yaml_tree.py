@@ -14,6 +14,7 @@ from kernward.readers import content, limits
 from kernward.readers.errors import PastLimit, ReadError
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_TOO_DEEP = f"the metadata nests deeper than {limits.NESTING}"
 
 
 class Table(dict[str, Any]):
@@ -39,6 +40,9 @@ def documents(text: str, file: Path, first_line: int = 1) -> list[Any]:
         return _build(_Parser(text.replace("\t", " ")), file, first_line)
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
+        # libyaml looks ahead within a line, and can reach its own limit before it gives an event.
+        if "nesting depth" in str(error.problem):
+            raise PastLimit(file, _TOO_DEEP, line) from None
         raise ReadError(file, f"the metadata is not valid YAML: {error.problem}", line) from None
     except (yaml.YAMLError, ValueError) as error:
         reason = getattr(error, "reason", error)
@@ -58,7 +62,7 @@ def _build(parser: Any, file: Path, first_line: int) -> list[Any]:
             stack.append(_Open(_line(event, first_line), event.anchor, values))
             values += 1
             if len(stack) > limits.NESTING + 1:
-                raise PastLimit(file, f"the metadata nests deeper than {limits.NESTING}", stack[-1].line)
+                raise PastLimit(file, _TOO_DEEP, stack[-1].line)
         elif isinstance(event, yaml.CollectionEndEvent):
             done = stack.pop()
             node = _table(done, file) if isinstance(event, yaml.MappingEndEvent) else done.items
