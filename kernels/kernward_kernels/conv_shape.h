@@ -7,9 +7,12 @@
 #ifndef KERNWARD_CONV_SHAPE_H
 #define KERNWARD_CONV_SHAPE_H
 
-#define CONV_SHAPE(T)                                                                        \
-    T n, T c, T k, T groups, T in_d, T in_h, T in_w, T fil_d, T fil_h, T fil_w, T out_d,     \
-    T out_h, T out_w, T##4 pads, T##4 strides, T##4 dilations, T##8 x_strides, T##8 w_strides, \
-    T##8 y_strides
+#define CONV_SHAPE(T)                                     \
+    T n, T c, T k, T groups,                              \
+    T in_d, T in_h, T in_w,                               \
+    T fil_d, T fil_h, T fil_w,                            \
+    T out_d, T out_h, T out_w,                            \
+    T##4 pads, T##4 strides, T##4 dilations,              \
+    T##8 x_strides, T##8 w_strides, T##8 y_strides
 
 #endif

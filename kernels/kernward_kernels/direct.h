@@ -36,7 +36,7 @@ INLINE long take_digit(long *index, long size)
 // The offsets of a block's channels. Past the last channel they repeat it, which keeps reads in bounds.
 INLINE long4 block_offsets(long first, long channels, long stride)
 {
-    return min(first + (long4)(0, 1, 2, 3), channels - 1) * stride;
+    return min(first + (long4)(0, 1, 2, 3), (long4)(channels - 1)) * stride;
 }
 
 // Add `terms` products of one value of `single` with a block of `blocked`.

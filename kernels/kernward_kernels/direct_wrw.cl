@@ -29,8 +29,8 @@ DIRECT_KERNEL void direct_wrw(global const in_t *restrict x, global const in_t *
     if (g < groups) {
         // Only the output pixels in [begin, end) put this tap inside the image.
         const long4 shift = (long4)(0, tap.s123) * dilations - pads;
-        const long4 begin = (max(-shift, 0L) + strides - 1) / strides + member;
-        const long4 room = max((long4)(n, in_d, in_h, in_w) - shift, 0L);
+        const long4 begin = (max(-shift, (long4)0) + strides - 1) / strides + member;
+        const long4 room = max((long4)(n, in_d, in_h, in_w) - shift, (long4)0);
         const long4 end = min((room + strides - 1) / strides, (long4)(n, out_d, out_h, out_w));
         const long terms = ceil_div(end.s3 - begin.s3, team.s3);
 

@@ -57,7 +57,8 @@ TILE_KERNEL void igemm_bwd(global const in_t *restrict dy, global const in_t *re
     const Phase along_w = take_phase(&index, in_w, fil_w, pads.s3, strides.s3, dilations.s3);
     const Phase along_h = take_phase(&index, in_h, fil_h, pads.s2, strides.s2, dilations.s2);
     const Phase along_d = take_phase(&index, in_d, fil_d, pads.s1, strides.s1, dilations.s1);
-    const Axis pixels = {PHASES(n, pixels), PHASES(0, window), (int4)1, y_strides.s0234, x_strides.s0234 * strides};
+    const Axis pixels = {PHASES(n, pixels), PHASES(0, window), (int4)1, y_strides.s0234,
+                         x_strides.s0234 * strides};
     const Axis taps = {PHASES(group_k, taps), (int4)0, PHASES(1, window_step), y_strides.s1234,
                        w_strides.s0234 * PHASES(1, tap_step)};
 

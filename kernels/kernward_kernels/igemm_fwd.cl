@@ -13,7 +13,8 @@ TILE_KERNEL void igemm_fwd(global const in_t *restrict x, global const in_t *res
     local Shared shared;
     const int group_c = c / groups, group_k = k / groups;
     const Axis pixels = {(int4)(n, out_d, out_h, out_w), -pads, strides, x_strides.s0234, y_strides.s0234};
-    const Axis taps = {(int4)(group_c, fil_d, fil_h, fil_w), (int4)0, dilations, x_strides.s1234, w_strides.s1234};
+    const Axis taps = {(int4)(group_c, fil_d, fil_h, fil_w), (int4)0, dilations,
+                       x_strides.s1234, w_strides.s1234};
 
     uint index = get_group_id(0);
     const Tile tile = take_tile(&index, length_of(pixels), group_k, k_split);

@@ -25,7 +25,7 @@ typedef struct {
 } Product;
 
 typedef struct {
-    int4 in_a;  // the offset, then the coordinates d, h and w
+    uint4 in_a;  // the offset, then the coordinates d, h and w; unsigned, so that one comparison bounds each
     int other;
 } Place;
 
@@ -58,7 +58,8 @@ INLINE Place place_of(Axis axis, uint index)
     digits.s1 = take_digit(&index, axis.sizes.s1);
     digits.s0 += index;
     const int4 at = axis.start + digits * axis.step;
-    const Place place = {(int4)(offset_of(at, axis.a_strides), at.s123), offset_of(digits, axis.other_strides)};
+    const int4 in_a = (int4)(offset_of(at, axis.a_strides), at.s123);
+    const Place place = {as_uint4(in_a), offset_of(digits, axis.other_strides)};
     return place;
 }
 
@@ -67,7 +68,9 @@ INLINE bool is_padded(Product p)
 {
     const int4 start = p.rows.start + p.depths.start;
     const int4 rows = (p.rows.sizes - 1) * p.rows.step, depths = (p.depths.sizes - 1) * p.depths.step;
-    const int4 outside = start + min(rows, 0) + min(depths, 0) < 0 | start + max(rows, 0) + max(depths, 0) >= p.bounds;
+    const int4 least = start + min(rows, (int4)0) + min(depths, (int4)0);
+    const int4 most = start + max(rows, (int4)0) + max(depths, (int4)0);
+    const int4 outside = (least < 0) | (most >= p.bounds);
     return outside.s1 | outside.s2 | outside.s3;
 }
 

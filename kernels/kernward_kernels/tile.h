@@ -36,7 +36,7 @@
 
 typedef struct {
     Stage stages[2];
-    int4 row_in_a[TILE_M], depth_in_a[RING];
+    uint4 row_in_a[TILE_M], depth_in_a[RING];
     int row_in_out[TILE_M], depth_in_b[RING];
 } Shared;
 
@@ -79,38 +79,37 @@ INLINE void place_rows(Product p, local Shared *shared, uint item, int first)
     }
 }
 
+// Depths past the end repeat the last one too, but far out in A's padding, so that they add nothing.
 INLINE void place_depths(Product p, local Shared *shared, uint item, int begin, int done, int count)
 {
     if (item < BATCH && done < count) {
-        const Place place = place_of(p.depths, begin + min(done + (int)item, count - 1));
+        Place place = place_of(p.depths, begin + min(done + (int)item, count - 1));
+        if (done + item >= count) place.in_a.s1 = 1u << 31;
         shared->depth_in_a[(uint)done % RING + item] = place.in_a;
         shared->depth_in_b[(uint)done % RING + item] = place.other;
     }
 }
 
-INLINE void fetch_a(Product p, local const Shared *shared, uint item, uint ring, int left, bool padded,
+INLINE void fetch_a(Product p, local const Shared *shared, uint item, uint ring, bool checked,
                     in_t values[A_FETCHES])
 {
     UNROLL
     for (int round = 0; round < A_FETCHES; round++) {
         const Cell cell = cell_of(item, round, TILE_M, A_ALONG_ROWS);
-        const int4 at = shared->row_in_a[cell.line] + shared->depth_in_a[ring + cell.depth];
-        bool inside = (int)cell.depth < left;
-        if (padded)
-            inside &= ((uint)at.s1 < p.bounds.s1) & ((uint)at.s2 < p.bounds.s2) & ((uint)at.s3 < p.bounds.s3);
-        values[round] = inside ? p.a[at.s0] : 0;
+        const uint4 at = shared->row_in_a[cell.line] + shared->depth_in_a[ring + cell.depth];
+        const bool inside = (at.s1 < p.bounds.s1) & (at.s2 < p.bounds.s2) & (at.s3 < p.bounds.s3);
+        values[round] = !checked || inside ? p.a[as_int(at.s0)] : 0;
     }
 }
 
-INLINE void fetch_b(Product p, local const Shared *shared, uint item, uint ring, int left, int first,
+INLINE void fetch_b(Product p, local const Shared *shared, uint item, uint ring, int first,
                     in_t values[B_FETCHES])
 {
     UNROLL
     for (int round = 0; round < B_FETCHES; round++) {
         const Cell cell = cell_of(item, round, TILE_N, B_ALONG_COLUMNS);
         const int column = min(first + (int)cell.line, p.columns - 1);
-        const int offset = column * p.b_column_stride + shared->depth_in_b[ring + cell.depth];
-        values[round] = (int)cell.depth < left ? p.b[offset] : 0;
+        values[round] = p.b[column * p.b_column_stride + shared->depth_in_b[ring + cell.depth]];
     }
 }
 
@@ -171,11 +170,11 @@ INLINE void compute_tile(Product p, Tile tile, local Shared *shared)
         in_t a[A_FETCHES], b[B_FETCHES];
         if (left > 0) {
             // Two copies of the fetch, so that 1x1 filters and plain matrices skip the bounds checks.
-            if (padded)
-                fetch_a(p, shared, item, ring, left, true, a);
+            if (padded || left < TILE_K)
+                fetch_a(p, shared, item, ring, true, a);
             else
-                fetch_a(p, shared, item, ring, left, false, a);
-            fetch_b(p, shared, item, ring, left, tile.column, b);
+                fetch_a(p, shared, item, ring, false, a);
+            fetch_b(p, shared, item, ring, tile.column, b);
         }
         if (done > 0) multiply(&shared->stages[1 - next], item, sums);
         if (left > 0) {

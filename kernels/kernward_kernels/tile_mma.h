@@ -26,7 +26,11 @@ typedef struct {
 } Stage;
 
 INLINE staged_t staged_value(in_t bits) { return bits; }
-INLINE uint staged_index(uint slot, uint depth, uint lines) { return (depth / 2 * PITCH(lines) + slot) * 2 + depth % 2; }
+INLINE uint staged_index(uint slot, uint depth, uint lines)
+{
+    return (depth / 2 * PITCH(lines) + slot) * 2 + depth % 2;
+}
+
 INLINE uint slot_of(uint line) { return line; }
 INLINE uint line_of(uint slot) { return slot; }
 

@@ -1,6 +1,7 @@
 """How a matrix product is cut into tiles, for the kernels built on tile.h."""
 
 import functools
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from typing import Any
 from kernward import KernwardError, Request, Target
 from kernward_solvers.storage import INT_MAX
 
-SPLITS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+SPLITS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 192, 256, 384, 512)
 
 OVERHANG = 32 * SPLITS[-1] + 128
 """How far a row, column or depth number may run past its end: a step for each split, and a tile."""
@@ -21,6 +22,11 @@ _WORKSPACE_ELEMENTS = 1 << 26
 
 def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
+
+
+def group_size(target: Target) -> int:
+    """Work-items in a group of a kernel that has no tiles: a power of two, the same for every shape."""
+    return min(32 if target.type == "cpu" else 256, 1 << target.work_group.bit_length() - 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,8 +120,8 @@ FMA = Engine(
     tunables=MappingProxyType(
         {"tile_m": (32, 64, 128), "tile_n": (32, 64, 128), "tile_k": (8, 16), "k_split": SPLITS}
     ),
+    # 128 x 128 is left to tuning: it needs about 128 registers, and one more halves the groups on a unit.
     rates={
-        Tiling(tile_m=128, tile_n=128, tile_k=8): 92,
         Tiling(tile_m=128, tile_n=64, tile_k=8): 86,
         Tiling(tile_m=64, tile_n=128, tile_k=8): 86,
         Tiling(tile_m=64, tile_n=64, tile_k=8): 76,
@@ -130,7 +136,7 @@ MMA = Engine(
         {"tile_m": (32, 64, 128), "tile_n": (32, 64, 128), "tile_k": (16, 32), "k_split": SPLITS}
     ),
     rates={
-        Tiling(tile_m=128, tile_n=128, tile_k=16, matrix_cores=True): 400,
+        Tiling(tile_m=128, tile_n=128, tile_k=16, matrix_cores=True): 320,
         Tiling(tile_m=128, tile_n=64, tile_k=16, matrix_cores=True): 270,
         Tiling(tile_m=64, tile_n=64, tile_k=16, matrix_cores=True): 200,
     },
@@ -170,12 +176,14 @@ def _cycles(tiling: Tiling, rate: float, product: Product, target: Target) -> fl
     groups = ceil_div(tiling.groups(product), target.compute_units)
     # Placing the rows, filling the pipeline and storing the tile cost about as much as 24 more depths.
     depth = ceil_div(product.depth, tiling.k_split * tiling.tile_k) * tiling.tile_k + 24
-    cycles = groups * tiling.tile_m * tiling.tile_n * depth / rate
+    group_cycles = tiling.tile_m * tiling.tile_n * depth / rate
     if target.type == "cpu":
-        return cycles + (tiling.k_split > 1) * (200_000 + tiling.k_split * product.outputs)
-    # With fewer than about 12 warps, a unit cannot hide the latency of memory.
-    cycles *= max(1.0, 12 * 32 / (groups * tiling.items)) ** 0.6
+        return groups * group_cycles + (tiling.k_split > 1) * (200_000 + tiling.k_split * product.outputs)
+    # Registers let a unit hold about 12 warps. A last wave with fewer hides less of memory's latency.
+    resident = max(1, 12 * 32 // tiling.items)
+    waves, rest = divmod(groups, resident)
+    cycles = group_cycles * resident * (waves + math.sqrt(rest / resident))
     if tiling.k_split > 1:
-        # A further launch, the latency of its loop, and the partial sums' trip to memory and back.
-        cycles += 6000 + 50 * tiling.k_split + tiling.k_split * product.outputs / (2.5 * target.compute_units)
+        # A further launch, and the partial sums' trip to memory and back.
+        cycles += 7000 + tiling.k_split * product.outputs / (2.5 * target.compute_units)
     return cycles

@@ -10,7 +10,7 @@ from kernward_solvers.conv.problem import ConvProblem, PlainConv
 from kernward_solvers.conv.solvers import arguments
 from kernward_solvers.conv.solvers.geometry import channels_adjacent, is_pointwise
 from kernward_solvers.storage import storage_options
-from kernward_solvers.tiling import ceil_div
+from kernward_solvers.tiling import ceil_div, group_size
 
 _BLOCK = 4
 """Channels that a work-item sums at once: BLOCK in direct.h."""
@@ -23,7 +23,7 @@ class Direct(Solver[ConvProblem]):
 
     def plan(self, request: Request[ConvProblem]) -> Plan:
         conv, target = _flattened(request.problem.plain()), request.target
-        group = 32 if target.type == "cpu" else min(256, 1 << target.work_group.bit_length() - 1)
+        group = group_size(target)
         args = [*arguments.passed_buffers(conv), *arguments.passed_shape(conv, "long")]
         items = _blocks(conv)
         if conv.direction == "wrw":

@@ -11,9 +11,8 @@ from kernward_solvers.conv.solvers.geometry import beyond_32_bits, is_pointwise
 from kernward_solvers.gemm.problem import GemmProblem
 from kernward_solvers.gemm.solvers.tiled import TUNABLES, Operands, gemm_launch
 from kernward_solvers.storage import pointer_type, storage_options
-from kernward_solvers.tiling import ceil_div
+from kernward_solvers.tiling import ceil_div, group_size
 
-_GROUP = 64
 _USUAL_WORKSPACE = 32 << 20
 _LARGEST_WORKSPACE = 1 << 30
 _MOST_PASSES = 128
@@ -45,21 +44,21 @@ class Im2colGemm(Solver[ConvProblem]):
             # The images are their own matrices.
             return Plan(steps=[_gemm(conv, conv.x, 0, conv.n, request)])
         steps = []
-        most = _images_per_pass(conv, dtype)
+        most, group = _images_per_pass(conv, dtype), group_size(request.target)
         shape = arguments.passed_shape(conv, "int")
         for first in range(0, conv.n, most):
             images = min(most, conv.n - first)
             items = images * conv.c * math.prod(conv.output)
             im2col = Launch(
-                kernel=_im2col_kernel(dtype),
+                kernel=_im2col_kernel(dtype, group),
                 args=[
                     Pointer(name="x", buffer=conv.x, access="in"),
                     Pointer(name="columns", buffer="workspace", type=pointer_type(dtype), access="out"),
                     *shape,
                     *scalars("int", first_image=first, images=images),
                 ],
-                global_size=[ceil_div(items, _GROUP) * _GROUP],
-                local_size=[_GROUP],
+                global_size=[ceil_div(items, group) * group],
+                local_size=[group],
             )
             steps += [im2col, _gemm(conv, "workspace", first, images, request)]
         return Plan(steps=steps, workspace=_workspace(conv, dtype))
@@ -98,13 +97,13 @@ def _gemm(conv: PlainConv, columns: str, first: int, images: int, request: Reque
 
 
 @functools.cache
-def _im2col_kernel(dtype: str) -> Kernel:
+def _im2col_kernel(dtype: str, group: int) -> Kernel:
     read = "(first_image + images) * c * in_d * in_h * in_w"
     written = "images * c * fil_d * fil_h * fil_w * out_d * out_h * out_w"
     return Kernel(
         source=FOLDER / "im2col.cl",
         name="im2col",
-        options=(*storage_options(dtype, dtype), f"-DGROUP={_GROUP}"),
+        options=(*storage_options(dtype, dtype), f"-DGROUP={group}"),
         args=(
             Arg(name="x", type=pointer_type(dtype), access="in", extent=read),
             Arg(name="columns", type=pointer_type(dtype), access="out", extent=written),

@@ -10,9 +10,7 @@ from kernward_solvers.conv.problem import ConvProblem, PlainConv
 from kernward_solvers.conv.solvers import arguments
 from kernward_solvers.conv.solvers.geometry import beyond_32_bits, channels_adjacent, result_size
 from kernward_solvers.storage import pointer_type, storage_options
-from kernward_solvers.tiling import FMA, MMA, Orientation, Product, ceil_div
-
-_SUM_GROUP = 64
+from kernward_solvers.tiling import FMA, MMA, Orientation, Product, ceil_div, group_size
 
 
 class ImplicitGemm(Solver[ConvProblem]):
@@ -50,7 +48,7 @@ class ImplicitGemm(Solver[ConvProblem]):
         )
         if not split:
             return Plan(steps=[launch])
-        total = _sum_launch(conv, dtype, tiling.k_split)
+        total = _sum_launch(conv, dtype, tiling.k_split, group_size(request.target))
         return Plan(steps=[launch, total], workspace=4 * tiling.k_split * result_size(conv))
 
 
@@ -80,28 +78,30 @@ def _kernel(direction: str, dtype: str, out_dtype: str, tile_options: tuple[str,
     )
 
 
-def _sum_launch(conv: PlainConv, dtype: str, k_split: int) -> Launch:
+def _sum_launch(conv: PlainConv, dtype: str, k_split: int, group: int) -> Launch:
     kernel = Kernel(
         source=FOLDER / "sum_splits.cl",
         name="sum_splits",
-        options=(*storage_options("float", dtype), f"-DGROUP={_SUM_GROUP}"),
+        options=(*storage_options("float", dtype), f"-DGROUP={group}"),
         args=(
             Arg(name="partial", type="float*", access="in", extent="k_split * size"),
             Arg(name="out", type=pointer_type(dtype), access="out", extent="size"),
             Arg(name="size", type="int"),
+            Arg(name="team", type="int"),
             Arg(name="k_split", type="int"),
         ),
     )
-    size = result_size(conv)
+    # Many splits mean few elements, too few to keep a GPU busy with one work-item each.
+    size, team = result_size(conv), min(8, group) if k_split >= 32 else 1
     return Launch(
         kernel=kernel,
         args=[
             Pointer(name="partial", buffer="workspace", type="float*", access="in"),
             Pointer(name="out", buffer=conv.result, access="out"),
-            *scalars("int", size=size, k_split=k_split),
+            *scalars("int", size=size, team=team, k_split=k_split),
         ],
-        global_size=[ceil_div(size, _SUM_GROUP) * _SUM_GROUP],
-        local_size=[_SUM_GROUP],
+        global_size=[ceil_div(size * team, group) * group],
+        local_size=[group],
     )
 
 
