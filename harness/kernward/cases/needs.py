@@ -4,7 +4,7 @@ from kernward.model.devices import Requires
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
 from kernward.model.kernels import Kernel
-from kernward.model.signatures import Format, Module
+from kernward.model.signatures import Format
 from kernward.readers.files import format_of, read_modules
 
 
@@ -21,15 +21,18 @@ def kernel_requires(kernel: Kernel) -> Requires:
     except (KernwardError, FindingError):
         return Requires()
     holders = [module for module in modules if any(found.name == kernel.name for found in module.kernels)]
-    vendors = {"nvidia" if module.format is Format.PTX else "amd" for module in holders}
-    architectures = set(map(_architecture, holders))
+    needs = [module_requires(module.format, module.arch) for module in holders]
+    architectures = {arch for one in needs for arch in one.arch} if all(one.arch for one in needs) else set()
     return Requires(
-        vendor=tuple(sorted(vendors)), arch=() if "" in architectures else tuple(sorted(architectures))
+        vendor=tuple(sorted({vendor for one in needs for vendor in one.vendor})), arch=tuple(sorted(architectures))
     )
 
 
-def _architecture(module: Module) -> str:
-    if module.format is not Format.PTX or not module.arch:
-        return module.arch
-    # PTX runs on every later GPU, unless its target has a suffix: sm_90a is for sm_90 alone.
-    return module.arch[:-1] if module.arch.endswith("a") else f"{module.arch.removesuffix('f')}+"
+def module_requires(format: Format, arch: str) -> Requires:
+    """The devices that can run code of this format and architecture."""
+    if format is Format.OPENCL:
+        return Requires()
+    if format is Format.PTX and arch:
+        # PTX runs on every later GPU, unless its target has a suffix: sm_90a is for sm_90 alone.
+        arch = arch[:-1] if arch.endswith("a") else f"{arch.removesuffix('f')}+"
+    return Requires(vendor="nvidia" if format is Format.PTX else "amd", arch=arch or ())
