@@ -141,6 +141,6 @@ def test_opencl_goes_through_the_compiler(inspect):
     )
     files = {"a.cl": source.replace("REAL", "float"), "b.cl": source.replace("REAL", "int")}
     status, output, _ = inspect("--diff a.cl b.cl", files)
-    assert (status, "argument 1 (a) is int, was float" in output) == (1, True)
+    assert (status, "argument 1 (a) is int, was float" in output, "moved" in output) == (1, True, False)
     status, _, errors = inspect("k.cl", {})
     assert (status, errors.count("\n"), "REAL" in errors) == (2, 1, True)

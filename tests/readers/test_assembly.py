@@ -233,7 +233,7 @@ def test_host_assembly_has_no_kernels(read):
         ("- " * 100_000, "nests deeper than 64"),
         (
             "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)),
-            "2,000,000 values",
+            "1,000,000 values",
         ),
     ],
     ids=["brackets", "dashes", "aliases"],

@@ -17,7 +17,7 @@ class Version:
 
     def path_of(self, kernel: Signature) -> Path:
         """Relative to the root, and so the same in both versions unless the kernel moved."""
-        return kernel.file.relative_to(self.root) if kernel.file.is_relative_to(self.root) else kernel.file
+        return kernel.file.relative_to(self.root)
 
 
 @dataclass(frozen=True, kw_only=True)

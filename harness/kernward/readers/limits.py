@@ -5,7 +5,7 @@ MIB = 1 << 20
 BINARY_BYTES = 1024 * MIB
 TEXT_BYTES = 128 * MIB
 METADATA_BYTES = 32 * MIB
-METADATA_VALUES = 2_000_000
+METADATA_VALUES = 1_000_000
 """In one YAML block, with each alias counted as all that it stands for."""
 NESTING = 64
 INCLUDED_FILES = 1000

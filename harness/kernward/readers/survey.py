@@ -1,7 +1,7 @@
 """Read every kernel file in some files and folders, keeping account of those that could not be read."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernward.model.signatures import Module, Signature
@@ -29,7 +29,10 @@ def survey(roots: Iterable[Path], read: Callable[[Path], Iterable[Module]]) -> S
     for root in roots:
         for path in _files(root, set(), found.unreadable):
             try:
-                found.kernels += [kernel for module in read(path) for kernel in module.kernels]
+                # Under the path as it was given, which a compiler makes absolute.
+                found.kernels += [
+                    replace(each, file=path) for module in read(path) for each in module.kernels
+                ]
             except ReadError as error:
                 harmless = isinstance(error, NoKernels) and path != root
                 (found.without_kernels if harmless else found.unreadable).append(error)
