@@ -24,7 +24,8 @@ def kernel_requires(kernel: Kernel) -> Requires:
     needs = [module_requires(module.format, module.arch) for module in holders]
     architectures = {arch for one in needs for arch in one.arch} if all(one.arch for one in needs) else set()
     return Requires(
-        vendor=tuple(sorted({vendor for one in needs for vendor in one.vendor})), arch=tuple(sorted(architectures))
+        vendor=tuple(sorted({vendor for one in needs for vendor in one.vendor})),
+        arch=tuple(sorted(architectures)),
     )
 
 

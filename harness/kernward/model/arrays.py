@@ -13,7 +13,8 @@ def numpy_type(element: ScalarType) -> np.dtype[Any]:
     if element.name == "bfloat16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        brain_float: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return brain_float
     return np.dtype(element.numpy)
 
 

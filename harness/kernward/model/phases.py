@@ -10,7 +10,6 @@ class Phase(StrEnum):
     PLAN = "plan"
     BUILD = "build"
     WAIT = "wait for memory"
-    PREPARE = "preparation of inputs"
     LAUNCH = "launch"
     VERIFY = "verification"
 

@@ -31,6 +31,8 @@ class Observation:
     verified: bool = False
     """Every output was compared with a reference."""
     launches: int = 0
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """The file of each kernel that was launched."""
     output: str = ""
 
 
@@ -72,6 +74,8 @@ class Result:
     verified: bool = False
     launches: int = 0
     seconds: float = 0
+    output: str = ""
+    """What the kernels, the driver or the program printed."""
     reproduce: str = ""
 
     @property

@@ -1,0 +1,106 @@
+"""The launch's arguments against the declared ones: count, type, order and range."""
+
+import math
+import numbers
+from collections.abc import Iterator
+
+from kernward.contract.comparison import Comparison, Fault
+from kernward.contract.parameters import difference
+from kernward.model.findings import Code
+from kernward.model.plans import Scalar, Struct
+from kernward.model.types import parse_type
+
+
+def count(comparison: Comparison) -> Iterator[Fault]:
+    declared, passed = len(comparison.declared), len(comparison.passed)
+    noun = "argument" if declared == 1 else "arguments"
+    for index in range(min(declared, passed), max(declared, passed)):
+        yield Fault(
+            Code.ARG_COUNT,
+            index,
+            f"{comparison.name} declares {declared} {noun}, the launch passes {passed}",
+            "not declared" if passed > declared else "not passed",
+            hint=_count_hint(comparison),
+            expected=str(declared),
+            actual=str(passed),
+        )
+
+
+def _count_hint(comparison: Comparison) -> str:
+    declared, passed = ([one.name for one in side] for side in (comparison.declared, comparison.passed))
+    if len(passed) > len(declared):
+        extra = [name for name in passed if name not in declared] if all(declared + passed) else []
+        return (
+            f"stop passing {', '.join(extra) or 'the extra ones'}, or extend the kernel and its declaration"
+        )
+    missing = [name for name in declared if name not in passed] if all(declared + passed) else []
+    return f"pass {', '.join(missing) or 'every declared argument'}"
+
+
+def types(comparison: Comparison) -> Iterator[Fault]:
+    for index, (wanted, given) in enumerate(zip(comparison.declared, comparison.passed, strict=False)):
+        if found := difference(wanted, given):
+            yield Fault(
+                Code.ARG_TYPE,
+                index,
+                f"{comparison.name}, {comparison.label(index)}: the launch passes {found.text}",
+                found.text,
+                expected=str(wanted),
+                actual=given.type_name,
+                warning=found.element_only and comparison.assembly and not comparison.three_way,
+            )
+
+
+def order(comparison: Comparison) -> Iterator[Fault]:
+    names = [one.name for one in comparison.declared]
+    for index, (declared, given) in enumerate(zip(names, comparison.passed, strict=False)):
+        if not given.name or not declared or given.name == declared:
+            continue
+        # Where metadata repeats a name, the name says nothing about the position.
+        if names.count(given.name) == 1:
+            position = names.index(given.name)
+            yield Fault(
+                Code.ARG_ORDER,
+                index,
+                f"{comparison.name} declares {given.name} at {position}, the launch passes it at {index}",
+                f"declared at {position}",
+                hint="pass the arguments in the declared order",
+                expected=declared,
+                actual=given.name,
+            )
+        else:
+            message = f"{comparison.name} calls argument {index} {declared}, the launch calls it {given.name}"
+            yield Fault(Code.ARG_ORDER, index, message, "another name", warning=True)
+
+
+def ranges(comparison: Comparison) -> Iterator[Fault]:
+    for index, value in enumerate(comparison.launch.args):
+        if isinstance(value, Scalar | Struct):
+            for code, cause in _misfits(value):
+                yield Fault(
+                    code,
+                    index,
+                    f"{comparison.name}, {comparison.label(index)}: {cause}",
+                    "does not fit",
+                    hint="use a wider type, or decline problems of this size"
+                    if code is Code.ARG_RANGE
+                    else "",
+                )
+
+
+def _misfits(value: Scalar | Struct) -> Iterator[tuple[Code, str]]:
+    if isinstance(value, Struct):
+        for member in value.fields:
+            yield from _misfits(member)
+        return
+    spec = parse_type(value.type)
+    if len(value.lanes) != spec.lanes:
+        yield Code.ARG_TYPE, f"{spec} takes {spec.lanes} values, and {len(value.lanes)} are given"
+    least, greatest = spec.scalar.bounds
+    for number in value.lanes:
+        if not isinstance(number, int | float | numbers.Real):
+            yield Code.ARG_TYPE, f"{number!r} is not a number"
+        elif spec.scalar.is_integer and number % 1 != 0:
+            yield Code.ARG_TYPE, f"{number} is not an integer, as {spec} needs"
+        elif not least <= number <= greatest and number == number and abs(number) != math.inf:
+            yield Code.ARG_RANGE, f"{number} does not fit {spec.scalar.name} ({least} to {greatest})"

@@ -1,0 +1,115 @@
+"""The whole contract check of a plan."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from kernward.contract import arguments, pointers
+from kernward.contract.comparison import Comparison
+from kernward.contract.declaration import agreement
+from kernward.contract.geometry import check_geometry, check_local_memory
+from kernward.contract.parameters import Storage
+from kernward.model.devices import Limits
+from kernward.model.errors import unknown
+from kernward.model.findings import Code, Finding, in_order
+from kernward.model.kernels import Kernel
+from kernward.model.operations import Tensor
+from kernward.model.plans import Fill, Launch, Local, Plan
+from kernward.model.signatures import Format, Signature
+from kernward.model.types import element_type
+from kernward.readers.lint import lint
+
+_lint = functools.lru_cache(maxsize=256)(lint)
+
+
+def storage_of(tensors: Sequence[Tensor], plan: Plan) -> dict[str, Storage]:
+    """Every buffer that the plan's steps may name."""
+    buffers = {
+        one.name: Storage(one.element, one.size * one.element.size, one.access == "in") for one in tensors
+    }
+    for scratch in plan.scratch:
+        element = element_type(scratch.dtype)
+        buffers[scratch.name] = Storage(element, scratch.size * element.size)
+    return buffers
+
+
+def check_plan(
+    plan: Plan,
+    buffers: Mapping[str, Storage],
+    signatures: Mapping[Kernel, Sequence[Signature]],
+    limits: Limits,
+    alignment: int,
+) -> tuple[Finding, ...]:
+    """A kernel has a signature for each architecture that it comes in, and none if it could not be loaded."""
+    found: dict[tuple[Code, str, str, str, bool], Finding] = {}
+    for step in plan.steps:
+        if isinstance(step, Fill):
+            findings = list(_check_fill(step, buffers))
+        else:
+            versions: Sequence[Signature | None] = signatures[step.kernel] or [None]
+            findings = [
+                each for one in versions for each in check_launch(step, one, buffers, limits, alignment)
+            ]
+        # A plan that repeats a launch for each image would otherwise repeat its fault as often.
+        for finding in findings:
+            found.setdefault(
+                (finding.code, finding.kernel, finding.subject, finding.place, finding.warning), finding
+            )
+    return in_order(found.values())
+
+
+def check_launch(
+    launch: Launch,
+    signature: Signature | None,
+    buffers: Mapping[str, Storage],
+    limits: Limits,
+    alignment: int,
+) -> list[Finding]:
+    comparison = Comparison(launch, signature, buffers)
+    faults = list(agreement(comparison))
+    if signature is not None or launch.kernel.args is not None:
+        # Once the count is wrong, later positions mean nothing, and more findings would only bury it.
+        shape = list(arguments.count(comparison))
+        if not shape:
+            shape = [
+                *arguments.types(comparison),
+                *arguments.order(comparison),
+                *arguments.ranges(comparison),
+            ]
+            faults += [*pointers.access(comparison), *pointers.aliasing(comparison)]
+        shape += pointers.views(comparison, alignment)
+        if all(fault.warning for fault in shape):
+            faults += pointers.extents(comparison)
+        faults += shape
+    name = launch.kernel.name
+    local_arguments = [value.bytes for value in launch.args if isinstance(value, Local)]
+    placeless = (
+        *check_geometry(name, launch.global_size, launch.local_size, signature, limits),
+        *check_local_memory(name, local_arguments, signature, limits),
+    )
+    return [
+        *comparison.findings(faults),
+        *(replace(finding, place=comparison.place) for finding in placeless),
+        *(_lint(signature) if signature and signature.format is not Format.OPENCL else ()),
+    ]
+
+
+def _check_fill(fill: Fill, buffers: Mapping[str, Storage]) -> Iterator[Finding]:
+    def finding(code: Code, cause: str) -> Finding:
+        return Finding(code=code, message=f"a fill of {fill.buffer}: {cause}", subject=fill.buffer)
+
+    storage = buffers.get(fill.buffer)
+    if storage is None:
+        yield finding(Code.BUFFER_SIZE, unknown("buffer", fill.buffer, buffers))
+        return
+    element = element_type(fill.type) if fill.type else storage.element
+    end = storage.size if fill.bytes is None else fill.offset + fill.bytes
+    if not 0 <= fill.offset < end <= storage.size:
+        yield finding(Code.BUFFER_SIZE, f"it covers bytes {fill.offset} to {end} of {storage.size}")
+    if fill.offset % element.size or end % element.size:
+        yield finding(Code.ARG_RANGE, f"bytes {fill.offset} to {end} are not whole {element.name} elements")
+    least, greatest = element.bounds
+    if element.kind != "float" and not (least <= fill.value <= greatest and fill.value % 1 == 0):
+        yield finding(Code.ARG_RANGE, f"{fill.value} does not fit {element.name}; give the fill a type")
+    if storage.read_only:
+        yield finding(Code.ARG_ACCESS, "it is an input of the problem")

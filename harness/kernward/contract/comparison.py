@@ -1,0 +1,126 @@
+"""One launch beside its declaration and its kernel, and the findings that show them side by side."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from kernward.contract.parameters import Storage, declared_parameter, passed_parameter
+from kernward.model.findings import Code, Finding, Table
+from kernward.model.plans import Launch, Local, Pointer, Scalar, Value
+from kernward.model.signatures import Format, Parameter, Signature
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something wrong with the argument at `index`."""
+
+    code: Code
+    index: int
+    message: str
+    remark: str
+    """A few words for its row of the table."""
+    hint: str = ""
+    expected: str = ""
+    actual: str = ""
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Comparison:
+    launch: Launch
+    signature: Signature | None
+    """None where the kernel could not be loaded, which leaves the plugin's declaration."""
+    buffers: Mapping[str, Storage]
+
+    @property
+    def name(self) -> str:
+        return self.launch.kernel.name
+
+    @cached_property
+    def declared(self) -> Sequence[Parameter]:
+        """The plugin's declaration, or else the kernel's own."""
+        args = self.launch.kernel.args
+        return self.actual if args is None else [declared_parameter(arg) for arg in args]
+
+    @property
+    def actual(self) -> Sequence[Parameter]:
+        return self.signature.params if self.signature else ()
+
+    @cached_property
+    def passed(self) -> Sequence[Parameter]:
+        return [passed_parameter(value, self.buffers) for value in self.launch.args]
+
+    @property
+    def three_way(self) -> bool:
+        return self.signature is not None and self.launch.kernel.args is not None
+
+    @property
+    def assembly(self) -> bool:
+        return self.signature is not None and self.signature.format is not Format.OPENCL
+
+    @property
+    def place(self) -> str:
+        if self.signature is None:
+            return str(self.launch.kernel.files[0])
+        line = self.signature.line
+        return f"{self.signature.file}:{line}" if line else str(self.signature.file)
+
+    def label(self, index: int) -> str:
+        """An argument's position and, if it has one, its name."""
+        name = self._name_at(index)
+        return f"argument {index} ({name})" if name else f"argument {index}"
+
+    def findings(self, faults: Iterable[Fault]) -> Iterator[Finding]:
+        """One finding for each code, with every row that it concerns marked in its table."""
+        groups: dict[tuple[Code, bool], list[Fault]] = {}
+        for fault in faults:
+            groups.setdefault((fault.code, fault.warning), []).append(fault)
+        for first, *others in groups.values():
+            yield Finding(
+                code=first.code,
+                message=first.message,
+                kernel=self.name,
+                subject=self._name_at(first.index) or str(first.index),
+                place=self.place,
+                expected=first.expected,
+                actual=first.actual,
+                hint=first.hint,
+                table=self._table(first.code, {fault.index: fault.remark for fault in (*others, first)}),
+                warning=first.warning,
+            )
+
+    def _name_at(self, index: int) -> str:
+        return next((side[index].name for side in (self.declared, self.passed) if index < len(side)), "")
+
+    def _table(self, code: Code, remarks: Mapping[int, str]) -> Table:
+        columns = {"declared": [_spelled(one) for one in self.declared]}
+        if self.three_way and code in (Code.ARG_ACCESS, Code.ARG_ALIAS, Code.METADATA):
+            columns["in the kernel"] = [_spelled(one) for one in self.actual]
+        columns["passed"] = list(map(_passed, self.launch.args, self.passed))
+        rows = enumerate(itertools.zip_longest(*columns.values(), fillvalue="-"))
+        return Table(
+            columns=("#", *columns, ""),
+            rows=tuple((str(index), *cells, remarks.get(index, "")) for index, cells in rows),
+        )
+
+
+def _spelled(parameter: Parameter) -> str:
+    """With what a typedef stands for."""
+    plain = (
+        parameter.scalar is None or parameter.scalar in parameter.type_name or parameter.offset is not None
+    )
+    return str(parameter) if plain or parameter.signless else f"{parameter} ({parameter.scalar})"
+
+
+def _passed(value: Value, parameter: Parameter) -> str:
+    if isinstance(value, Scalar):
+        text = f"({parameter.type_name}) {value.value}"
+    elif isinstance(value, Pointer):
+        start = f" + {value.offset} bytes" if value.offset else ""
+        text = f"({parameter.type_name}) {value.buffer}{start}, {value.access}"
+    elif isinstance(value, Local):
+        text = f"{value.bytes} bytes of local memory"
+    else:
+        text = f"a struct of {parameter.size} bytes"
+    return f"{value.name} = {text}" if value.name else text

@@ -1,0 +1,124 @@
+"""Declared and passed arguments in the terms of a signature, and when two such types agree."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kernward.model.kernels import Arg
+from kernward.model.plans import Local, Pointer, Scalar, Value
+from kernward.model.signatures import Kind, Parameter
+from kernward.model.types import SCALARS, ArgType, ScalarType, parse_type
+
+POINTER_SIZE = 8
+_BY_VALUE = (Kind.SCALAR, Kind.STRUCT, Kind.BYTES)
+_NOUNS = {
+    Kind.BUFFER: "a buffer",
+    Kind.LOCAL: "local memory",
+    Kind.SCALAR: "a number",
+    Kind.STRUCT: "a struct",
+    Kind.BYTES: "a value",
+    Kind.IMAGE: "an image",
+    Kind.SAMPLER: "a sampler",
+    Kind.OTHER: "a pipe or queue",
+}
+
+
+@dataclass(frozen=True)
+class Storage:
+    """A buffer, as far as a check needs to know it."""
+
+    element: ScalarType
+    size: int
+    """Bytes."""
+    read_only: bool = False
+    """It is an input of the problem."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    text: str
+    element_only: bool = False
+    """Both are pointers, to different types. Assembly metadata is often careless about that."""
+
+
+@functools.lru_cache(maxsize=4096)
+def declared_parameter(arg: Arg) -> Parameter:
+    if arg.type == "local":
+        return _local(arg.name)
+    if arg.type == "struct":
+        return _struct(arg.name, arg.extent if isinstance(arg.extent, int) else 0)
+    return _typed(arg.name, parse_type(arg.type), arg.access == "in")
+
+
+def passed_parameter(value: Value, buffers: Mapping[str, Storage]) -> Parameter:
+    if isinstance(value, Scalar):
+        return _typed(value.name, parse_type(value.type), False)
+    if isinstance(value, Pointer):
+        return _typed(value.name, pointer_type(value, buffers), False)
+    return _local(value.name) if isinstance(value, Local) else _struct(value.name, value.offsets[-1])
+
+
+def pointer_type(pointer: Pointer, buffers: Mapping[str, Storage]) -> ArgType:
+    if pointer.type:
+        return parse_type(pointer.type)
+    storage = buffers.get(pointer.buffer)
+    return ArgType(storage.element if storage else SCALARS["void"], pointer=True)
+
+
+@functools.lru_cache(maxsize=4096)
+def _typed(name: str, spec: ArgType, const: bool) -> Parameter:
+    return Parameter(
+        name=name,
+        kind=Kind.BUFFER if spec.pointer else Kind.SCALAR,
+        size=POINTER_SIZE if spec.pointer else spec.element_size,
+        type_name=str(spec),
+        scalar=spec.scalar.name,
+        lanes=spec.lanes,
+        const=const and spec.pointer,
+    )
+
+
+def _local(name: str) -> Parameter:
+    return Parameter(name=name, kind=Kind.LOCAL, size=POINTER_SIZE, type_name="local")
+
+
+def _struct(name: str, size: int) -> Parameter:
+    return Parameter(name=name, kind=Kind.STRUCT, size=size, type_name="struct")
+
+
+def difference(wanted: Parameter, given: Parameter) -> Difference | None:
+    """How `given` fails to be what `wanted` asks for. A size of 0 is unknown."""
+    if wanted.kind in _BY_VALUE and given.kind in _BY_VALUE:
+        return _value_difference(wanted, given)
+    if given.kind is Kind.BUFFER and wanted.maybe_pointer:
+        return None
+    if wanted.kind is not given.kind:
+        return Difference(f"{_NOUNS[given.kind]} for {_NOUNS[wanted.kind]}")
+    if wanted.kind is Kind.BUFFER and not _same_elements(wanted, given):
+        return Difference(f"{given.scalar} elements for {wanted.scalar}", element_only=True)
+    return None
+
+
+def _value_difference(wanted: Parameter, given: Parameter) -> Difference | None:
+    if wanted.size and given.size and wanted.size != given.size:
+        return Difference(f"{given.size} bytes for {wanted.size}")
+    if Kind.BYTES in (wanted.kind, given.kind) or wanted.padding:
+        return None
+    if wanted.kind is not given.kind:
+        return Difference(f"{_NOUNS[given.kind]} for {_NOUNS[wanted.kind]}")
+    if wanted.scalar and given.scalar and not _same_scalar(wanted, given):
+        return Difference(f"{given.type_name} for {ArgType(SCALARS[wanted.scalar], wanted.lanes)}")
+    return None
+
+
+def _same_elements(wanted: Parameter, given: Parameter) -> bool:
+    if wanted.scalar in (None, "void", "char", "uchar") or given.scalar in (None, "void", "char"):
+        return True
+    return _same_scalar(wanted, given)
+
+
+def _same_scalar(wanted: Parameter, given: Parameter) -> bool:
+    ours, theirs = SCALARS[wanted.scalar or "void"], SCALARS[given.scalar or "void"]
+    if ours is theirs or {ours.name, theirs.name} in ({"ushort", "half"}, {"ushort", "bfloat16"}):
+        return True
+    return wanted.signless and ours.is_integer and theirs.is_integer and ours.size == theirs.size

@@ -1,0 +1,140 @@
+"""The buffers that a launch passes: access, aliasing, size and the indices that reach them."""
+
+import itertools
+from collections.abc import Iterator
+
+from kernward.contract.comparison import Comparison, Fault
+from kernward.contract.extents import evaluate
+from kernward.contract.parameters import pointer_type
+from kernward.model.errors import KernwardError, unknown
+from kernward.model.findings import Code
+from kernward.model.plans import WORKSPACE, Local, Pointer, Scalar
+from kernward.model.signatures import Kind
+from kernward.model.types import SCALARS, ScalarType, parse_type
+
+
+def access(comparison: Comparison) -> Iterator[Fault]:
+    args = comparison.launch.kernel.args or ()
+    for index, pointer in _pointers(comparison):
+        subject = f"{comparison.name}, {comparison.label(index)}"
+        declared = args[index].access if index < len(args) else None
+        if pointer.access == "in":
+            if declared in ("out", "inout"):
+                message = (
+                    f"{subject}: declared {declared}, and the launch passes {pointer.buffer} as an input"
+                )
+                yield Fault(Code.ARG_ACCESS, index, message, "declared as written")
+        elif index < len(comparison.declared) and comparison.declared[index].const:
+            message = f"{subject}: {pointer.buffer} is to be written, and is declared const"
+            hint = "declare it writable: a driver may cache a const buffer, or never copy it back"
+            yield Fault(Code.ARG_ACCESS, index, message, "written, but const", hint)
+        elif index < len(comparison.actual) and comparison.actual[index].const:
+            message = f"{subject}: {pointer.buffer} is to be written, and the kernel takes it as const"
+            yield Fault(Code.ARG_ACCESS, index, message, "written, but const in the kernel")
+        elif pointer.buffer in comparison.buffers and comparison.buffers[pointer.buffer].read_only:
+            message = f"{subject}: {pointer.buffer} is to be written, and is an input of the problem"
+            yield Fault(Code.ARG_ACCESS, index, message, "an input", "write to the workspace instead")
+
+
+def aliasing(comparison: Comparison) -> Iterator[Fault]:
+    restricted = {index for index, parameter in enumerate(comparison.actual) if parameter.restrict}
+    for (first, one), (second, other) in itertools.combinations(_pointers(comparison), 2):
+        if (
+            one.buffer != other.buffer
+            or not restricted & {first, second}
+            or one.access == other.access == "in"
+        ):
+            continue
+        if max(one.offset, other.offset) < min(_end(one, comparison), _end(other, comparison)):
+            message = (
+                f"{comparison.name}: {comparison.label(first)} and {comparison.label(second)} overlap "
+                f"in {one.buffer}, which is written, though the kernel says restrict"
+            )
+            hint = "pass separate buffers or views (a view without `bytes` runs to the end), or drop restrict"
+            yield Fault(Code.ARG_ALIAS, first, message, f"also argument {second}", hint)
+            yield Fault(Code.ARG_ALIAS, second, message, f"also argument {first}", hint)
+
+
+def views(comparison: Comparison, alignment: int) -> Iterator[Fault]:
+    for index, pointer in _pointers(comparison):
+        subject = f"{comparison.name}, {comparison.label(index)}"
+        storage = comparison.buffers.get(pointer.buffer)
+        if storage is None:
+            cause = unknown("buffer", pointer.buffer, comparison.buffers)
+            cause = "the plan asks for no workspace" if pointer.buffer == WORKSPACE else cause
+            yield Fault(Code.BUFFER_SIZE, index, f"{subject}: {cause}", "no such buffer")
+        elif not 0 <= pointer.offset < _end(pointer, comparison) <= storage.size:
+            span = f"bytes {pointer.offset} to {_end(pointer, comparison)}"
+            message = f"{subject}: the view is {span} of {pointer.buffer}, which has {storage.size}"
+            yield Fault(Code.BUFFER_SIZE, index, message, "outside the buffer")
+        elif pointer.offset % alignment:
+            message = f"{subject}: the view's offset {pointer.offset} is not a multiple of {alignment}"
+            yield Fault(
+                Code.ARG_RANGE, index, message, "misaligned", "round it up to request.target.alignment"
+            )
+
+
+def extents(comparison: Comparison) -> Iterator[Fault]:
+    """Only for a launch whose arguments have the declared count, types and order."""
+    args = comparison.launch.kernel.args or ()
+    integers = {
+        arg.name: int(value.lanes[0])
+        for arg, value in zip(args, comparison.launch.args, strict=False)
+        if isinstance(value, Scalar) and parse_type(value.type).scalar.is_integer
+    }
+    index_type = _index_type(comparison)
+    for index, value in enumerate(comparison.launch.args):
+        if not isinstance(value, Pointer | Local):
+            continue
+        subject = f"{comparison.name}, {comparison.label(index)}"
+        extent = args[index].extent if args else None
+        unit, held = _held(value, index, comparison)
+        try:
+            needed = held // unit if extent is None else evaluate(extent, integers)
+        except KernwardError as error:
+            yield Fault(Code.METADATA, index, f"{subject}: in the extent {extent!r}: {error}", "bad extent")
+            continue
+        if needed * unit > held:
+            what = value.buffer if isinstance(value, Pointer) else "the local memory"
+            message = (
+                f"{subject}: {what} has {held} bytes, the declared extent {extent} needs {needed * unit}"
+            )
+            yield Fault(Code.BUFFER_SIZE, index, message, "too small", "", str(needed * unit), str(held))
+        if needed - 1 > index_type.bounds[1]:
+            message = (
+                f"{subject}: {needed} elements are more than the kernel's {index_type.name} indices reach"
+            )
+            hint = 'decline such sizes; or, if the kernel does index in 64 bits, set index_type = "long"'
+            yield Fault(Code.ARG_RANGE, index, message, "too many elements", hint)
+
+
+def _held(value: Pointer | Local, index: int, comparison: Comparison) -> tuple[int, int]:
+    """The bytes of one element, and of all that is passed."""
+    if isinstance(value, Local):
+        return 1, value.bytes
+    args = comparison.launch.kernel.args
+    spec = parse_type(args[index].type) if args else pointer_type(value, comparison.buffers)
+    return spec.element_size, _end(value, comparison) - value.offset
+
+
+def _index_type(comparison: Comparison) -> ScalarType:
+    if comparison.launch.kernel.index_type:
+        return parse_type(comparison.launch.kernel.index_type).scalar
+    passed = [SCALARS[one.scalar] for one in comparison.passed if one.kind is Kind.SCALAR and one.scalar]
+    integers = {scalar.name for scalar in passed if scalar.is_integer}
+    if not integers or integers & {"long", "ulong"}:
+        return SCALARS["long"]
+    return SCALARS["uint" if "uint" in integers and "int" not in integers else "int"]
+
+
+def _pointers(comparison: Comparison) -> list[tuple[int, Pointer]]:
+    return [
+        (index, value) for index, value in enumerate(comparison.launch.args) if isinstance(value, Pointer)
+    ]
+
+
+def _end(pointer: Pointer, comparison: Comparison) -> int:
+    if pointer.bytes is not None:
+        return pointer.offset + pointer.bytes
+    storage = comparison.buffers.get(pointer.buffer)
+    return storage.size if storage else 0

@@ -1,0 +1,1 @@
+"""Internal: the only code that calls OpenCL. It runs in supervised child processes."""

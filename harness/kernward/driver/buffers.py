@@ -1,0 +1,94 @@
+"""Device memory between guard zones."""
+
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import NDArray
+
+from kernward.driver.context import Context
+from kernward.model.devices import SIMULATOR, Device
+
+_SMALLEST_ZONE, _LARGEST_ZONE = 16 << 10, 1 << 20
+
+
+def zone_size(size: int, device: Device) -> int:
+    """Bytes of each of the two zones round a buffer of `size` bytes."""
+    if device.type == SIMULATOR:
+        return 0  # Oclgrind checks accesses against the parent buffer, so a zone would hide them.
+    wanted = min(max(size, _SMALLEST_ZONE), _LARGEST_ZONE)
+    return wanted + -wanted % device.alignment
+
+
+class GuardedBuffer:
+    """An allocation laid out as zone, body, zone. Kernels are given views of the body alone.
+
+    The allocation is never made from a host pointer: NVIDIA's driver would then give each view a
+    copy of its own, and nothing that a kernel did outside the view would reach the zones.
+    """
+
+    def __init__(self, context: Context, size: int, zone: int) -> None:
+        self._queue = context.queue
+        self.size, self.zone = size, zone
+        self.whole = cl.Buffer(context.handle, cl.mem_flags.READ_WRITE, size + 2 * zone)
+        self._views: dict[tuple[int, int], cl.Buffer] = {}
+
+    def view(self, offset: int = 0, size: int | None = None) -> cl.Buffer:
+        span = self.zone + offset, self.size - offset if size is None else size
+        if span == (0, self.whole.size):
+            return self.whole
+        if span not in self._views:
+            self._views[span] = self.whole.get_sub_region(*span)
+        return self._views[span]
+
+    def write(self, image: NDArray[Any]) -> None:
+        """Set zones and body."""
+        cl.enqueue_copy(self._queue, self.whole, image)
+
+    def read(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Zones and body."""
+        image = np.empty(self.whole.size // dtype.itemsize, dtype)
+        cl.enqueue_copy(self._queue, image, self.whole)
+        return image
+
+    def read_at(self, dtype: np.dtype[Any], positions: NDArray[Any]) -> NDArray[Any]:
+        """A few elements of the body."""
+        values = np.empty(len(positions), dtype)
+        for number, position in enumerate(positions.tolist()):
+            start = self.zone + position * dtype.itemsize
+            cl.enqueue_copy(
+                self._queue, values[number : number + 1].view(np.uint8), self.whole, src_offset=start
+            )
+        return values
+
+    def release(self) -> None:
+        for view in self._views.values():
+            view.release()
+        self.whole.release()
+
+
+class Memory(dict[str, GuardedBuffer]):
+    """The buffers of one case, by name. Leaving the block frees them."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+
+    def allocate(self, name: str, size: int, *, guarded: bool = True) -> GuardedBuffer:
+        """A name that is in use loses its old buffer."""
+        if name in self:
+            self.pop(name).release()
+        self[name] = GuardedBuffer(
+            self._context, size, zone_size(size, self._context.device) if guarded else 0
+        )
+        return self[name]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        while self:
+            self.popitem()[1].release()

@@ -1,0 +1,98 @@
+"""Enqueueing the steps of a plan that has passed its contract check."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyopencl as cl
+
+from kernward.driver.buffers import Memory
+from kernward.driver.context import Context
+from kernward.model.arrays import numpy_type
+from kernward.model.findings import Code, Finding, FindingError
+from kernward.model.kernels import Kernel
+from kernward.model.phases import Phase
+from kernward.model.plans import Fill, Launch, Local, Plan, Pointer, Scalar, Struct, Value
+from kernward.model.types import ScalarType, element_type, parse_type
+
+_STATUS = cl.status_code
+_REFUSALS = {
+    _STATUS.INVALID_WORK_GROUP_SIZE: Code.GEOMETRY,
+    _STATUS.INVALID_WORK_ITEM_SIZE: Code.GEOMETRY,
+    _STATUS.INVALID_GLOBAL_WORK_SIZE: Code.GEOMETRY,
+    _STATUS.INVALID_ARG_INDEX: Code.ARG_COUNT,
+    _STATUS.INVALID_KERNEL_ARGS: Code.ARG_COUNT,
+    _STATUS.INVALID_ARG_SIZE: Code.ARG_TYPE,
+    _STATUS.INVALID_ARG_VALUE: Code.ARG_TYPE,
+}
+
+
+@dataclass(frozen=True)
+class Executable:
+    """A checked plan with its kernels loaded."""
+
+    plan: Plan
+    kernels: Mapping[Kernel, cl.Kernel]
+    elements: Mapping[str, ScalarType]
+    """Each buffer's element type."""
+
+    def run(self, context: Context, memory: Memory, phase: Phase = Phase.LAUNCH) -> None:
+        """Run to the end. It waits between different kernels, so that a crash names the right one."""
+        for name, steps in itertools.groupby(self.plan.steps, _name):
+            with context.announce(phase, name):
+                try:
+                    for step in steps:
+                        self.enqueue(context, memory, step)
+                    context.queue.finish()
+                except cl.Error as error:
+                    raise FindingError(_driver_failure(name, context, error)) from None
+
+    def enqueue(self, context: Context, memory: Memory, step: Launch | Fill) -> cl.Event:
+        if isinstance(step, Fill):
+            buffer = memory[step.buffer]
+            element = element_type(step.type) if step.type else self.elements[step.buffer]
+            pattern = np.array([step.value]).astype(numpy_type(element)).view(np.uint8)
+            size = buffer.size - step.offset if step.bytes is None else step.bytes
+            return cl.enqueue_fill_buffer(
+                context.queue, buffer.whole, pattern, buffer.zone + step.offset, size
+            )
+        kernel = self.kernels[step.kernel]
+        # Every argument on every launch: a kernel object remembers the last ones.
+        for index, value in enumerate(step.args):
+            kernel.set_arg(index, _argument(value, memory))
+        local = tuple(step.local_size) if step.local_size else None
+        return cl.enqueue_nd_range_kernel(context.queue, kernel, tuple(step.global_size), local)
+
+
+def _name(step: Launch | Fill) -> str:
+    return step.kernel.name if isinstance(step, Launch) else f"a fill of {step.buffer}"
+
+
+def _argument(value: Value, memory: Memory) -> cl.Buffer | cl.LocalMemory | bytes:
+    if isinstance(value, Pointer):
+        return memory[value.buffer].view(value.offset, value.bytes)
+    return cl.LocalMemory(value.bytes) if isinstance(value, Local) else _packed(value)
+
+
+def _packed(value: Scalar | Struct) -> bytes:
+    if isinstance(value, Scalar):
+        spec = parse_type(value.type)
+        return np.array(value.lanes, numpy_type(spec.scalar)).tobytes().ljust(spec.element_size, b"\0")
+    packed = b""
+    for member, offset in zip(value.fields, value.offsets, strict=False):
+        packed = packed.ljust(offset, b"\0") + _packed(member)
+    return packed.ljust(value.offsets[-1], b"\0")
+
+
+def _driver_failure(kernel: str, context: Context, error: cl.Error) -> Finding:
+    code = _REFUSALS.get(error.code, Code.CRASH)
+    verb = "reported a fault in" if code is Code.CRASH else "refused the launch of"
+    return Finding(
+        code=code,
+        message=f"the driver {verb} {kernel} on {context.device.model}: {error}",
+        kernel=kernel,
+        hint="on a GPU this is usually a stray address, or a group that needs too many registers"
+        if code is Code.CRASH
+        else "",
+    )

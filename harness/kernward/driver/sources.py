@@ -1,0 +1,97 @@
+"""An OpenCL C file with the headers that it may include, and a digest of them all."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernward.model.errors import KernwardError
+
+MAX_SOURCE_BYTES = 64 << 20
+_HEADER_SUFFIXES = (".h", ".hpp", ".cl", ".clh", ".inc", ".inl")
+# This only gathers what might be included, dead branches too. The compiler decides what is.
+_INCLUDE = re.compile(rb'#\s*include(?:_next)?\s*(?:["<]([^">\n]+)[">]|(\w))')
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    file: Path
+    text: str
+    folders: tuple[Path, ...]
+    """The include path: the file's own folder, then each `-I`."""
+    flags: tuple[str, ...]
+    """The other build options."""
+    digest: str
+    """Changes with the text, a header or an option, and not with the place of the files."""
+    stamps: tuple[tuple[Path, tuple[int, int] | None], ...]
+
+    def is_current(self) -> bool:
+        return all(_stamp(file) == stamp for file, stamp in self.stamps)
+
+
+def read_source(file: Path, options: Sequence[str]) -> Source:
+    folders, flags = _split_options(options)
+    folders = (file.parent, *folders)
+    digest = hashlib.sha256(repr(flags).encode())
+    pending, stamps, contents = [file], {}, {}
+    while pending:
+        path = pending.pop()
+        if path in stamps:
+            continue
+        stamps[path] = _stamp(path)
+        if path == file or path.is_file():
+            contents[path] = _read(path)
+            digest.update(hashlib.sha256(contents[path]).digest())
+            pending += [header.resolve() for header in _includes(contents[path], (path.parent, *folders))]
+    return Source(
+        file=file,
+        text=_decode(contents[file]),
+        folders=folders,
+        flags=flags,
+        digest=digest.hexdigest(),
+        stamps=tuple(stamps.items()),
+    )
+
+
+def _split_options(options: Sequence[str]) -> tuple[tuple[Path, ...], tuple[str, ...]]:
+    folders, flags = [], []
+    words = iter(options)
+    for word in words:
+        if word.startswith("-I"):
+            folders.append(Path(word[2:] or next(words, ".")).absolute())
+        else:
+            flags.append(word)
+    return tuple(folders), tuple(flags)
+
+
+def _includes(content: bytes, folders: Sequence[Path]) -> Iterator[Path]:
+    for name, by_macro in _INCLUDE.findall(content):
+        for folder in folders:
+            if by_macro:
+                yield from sorted(path for path in folder.glob("*") if path.suffix in _HEADER_SUFFIXES)
+            elif b"\0" not in name:
+                yield folder / name.decode(errors="replace")
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def _read(file: Path) -> bytes:
+    try:
+        if file.stat().st_size > MAX_SOURCE_BYTES:
+            raise KernwardError(f"{file}: larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB for source")
+        return file.read_bytes()
+    except OSError as error:
+        raise KernwardError(f"{file}: {error.strerror}") from None
+
+
+def _decode(content: bytes) -> str:
+    wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
+    # A driver would stop reading at a NUL; the compiler rejects its stand-in with a line number.
+    return content.decode("utf-16" if wide else "utf-8-sig", errors="replace").replace("\0", "\ufffd")

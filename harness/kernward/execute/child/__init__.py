@@ -1,0 +1,1 @@
+"""Internal: what runs inside a child process. Only this side loads the driver."""

@@ -1,0 +1,80 @@
+"""The contract check of a plan against its real kernels, and the loading of one that passes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from kernward.contract.check import check_plan, storage_of
+from kernward.execute.child import modules
+from kernward.execute.child.session import Session
+from kernward.execute.protocol import Job
+from kernward.model.devices import Target
+from kernward.model.findings import Code, Finding, FindingError, in_order
+from kernward.model.kernels import Kernel
+from kernward.model.phases import Phase
+from kernward.model.signatures import Signature
+from kernward.planning.targets import limits_for, target_for
+from kernward.planning.workloads import Workload, plan_case
+
+if TYPE_CHECKING:
+    from kernward.driver.launching import Executable
+
+
+class CannotRun(Exception):
+    """Nothing is wrong with the case, but this device cannot run it. The message says why."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    workload: Workload
+    signatures: Mapping[Kernel, Sequence[Signature]]
+    """Empty for a kernel that could not be loaded."""
+    findings: tuple[Finding, ...]
+
+    @property
+    def unloaded(self) -> list[Kernel]:
+        return [kernel for kernel, versions in self.signatures.items() if not versions]
+
+    def load(self, session: Session) -> "Executable":
+        from kernward.driver.launching import Executable
+
+        chosen = {}
+        for kernel, versions in self.signatures.items():
+            signature = modules.choose(session, versions)
+            if isinstance(signature, str):
+                raise CannotRun(signature)
+            chosen[kernel] = modules.load(session, kernel, signature)
+        storage = storage_of(self.workload.tensors, self.workload.plan)
+        return Executable(self.workload.plan, chosen, {name: one.element for name, one in storage.items()})
+
+
+def plan_and_check(session: Session, job: Job) -> Checked:
+    registry = session.registry
+    with session.announce(Phase.PLAN, job.case.solver):
+        workload = plan_case(job.case, registry, _target(session, job), job.settings)
+    return check(session, job, workload)
+
+
+def check(session: Session, job: Job, workload: Workload) -> Checked:
+    signatures: dict[Kernel, Sequence[Signature]] = {}
+    failures = []
+    for kernel in dict.fromkeys(launch.kernel for launch in workload.plan.launches):
+        try:
+            signatures[kernel] = modules.locate(session, kernel, job.compile and session.device is not None)
+        except FindingError as error:
+            signatures[kernel] = ()
+            if not (job.foreign and error.finding.code is Code.BUILD_FAILED):
+                failures.append(replace(error.finding, kernel=kernel.name))
+    # Code for another architecture is not bound by this device's limits.
+    runs_here = not job.unfit and not any(
+        isinstance(modules.choose(session, versions), str) for versions in signatures.values() if versions
+    )
+    limits = limits_for(session.device if runs_here else None, job.limits)
+    storage = storage_of(workload.tensors, workload.plan)
+    findings = check_plan(workload.plan, storage, signatures, limits, _target(session, job).alignment)
+    return Checked(workload, signatures, in_order([*findings, *failures]))
+
+
+def _target(session: Session, job: Job) -> Target:
+    device = None if job.unfit else session.device
+    return target_for(device, limits_for(device, job.limits))

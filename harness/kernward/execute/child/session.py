@@ -1,0 +1,52 @@
+"""What a child keeps warm between calls."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from kernward.execute.ledger import Ledger
+from kernward.execute.protocol import Greeting, Progress
+from kernward.model.errors import KernwardError
+from kernward.model.phases import Phase
+from kernward.plugins.registry import Registry, load_registry
+
+if TYPE_CHECKING:
+    from kernward.driver.context import Context
+
+
+class Session:
+    """Each part is set up on first use, so checking assembly never loads a driver."""
+
+    def __init__(self, greeting: Greeting, send: Callable[[Progress], None]) -> None:
+        self.device = greeting.device
+        self._plugins, self._send = greeting.plugins, send
+        self._phases = [Progress(Phase.VERIFY, "")]
+
+    @contextmanager
+    def announce(self, phase: Phase, subject: str) -> Iterator[None]:
+        self._phases.append(Progress(phase, subject))
+        self._send(self._phases[-1])
+        try:
+            yield
+        finally:
+            self._phases.pop()
+            self._send(self._phases[-1])
+
+    @cached_property
+    def registry(self) -> Registry:
+        with self.announce(Phase.START, "the plugins"):
+            return load_registry(self._plugins)
+
+    @cached_property
+    def context(self) -> "Context":
+        if self.device is None:
+            raise KernwardError("there is no OpenCL device; run `kernward doctor`")
+        with self.announce(Phase.START, "the driver"):
+            from kernward.driver.context import Context
+
+            return Context(self.device, self.announce)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.context.device)

@@ -1,0 +1,191 @@
+"""A worker's way to run cases: it picks the device and the child, and survives what they do."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from types import TracebackType
+from typing import Self
+
+from kernward.entries.settings import case_settings, is_setting
+from kernward.execute.health import self_test
+from kernward.execute.pool import Pool
+from kernward.execute.protocol import Call, Job
+from kernward.execute.sanitizer import with_reports
+from kernward.execute.supervisor import DEFAULT_TIMEOUT, ChildLost, Deadlines
+from kernward.execute.verdict import verdict
+from kernward.model.cases import Case
+from kernward.model.devices import SIMULATOR, Device, Limits
+from kernward.model.errors import KernwardError
+from kernward.model.findings import Code, Finding, FindingError, errors
+from kernward.model.phases import Phase
+from kernward.model.results import Observation, Outcome, Reach, Result
+from kernward.plugins.registry import Registry
+
+_PERFORM = "kernward.execute.child.pipeline:perform"
+_THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    check_only: bool = False
+    limits: Limits = field(default_factory=Limits)
+    plugins: tuple[str, ...] = ()
+    """Modules that the registry was loaded with, beyond the installed ones."""
+    threads: int | None = None
+    """For NumPy in each child, where several workers share the machine."""
+
+
+class Runner:
+    """Runs cases on a list of devices, which may be empty.
+
+    `faults` holds what is wrong with each device that failed its self-test; it runs no more cases.
+    `_proven` holds the devices that have passed it since their last crash or timeout.
+    """
+
+    def __init__(
+        self, devices: Sequence[Device], registry: Registry, options: RunOptions | None = None
+    ) -> None:
+        self.devices, self.registry, self.options = list(devices), registry, options or RunOptions()
+        threads = self.options.threads
+        shared = {name: str(threads) for name in _THREAD_COUNTS if threads and name not in os.environ}
+        self.pool = Pool(self.options.plugins, shared)
+        self.faults: dict[Device, str] = {}
+        self._proven: set[Device] = set()
+        self._shell = {name: value for name, value in os.environ.items() if is_setting(name)}
+
+    def run(self, case: Case, id: str = "", device: Device | None = None) -> Result:
+        """On `device`, or else on the first that fits. A case that fits none is checked all the same."""
+        started = time.perf_counter()
+        candidates = [device] if device else self.devices
+        fitting = [one for one in candidates if not case.unfit(one)]
+        used, seen = None, None
+        for one in fitting:
+            if not self._launches(case) or self.healthy(one):
+                used, seen = one, self.observe(case, one)
+                if seen.reach is not Reach.SKIPPED:
+                    break
+        if fitting and seen is None:
+            used, seen = fitting[0], Observation(reach=Reach.NOTHING)
+            outcome, reason = Outcome.FAILED, self.complaint(used)
+        else:
+            seen = seen or self.observe(case, candidates[0] if candidates else None)
+            outcome, reason = verdict(case, used, seen)
+        result = self.result(case, id or case.name, used, outcome, reason, seen)
+        return replace(result, seconds=time.perf_counter() - started)
+
+    def healthy(self, device: Device) -> bool:
+        """Run the self-test, unless the device has passed it since its last fault."""
+        if device not in self._proven and device not in self.faults:
+            if fault := self_test(self.pool, device):
+                self.faults[device] = fault
+            else:
+                self._proven.add(device)
+        return device not in self.faults
+
+    def complaint(self, device: Device) -> str:
+        return f"{device} failed its self-test; try `kernward doctor`\n{self.faults[device]}"
+
+    def observe(self, case: Case, device: Device | None) -> Observation:
+        if case.finding:
+            return Observation(reach=Reach.CHECKED, findings=(case.finding,))
+        job = self.job(case, device)
+        try:
+            seen = self._perform(job, device)
+        except ChildLost as lost:
+            if job.foreign and lost.phase is Phase.BUILD:  # Another vendor's source can abort a compiler.
+                return self._perform(replace(job, compile=False), device)
+            reach = Reach.RAN if lost.phase in (Phase.LAUNCH, Phase.VERIFY) else Reach.CHECKED
+            seen = Observation(reach=reach, findings=(lost.finding,))
+        if device and seen.reach is Reach.RAN and _harms(seen, device):
+            self.pool.child(device, _own_variables(case)).close()
+            if any(finding.code in (Code.CRASH, Code.TIMEOUT) for finding in seen.findings):
+                self._proven.discard(device)
+        return seen
+
+    def job(self, case: Case, device: Device | None) -> Job:
+        # Memory and labels say nothing about whether the source suits this device's compiler.
+        dialects = (replace(wanted, type=None, memory=0, labels=()) for wanted in case.requires)
+        return Job(
+            case=case,
+            settings=case_settings(self._shell, case.entry.env, self.registry),
+            limits=case.entry.limits.tightened(self.options.limits),
+            check_only=not self._launches(case),
+            unfit=(case.unfit(device) or "") if device else "there is no OpenCL device",
+            foreign=device is not None and any(wanted.unmet_by(device) for wanted in dialects),
+        )
+
+    def result(
+        self, case: Case, id: str, device: Device | None, outcome: Outcome, reason: str, seen: Observation
+    ) -> Result:
+        entry, problem = case.entry, case.problem
+        return Result(
+            id=id,
+            outcome=outcome,
+            entry=entry.name,
+            device=device.name if device else "",
+            driver=device.driver if device else "",
+            node=device.node if device else "",
+            solver=case.solver,
+            dtype=problem.dtype if problem else "",
+            direction=problem.direction if problem else "",
+            problem=self.registry.operation(entry.op).format(problem) if entry.op and problem else "",
+            issue=entry.issue,
+            env=dict(entry.env),
+            check_only=entry.check_only,
+            findings=seen.findings,
+            reason=reason,
+            notes=seen.notes,
+            verified=seen.verified,
+            launches=seen.launches,
+            output=seen.output,
+        )
+
+    def close(self) -> None:
+        self.pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def _launches(self, case: Case) -> bool:
+        return not (self.options.check_only or case.entry.check_only or case.finding)
+
+    def _perform(self, job: Job, device: Device | None) -> Observation:
+        entry = job.case.entry
+        child = self.pool.child(device, _own_variables(job.case))
+        call = Call(_PERFORM, (job,), {name: value for name, value in entry.env.items() if is_setting(name)})
+        seen: Observation
+        try:
+            seen = child.call(
+                call, Deadlines(run=entry.timeout or DEFAULT_TIMEOUT, build=job.settings.build_timeout)
+            )
+        except ChildLost:
+            raise
+        except FindingError as error:
+            seen = Observation(reach=Reach.CHECKED, findings=(error.finding,))
+        except (KernwardError, RuntimeError) as error:
+            *trace, last = str(error).rstrip().splitlines()
+            failure = Finding(
+                code=Code.CRASH, message=f"the case could not be run: {last}", output="\n".join(trace)
+            )
+            seen = Observation(reach=Reach.RAN, findings=(failure,))
+        seen = replace(seen, output=child.output())
+        return with_reports(seen) if device and device.type == SIMULATOR else seen
+
+
+def _own_variables(case: Case) -> dict[str, str]:
+    """The part of an entry's env that needs a child of its own."""
+    return {name: value for name, value in case.entry.env.items() if not is_setting(name)}
+
+
+def _harms(seen: Observation, device: Device) -> bool:
+    """Whether the child is in doubt: a dead context, an overwritten heap, or Oclgrind out of reports."""
+    codes = {finding.code for finding in errors(seen.findings)}
+    if device.type == SIMULATOR:
+        return bool(codes)
+    return bool(codes & {Code.CRASH, Code.TIMEOUT}) or (device.type == "cpu" and Code.OUT_OF_BOUNDS in codes)

@@ -1,0 +1,60 @@
+"""From what happened to a case, and what its entry expects, to its outcome."""
+
+from collections.abc import Sequence
+
+from kernward.model.cases import Case
+from kernward.model.devices import SIMULATOR, Device, Requires
+from kernward.model.entries import Expectation
+from kernward.model.findings import Code, errors
+from kernward.model.results import Observation, Outcome, Reach
+
+_CLEAN = {
+    Reach.NOTHING: Outcome.NOT_RUN,
+    Reach.CHECKED: Outcome.CHECKED,
+    Reach.SKIPPED: Outcome.NOT_RUN,
+    Reach.RAN: Outcome.PASSED,
+}
+
+
+def verdict(case: Case, device: Device | None, seen: Observation) -> tuple[Outcome, str]:
+    """The outcome and its reason. `device` is None where the case fitted none."""
+    expected = [one for one in case.entry.expect if _applies(one, case, device)]
+    if found := errors(seen.findings):
+        code = found[0].code
+        if match := next((one for one in expected if code in one.codes), None):
+            return Outcome.EXPECTED, f"[{code}] {match.reason}".rstrip()
+        return Outcome.FAILED, f"the entry expects {_listed(expected)}, not [{code}]" if expected else ""
+    if due := [one for one in expected if _could_be_seen(one, device, seen)]:
+        because = f" ({due[0].reason})" if due[0].reason else ""
+        return Outcome.FAILED, (
+            f"the entry expects {_listed(due)}{because}, and there was no finding; "
+            "if it is fixed, remove `expect`"
+        )
+    return _CLEAN[seen.reach], seen.reason
+
+
+def _applies(expectation: Expectation, case: Case, device: Device | None) -> bool:
+    problem = case.problem
+    filters = (
+        (expectation.solvers, case.solver),
+        (expectation.dtypes, problem.dtype if problem else ""),
+        (expectation.directions, problem.direction if problem else ""),
+    )
+    return all(not wanted or value in wanted for wanted, value in filters) and not (
+        device and expectation.device.unmet_by(device)
+    )
+
+
+def _could_be_seen(expectation: Expectation, device: Device | None, seen: Observation) -> bool:
+    """Whether the absence of a finding proves the expectation wrong."""
+    if seen.reach is Reach.NOTHING or (device is None and expectation.device != Requires()):
+        return False
+    if seen.reach is not Reach.RAN:
+        return all(code.before_launch for code in expectation.codes)
+    # A flaky case may pass, and only Oclgrind sees a race.
+    blind = {Code.FLAKY} if device and device.type == SIMULATOR else {Code.FLAKY, Code.RACE}
+    return blind.isdisjoint(expectation.codes)
+
+
+def _listed(expectations: Sequence[Expectation]) -> str:
+    return " or ".join(dict.fromkeys(f"[{code}]" for one in expectations for code in one.codes))

@@ -1,0 +1,1 @@
+"""Internal: from a case to its tensors and its plan. No device is needed."""

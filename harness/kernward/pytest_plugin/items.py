@@ -1,0 +1,99 @@
+"""Entry files and cases as pytest's nodes, and results as its reports."""
+
+import os
+import shlex
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from kernward.cases.collect import collect
+from kernward.model.cases import Case
+from kernward.model.entries import Stage
+from kernward.model.errors import KernwardError
+from kernward.model.results import Outcome, Result
+from kernward.pytest_plugin.run import RUN, Run
+from kernward.reports.records import result_from, to_record
+from kernward.reports.text import render_result
+
+
+class EntryFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            cases = collect(self.path, self.config.stash[RUN].registry)
+        except KernwardError as error:
+            raise self.CollectError(str(error)) from None
+        for tag in {tag for case in cases for tag in case.entry.tags}:
+            self.config.addinivalue_line("markers", f"{tag}: a tag of Kernward entries")
+        for case in cases:
+            yield CaseItem.from_parent(self, name=case.name, case=case)
+
+
+class CaseFailed(Exception):
+    """Carries a failure's text to `repr_failure`."""
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, case: Case, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.case = case
+        self.results: list[Result] = []
+        for tag in case.entry.tags:
+            self.add_marker(tag)
+
+    def runtest(self) -> None:
+        run = self.config.stash[RUN]
+        result = run.runner.run(self.case, self.nodeid)
+        self.results = [replace(result, reproduce=reproducing_command(self.case, run))]
+        if result.output:
+            self.add_report_section("call", "stderr", result.output)
+        if failed := [one for one in self.results if one.outcome is Outcome.FAILED]:
+            raise CaseFailed("\n\n".join(map(render_result, failed)))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, CaseFailed | KernwardError):
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.case.entry.line - 1, self.name
+
+
+class ItemReports:
+    """Puts an item's results on its report, which xdist then carries to the controller."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.when != "call" or not isinstance(item, CaseItem) or not item.results:
+            return report
+        results, item.results = item.results, []
+        report.__dict__["kernward"] = to_record(results)
+        outcomes = {result.outcome: result for result in results}
+        if report.passed and Outcome.EXPECTED in outcomes:
+            report.outcome, report.wasxfail = "skipped", outcomes[Outcome.EXPECTED].reason
+        elif report.passed and set(outcomes) == {Outcome.NOT_RUN}:
+            report.outcome = "skipped"
+            report.longrepr = (str(item.path), item.case.entry.line, f"Skipped: {results[0].reason}")
+        return report
+
+
+def results_of(report: pytest.TestReport) -> list[Result]:
+    return [result_from(record) for record in getattr(report, "kernward", ())]
+
+
+def reproducing_command(case: Case, run: Run) -> str:
+    option = run.option
+    words = ["pytest", f"{os.path.relpath(case.entry.file, run.config.invocation_params.dir)}::{case.name}"]
+    if not Stage.REGRESSION.includes(case.entry.stage):
+        words.append(f"--kw-stage={case.entry.stage}")
+    words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
+    words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
+    if option.kw_limits:
+        words.append(f"--kw-limits={option.kw_limits}")
+    seed = run.shell_settings.seed
+    return f"KERNWARD_SEED={seed} " * bool(seed) + shlex.join(words)

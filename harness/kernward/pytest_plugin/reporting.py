@@ -1,0 +1,69 @@
+"""The header, the summary and the exit status, in the process that the user watches."""
+
+from typing import Any
+
+import pytest
+
+from kernward.entries.settings import switched_off
+from kernward.model.results import Outcome, Result
+from kernward.pytest_plugin.items import results_of
+from kernward.pytest_plugin.run import Run
+from kernward.reports.summary import shortfall, summary_lines
+
+
+class Reporting:
+    """`results` holds every result so far, from this process or from workers."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._announced = False
+        self.results: list[Result] = []
+
+    def pytest_report_header(self) -> list[str]:
+        return self._header()
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return self._header() if self._run.option.verbose >= 0 else []
+
+    def _header(self) -> list[str]:
+        run = self._run
+        if self._announced or run.option.collectonly:
+            return []
+        self._announced = True
+        run.validate()
+        mode = ", contract checks only" * run.option.kw_check_only
+        limits = f", limits of {run.option.kw_limits}" * bool(run.option.kw_limits)
+        lines = [f"kernward: stage {run.stage}{mode}{limits}"]
+        chosen = run.option.kw_device or run.option.kw_sanitize
+        for device in run.devices:
+            fallback = "; no GPU was found" * (device.type != "gpu" and not chosen)
+            lines.append(f"kernward: device {device.index}, {device}, {device.type}{fallback}")
+        if not run.devices:
+            lines.append("kernward: no OpenCL device; OpenCL C is checked against its declarations alone")
+        reasons = (switched_off(run.shell_settings, solver) for solver in run.registry.solvers.values())
+        return lines + [f"kernward: in this shell, {reason}" for reason in dict.fromkeys(reasons) if reason]
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.results += results_of(report)
+
+    def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:
+        records = getattr(report, "kernward", ())
+        if records and report.passed and all(record["outcome"] == Outcome.CHECKED for record in records):
+            return "passed", ".", "PASSED (checked)"
+        return None
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus == pytest.ExitCode.OK and self._shortfall():
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if not self.results:
+            return
+        terminalreporter.section("kernward")
+        for line in summary_lines(self.results, everything=self._run.option.verbose > 0):
+            terminalreporter.line(line)
+        if reason := self._shortfall():
+            terminalreporter.line(f"FAILED: {reason}", red=True, bold=True)
+
+    def _shortfall(self) -> str | None:
+        return shortfall(self.results, self._run.option.kw_require_all)

@@ -1,0 +1,1 @@
+"""Internal: results as text and as stored data."""

@@ -1,0 +1,196 @@
+"""Where the right answer comes from: an operation's reference, or a kernel entry's own."""
+
+import inspect
+import runpy
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernward.model.arrays import numpy_type
+from kernward.model.entries import KernelSpec, Tolerance, Values
+from kernward.model.errors import KernwardError, unknown
+from kernward.model.operations import Operation, Problem, Tensor
+from kernward.model.plans import Local, Pointer, Scalar, Struct
+from kernward.planning.blame import blame
+from kernward.verify.bounds import Expected, guessed_magnitude, relative_bound, ulp
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class Oracle(Protocol):
+    @property
+    def validate(self) -> bool:
+        """Whether outputs are to be compared. If not, the reference only tells poison from a right value."""
+
+    def given(self, tensor: Tensor) -> NDArray[Any] | None:
+        """An input's values, or None for seeded ones."""
+
+    def expected(self, inputs: Arrays) -> Mapping[str, Expected]:
+        """The outputs whose right values are known."""
+
+
+@dataclass(frozen=True)
+class OperationOracle:
+    operation: Operation[Any]
+    problem: Problem
+    tolerance: Tolerance
+
+    @property
+    def validate(self) -> bool:
+        return self.problem.validate
+
+    def given(self, tensor: Tensor) -> NDArray[Any] | None:
+        return None
+
+    def expected(self, inputs: Arrays) -> Mapping[str, Expected]:
+        wide = {name: _read_only(values.astype(np.float64)) for name, values in inputs.items()}
+        outputs = [tensor for tensor in self.operation.tensors(self.problem) if tensor.access != "in"]
+        with blame(f"{self.operation.name}.reference"):
+            answers = self.operation.reference(self.problem, wide)
+            wants = {tensor.name: _shaped(_pick(answers, tensor), tensor, np.float64) for tensor in outputs}
+        with blame(f"{self.operation.name}.magnitude"):
+            sums = self.operation.magnitude(self.problem, wide)
+            scales = {one.name: _shaped(_pick(sums, one), one, np.float64) for one in outputs} if sums else {}
+        return {
+            tensor.name: self.around(tensor, wants[tensor.name], scales.get(tensor.name))
+            for tensor in outputs
+        }
+
+    def around(self, tensor: Tensor, want: NDArray[Any], magnitude: NDArray[Any] | None) -> Expected:
+        return Expected(
+            want=want,
+            scale=guessed_magnitude(want) if magnitude is None else magnitude,
+            relative=relative_bound(tensor.element, self.tolerance),
+            absolute=self.tolerance.absolute,
+        )
+
+
+@dataclass(frozen=True)
+class EntryOracle:
+    spec: KernelSpec
+    tolerance: Tolerance
+    validate = True
+
+    def given(self, tensor: Tensor) -> NDArray[Any] | None:
+        values = self.spec.data.get(tensor.name)
+        return None if values is None else _loaded(values, tensor)
+
+    def expected(self, inputs: Arrays) -> Mapping[str, Expected]:
+        tensors = {tensor.name: tensor for tensor in self.spec.tensors}
+        wants = self._computed(inputs) | {
+            name: _loaded(want, tensors[name]) for name, want in self.spec.want.items()
+        }
+        return {name: self._around(tensors[name], want) for name, want in wants.items()}
+
+    def _around(self, tensor: Tensor, want: NDArray[Any]) -> Expected:
+        wide = want.astype(np.float64)
+        largest = float(np.abs(wide[np.isfinite(wide)]).max(initial=0))
+        relative, absolute = self.tolerance.relative, self.tolerance.absolute
+        if relative is None and tensor.element.kind == "float":
+            absolute = max(absolute, 4 * float(ulp(largest, tensor.element)))
+        exact = tensor.element.is_integer and not (relative or absolute)
+        return Expected(
+            want=want if exact else wide,
+            scale=largest,
+            relative=relative or 0,
+            absolute=absolute,
+            rounded=True,
+        )
+
+    def _computed(self, inputs: Arrays) -> dict[str, NDArray[Any]]:
+        if self.spec.reference is None:
+            return {}
+        file, name = self.spec.reference
+        outputs = {tensor.name: tensor for tensor in self.spec.tensors if tensor.access != "in"}
+        with blame(f"the reference {file.name}:{name}"):
+            answers = self._call(_function(file, name), inputs)
+            if not isinstance(answers, Mapping):
+                listed = answers if isinstance(answers, tuple) else (answers,)
+                if len(listed) != len(outputs):
+                    raise KernwardError(
+                        f"it returned {len(listed)} arrays for the outputs {', '.join(outputs)}"
+                    )
+                answers = dict(zip(outputs, listed, strict=True))
+            if stray := [key for key in answers if key not in outputs]:
+                raise KernwardError(unknown("output", str(stray[0]), outputs))
+            return {
+                key: _narrowed(_pick(answers, tensor), tensor)
+                for key, tensor in outputs.items()
+                if key not in self.spec.want
+            }
+
+    def _call(self, function: Callable[..., Any], inputs: Arrays) -> Any:
+        named = [
+            (value.name, _plain(value, inputs))
+            for value in self.spec.launch.args
+            if not isinstance(value, Local) and not (isinstance(value, Pointer) and value.access == "out")
+        ]
+        parameters = inspect.signature(function).parameters
+        if all(name in dict(named) for name in parameters):
+            return function(**{name: value for name, value in named if name in parameters})
+        return function(*(value for _, value in named))
+
+
+def _function(file: Path, name: str) -> Callable[..., Any]:
+    sys.path.insert(0, str(file.parent))
+    try:
+        namespace = runpy.run_path(str(file))
+    finally:
+        sys.path.remove(str(file.parent))
+    functions: dict[str, Callable[..., Any]] = {key: one for key, one in namespace.items() if callable(one)}
+    if name not in functions:
+        raise KernwardError(unknown("function", name, functions))
+    return functions[name]
+
+
+def _plain(value: Scalar | Pointer | Struct, inputs: Arrays) -> Any:
+    if isinstance(value, Struct):
+        return tuple(_plain(member, inputs) for member in value.fields)
+    if isinstance(value, Scalar):
+        return np.array(value.lanes) if len(value.lanes) > 1 else value.lanes[0]
+    array = inputs[value.buffer]
+    if array.dtype.kind not in "iu":
+        return array.astype(np.float64)
+    return array.astype(np.uint64 if array.dtype == np.uint64 else np.int64)
+
+
+def _loaded(values: Values, tensor: Tensor) -> NDArray[Any]:
+    if isinstance(values, Path):
+        with blame(f"reading {values.name}"):
+            return _narrowed(np.load(values, allow_pickle=False), tensor)
+    return _shaped(values, tensor, numpy_type(tensor.element))
+
+
+def _narrowed(values: Any, tensor: Tensor) -> NDArray[Any]:
+    """In the tensor's own type. Integers wrap as they do in a kernel, but nothing is truncated."""
+    array = np.asarray(values)
+    if array.dtype.kind == "V" and tensor.element.name == "bfloat16":  # How NumPy saves that type.
+        array = array.view(numpy_type(tensor.element))
+    with np.errstate(all="ignore"):
+        if tensor.element.is_integer and array.dtype.kind == "f" and not (array % 1 == 0).all():
+            raise KernwardError(f"{tensor.name} holds integers, and some of its values are not")
+        return _shaped(array.astype(numpy_type(tensor.element)), tensor, numpy_type(tensor.element))
+
+
+def _pick(answers: object, tensor: Tensor) -> Any:
+    if not isinstance(answers, Mapping) or answers.get(tensor.name) is None:
+        raise KernwardError(f"it returned no values for {tensor.name}")
+    return answers[tensor.name]
+
+
+def _shaped(values: Any, tensor: Tensor, dtype: Any) -> NDArray[Any]:
+    array = np.ascontiguousarray(values, dtype)
+    flat = 1 in (array.ndim, len(tensor.shape))
+    if array.size != np.prod(tensor.shape) or not (flat or array.shape == tuple(tensor.shape)):
+        raise KernwardError(f"{tensor.name} has the shape {tensor.shape}, and its values {array.shape}")
+    return array.reshape(tensor.shape)
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,102 @@
+"""Words and pictures for where, and how, an output is wrong."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernward.model.findings import HeatMap
+from kernward.model.operations import Tensor
+
+Mask = NDArray[np.bool_]
+_MOST_ROWS, _MOST_COLUMNS = 16, 48
+_SAMPLE = 1 << 16
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def coordinates(tensor: Tensor, position: int) -> str:
+    """`y[n=0, k=3]`, for a flat position."""
+    index = np.unravel_index(position, tensor.shape)
+    names = [f"{name}=" for name in tensor.axes] if _has_axes(tensor) else [""] * len(index)
+    return f"{tensor.name}[{', '.join(f'{name}{at}' for name, at in zip(names, index, strict=True))}]"
+
+
+def region(tensor: Tensor, mask: Mask) -> str:
+    """The ranges to which the marked elements are confined."""
+    if mask.all():
+        return "everywhere"
+    parts = []
+    for axis, name in enumerate(_axes(tensor)):
+        marked = np.flatnonzero(_along(mask, axis))
+        length, steps = mask.shape[axis], set(np.diff(marked).tolist())
+        if len(marked) == length:
+            continue
+        if len(marked) <= 3:
+            parts.append(f"{name} = {', '.join(map(str, marked))} (of {length})")
+        elif len(steps) == 1:
+            stride = f" in steps of {steps.pop()}" if steps != {1} else ""
+            parts.append(f"{name} = {marked[0]} to {marked[-1]}{stride} (of {length})")
+    return f"only where {' and '.join(parts)}" if parts else "scattered"
+
+
+def manner(got: NDArray[Any], want: NDArray[Any]) -> str:
+    """What the wrong values have in common, or an empty string."""
+    with np.errstate(all="ignore"):
+        got, want = got[:_SAMPLE].astype(np.float64), want[:_SAMPLE].astype(np.float64)
+        if np.isnan(got).all():
+            return "NaN"
+        if not got.any():
+            return "zero"
+        factor = float(np.dot(got, want) / np.dot(want, want))
+        if got.size < 3 or not np.linalg.norm(got - factor * want) <= 0.01 * np.linalg.norm(got):
+            return ""
+    if abs(factor - 1) < 0.002:
+        return "close, as from lost precision"
+    return "negated" if abs(factor + 1) < 0.01 else f"{factor:.3g} times the reference"
+
+
+def heat_map(tensor: Tensor, mask: Mask) -> HeatMap:
+    """The share of marked elements over the two axes along which they are most unevenly spread."""
+    names = _axes(tensor)
+    if mask.ndim == 1:
+        mask, names = mask[None], ("", *names)
+    spreads = [
+        (mask.shape[axis] > 1, float(np.ptp(mask.mean(axis=_others(mask, axis)))), axis)
+        for axis in range(mask.ndim)
+    ]
+    first, second = sorted(axis for *_, axis in sorted(spreads)[-2:])
+    shares = mask.mean(axis=_others(mask, first, second))
+    cells = tuple(
+        tuple(
+            float(f"{cell.mean():.2g}")
+            for cell in np.array_split(band, min(band.shape[1], _MOST_COLUMNS), axis=1)
+        )
+        for band in np.array_split(shares, min(len(shares), _MOST_ROWS))
+    )
+    rows, columns = (
+        f"{names[axis]} 0 to {mask.shape[axis] - 1}" if names[axis] else "" for axis in (first, second)
+    )
+    return HeatMap(rows=rows, columns=columns, cells=cells)
+
+
+def _has_axes(tensor: Tensor) -> bool:
+    return len(tensor.axes) == len(tensor.shape)
+
+
+def _axes(tensor: Tensor) -> tuple[str, ...]:
+    if _has_axes(tensor):
+        return tuple(tensor.axes)
+    return (
+        ("index",) if len(tensor.shape) == 1 else tuple(f"axis {axis}" for axis in range(len(tensor.shape)))
+    )
+
+
+def _others(mask: Mask, *kept: int) -> tuple[int, ...]:
+    return tuple(axis for axis in range(mask.ndim) if axis not in kept)
+
+
+def _along(mask: Mask, axis: int) -> Any:
+    return mask.any(axis=_others(mask, axis))

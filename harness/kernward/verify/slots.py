@@ -1,0 +1,96 @@
+"""Each buffer of a case with its poison: the bits in its zones, its gaps and its unwritten elements."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernward.model.arrays import bits_type, numpy_type
+from kernward.model.operations import Tensor
+from kernward.model.plans import Plan
+from kernward.model.types import ScalarType, element_type
+from kernward.verify.seeding import Seeded, seed_for
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slot:
+    name: str
+    element: ScalarType
+    size: int
+    """Elements."""
+    poison: int
+    tensor: Tensor | None = None
+    """None for scratch memory."""
+    seeded: Seeded | None = None
+    """None where the body starts as poison."""
+
+    @property
+    def bytes(self) -> int:
+        return self.size * self.element.size
+
+    @property
+    def written(self) -> bool:
+        return self.tensor is not None and self.tensor.access != "in"
+
+    def body(self, image: NDArray[Any]) -> NDArray[Any]:
+        """An image of the whole allocation, without its zones."""
+        zone = (len(image) - self.size) // 2
+        return image[zone : zone + self.size]
+
+    def elements(self, image: NDArray[Any]) -> NDArray[Any]:
+        """A view of an image in the tensor's shape, without zones and gaps."""
+        assert self.tensor is not None
+        if self.tensor.dense:
+            return self.body(image).reshape(self.tensor.shape)
+        steps = [step * image.itemsize for step in self.tensor.strides or ()]
+        return np.lib.stride_tricks.as_strided(self.body(image), self.tensor.shape, steps)
+
+    def values(self, image: NDArray[Any]) -> NDArray[Any]:
+        return self.elements(image).view(numpy_type(self.element))
+
+    def image(self, zone_bytes: int, given: NDArray[Any] | None = None) -> NDArray[Any]:
+        """The bits of the whole allocation before the launch. `given` replaces seeded values."""
+        image = np.full(
+            self.size + 2 * (zone_bytes // self.element.size), self.poison, bits_type(self.element)
+        )
+        if self.seeded:
+            values = self.values(image)
+            values[...] = (self.seeded.array(values.size) if given is None else given).reshape(values.shape)
+        return image
+
+
+def slots_for(tensors: Sequence[Tensor], plan: Plan, seed: int, first_poison: int = 0) -> list[Slot]:
+    slots = [
+        Slot(
+            name=tensor.name,
+            element=tensor.element,
+            size=tensor.size,
+            poison=poison(tensor.element, number),
+            tensor=tensor,
+            seeded=None if tensor.access == "out" else Seeded(tensor.element, seed_for(seed, tensor.name)),
+        )
+        for number, tensor in enumerate(tensors, first_poison)
+    ]
+    for number, buffer in enumerate(plan.scratch, first_poison + len(slots)):
+        element = element_type(buffer.dtype)
+        slots.append(
+            Slot(name=buffer.name, element=element, size=buffer.size, poison=poison(element, number))
+        )
+    return slots
+
+
+def poison(element: ScalarType, number: int) -> int:
+    """Different for each buffer, or copying one's zone into another's would go unseen."""
+    if element.kind == "void":
+        return 0xFF  # A NaN in every float type, since a workspace may hold any.
+    if element.kind != "float":
+        return int.from_bytes(bytes([0x81 + (0x24 + number) % 0x70]) * element.size)
+    infinity = (1 << 8 * element.size - 1) - (1 << element.precision - 1)
+    return infinity | 1 + (0x2BAD00 + number) % (quiet_bit(element) - 1)
+
+
+def quiet_bit(element: ScalarType) -> int:
+    """Poison is a signalling NaN. Arithmetic sets this bit, and on a CPU keeps the others."""
+    return 1 << element.precision - 2

@@ -1,0 +1,130 @@
+"""Fixtures that many tests share."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import xml.etree.ElementTree as ET
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_state(tmp_path_factory):
+    """Keep the user's settings and state out. Workers share one home, for its compiled kernels."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("KERNWARD_", "MIOPEN_"))]:
+            patch.delenv(name)
+        patch.setenv("KERNWARD_HOME", str(shared / "kernward-home"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """The path of a program that a test needs. Where it is missing the test is skipped, or in CI fails."""
+
+    def find(name):
+        found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+        if not found:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        return found
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def cpu(own_state):
+    """The CPU device. Tests stay off GPUs, since some of them hang or crash on purpose."""
+    from kernward.execute.discovery import discover, select
+
+    return select(discover(), ["cpu"])[0]
+
+
+@dataclass
+class Finished:
+    """A process that has ended. For pytest, `outcomes` and `texts` hold its JUnit report by item name."""
+
+    status: int
+    out: str
+    outcomes: dict
+    texts: dict
+
+
+class Project:
+    """A user's folder, in which pytest and kernward run as real subprocesses."""
+
+    def __init__(self, root):
+        self.root = root
+        self.env = {}
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def plugin(self, name, text):
+        """Write a module and have Kernward load it."""
+        self.write(f"plugins/{name}.py", text)
+        self.env["PYTHONPATH"] = str(self.root / "plugins")
+        self.env["KERNWARD_PLUGINS"] = ",".join(filter(None, (self.env.get("KERNWARD_PLUGINS"), name)))
+
+    def environment(self, env=None):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        return {**inherited, "COLUMNS": "200", **self.env, **(env or {})}
+
+    def run(self, *words, env=None, input=None):
+        done = subprocess.run(
+            list(map(str, words)),
+            cwd=self.root,
+            env=self.environment(env),
+            input=input or "",
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=600,
+        )
+        print(done.stdout)
+        return Finished(done.returncode, done.stdout, {}, {})
+
+    def kernward(self, *words, env=None, input=None):
+        return self.run(sys.executable, "-m", "kernward", *words, env=env, input=input)
+
+    def pytest(self, *words, env=None):
+        report = self.root / "junit.xml"
+        report.unlink(missing_ok=True)
+        # A developer's GPU is hidden, so that the default device is the CPU on every machine.
+        env = {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": "", **(env or {})}
+        finished = self.run(sys.executable, "-m", "pytest", f"--junitxml={report}", *words, env=env)
+        for case in ET.parse(report).iter("testcase") if report.exists() else ():
+            end = next((end for end in case if end.tag in ("failure", "error", "skipped")), None)
+            name = case.get("name")
+            finished.outcomes[name] = (
+                "passed" if end is None else _OUTCOMES.get(end.get("type"), _OUTCOMES[end.tag])
+            )
+            finished.texts[name] = "" if end is None else end.text or end.get("message")
+        return finished
+
+
+_OUTCOMES = {"failure": "failed", "error": "error", "skipped": "skipped", "pytest.xfail": "xfailed"}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_project(tmp_path_factory):
+    """For one costly run that several tests look at."""
+    return Project(tmp_path_factory.mktemp("project"))
+
+
+@pytest.fixture(scope="session")
+def checkout():
+    return Path(__file__).parent.parent
