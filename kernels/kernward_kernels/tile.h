@@ -51,11 +51,11 @@ typedef struct {
     uint line, slot, depth;
 } Cell;
 
-// An item's cell in round `round`. The two terms of each sum share no bits, so they can be permuted
-// apart, and the second folds into a constant.
-INLINE Cell cell_of(uint item, uint round, uint lines, bool along_lines)
+// An item's cell on its fetch number `turn`. The two terms of each sum share no bits, so they can
+// be permuted apart, and the second folds into a constant.
+INLINE Cell cell_of(uint item, uint turn, uint lines, bool along_lines)
 {
-    const uint skip = round * ITEMS;
+    const uint skip = turn * ITEMS;
     Cell cell;
     if (along_lines) {
         cell.line = item % lines + skip % lines;
@@ -94,11 +94,11 @@ INLINE void fetch_a(Product p, local const Shared *shared, uint item, uint ring,
                     in_t values[A_FETCHES])
 {
     UNROLL
-    for (int round = 0; round < A_FETCHES; round++) {
-        const Cell cell = cell_of(item, round, TILE_M, A_ALONG_ROWS);
+    for (int turn = 0; turn < A_FETCHES; turn++) {
+        const Cell cell = cell_of(item, turn, TILE_M, A_ALONG_ROWS);
         const uint4 at = shared->row_in_a[cell.line] + shared->depth_in_a[ring + cell.depth];
         const bool inside = (at.s1 < p.bounds.s1) & (at.s2 < p.bounds.s2) & (at.s3 < p.bounds.s3);
-        values[round] = !checked || inside ? p.a[as_int(at.s0)] : 0;
+        values[turn] = !checked || inside ? p.a[as_int(at.s0)] : 0;
     }
 }
 
@@ -106,19 +106,19 @@ INLINE void fetch_b(Product p, local const Shared *shared, uint item, uint ring,
                     in_t values[B_FETCHES])
 {
     UNROLL
-    for (int round = 0; round < B_FETCHES; round++) {
-        const Cell cell = cell_of(item, round, TILE_N, B_ALONG_COLUMNS);
+    for (int turn = 0; turn < B_FETCHES; turn++) {
+        const Cell cell = cell_of(item, turn, TILE_N, B_ALONG_COLUMNS);
         const int column = min(first + (int)cell.line, p.columns - 1);
-        values[round] = p.b[column * p.b_column_stride + shared->depth_in_b[ring + cell.depth]];
+        values[turn] = p.b[column * p.b_column_stride + shared->depth_in_b[ring + cell.depth]];
     }
 }
 
 INLINE void stage(local staged_t *to, uint item, const uint lines, bool along_lines, const in_t *values)
 {
     UNROLL
-    for (int round = 0; round < lines * TILE_K / ITEMS; round++) {
-        const Cell cell = cell_of(item, round, lines, along_lines);
-        to[staged_index(cell.slot, cell.depth, lines)] = staged_value(values[round]);
+    for (int turn = 0; turn < lines * TILE_K / ITEMS; turn++) {
+        const Cell cell = cell_of(item, turn, lines, along_lines);
+        to[staged_index(cell.slot, cell.depth, lines)] = staged_value(values[turn]);
     }
 }
 

@@ -57,34 +57,63 @@ INLINE uint2 b_fragment(local const Stage *stage, uint item, uint block, uint de
 
 #if NATIVE_MMA
 
-INLINE float4 mma(local const Stage *stage, uint item, uint a_block, uint b_block, uint depth, float4 sums)
+typedef uint4 AOperand;
+typedef uint2 BOperand;
+#define a_operand a_fragment
+#define b_operand b_fragment
+
+// Volatile, so that it is never moved into a branch that only some of the warp takes.
+INLINE float4 mma(AOperand a, BOperand b, float4 sums)
 {
-    const uint4 a = a_fragment(stage, item, a_block, depth);
-    const uint2 b = b_fragment(stage, item, b_block, depth);
     float d0 = sums.s0, d1 = sums.s1, d2 = sums.s2, d3 = sums.s3;
-    __asm__("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-            : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
-            : "r"(a.s0), "r"(a.s1), "r"(a.s2), "r"(a.s3), "r"(b.s0), "r"(b.s1));
+    __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+f"(d0), "+f"(d1), "+f"(d2), "+f"(d3)
+                     : "r"(a.s0), "r"(a.s1), "r"(a.s2), "r"(a.s3), "r"(b.s0), "r"(b.s1));
     return (float4)(d0, d1, d2, d3);
 }
 
 #else
 
-static float4 unpack(uint2 words) { return vload_half4(0, (const half *)&words); }
+// PTX's layout, for lane 4 * g + t. A: rows g (registers 0 and 2) and g + 8 (1 and 3). B: column g. Both
+// hold depths 2t and 2t + 1, then the same plus 8. Sums: rows g and g + 8 of columns 2t and 2t + 1.
+// An operand here is the fragments of all the lanes that the instruction would bring to this one.
+typedef struct {
+    float4 upper[4], lower[4];
+} AOperand;
+typedef struct {
+    float4 left[4], right[4];
+} BOperand;
 
-// PTX's layout, for lane 4 * g + t. A: rows g (registers 0, 2) and g + 8 (1, 3). B: column g. Both hold depths
-// 2t and 2t + 1, then the same plus 8. Sums: rows g (0, 1) and g + 8 (2, 3), columns 2t and 2t + 1.
-static float4 mma(local const Stage *stage, uint item, uint a_block, uint b_block, uint depth, float4 sums)
+INLINE float4 unpack(uint2 words) { return vload_half4(0, (const half *)&words); }
+
+INLINE AOperand a_operand(local const Stage *stage, uint item, uint block, uint depth)
 {
-    const uint warp = item / 32 * 32, g = item % 32 / 4, column = item % 4 * 2;
+    AOperand a;
     for (uint t = 0; t < 4; t++) {
-        const uint4 a = a_fragment(stage, warp + 4 * g + t, a_block, depth);
-        const float4 upper = unpack(a.s02), lower = unpack(a.s13);
-        const float4 left = unpack(b_fragment(stage, warp + 4 * column + t, b_block, depth));
-        const float4 right = unpack(b_fragment(stage, warp + 4 * (column + 1) + t, b_block, depth));
-        sums += (float4)(dot(upper, left), dot(upper, right), dot(lower, left), dot(lower, right));
+        const uint4 fragment = a_fragment(stage, item / 4 * 4 + t, block, depth);
+        a.upper[t] = unpack(fragment.s02);
+        a.lower[t] = unpack(fragment.s13);
     }
+    return a;
+}
+
+INLINE BOperand b_operand(local const Stage *stage, uint item, uint block, uint depth)
+{
+    const uint warp = item / 32 * 32, column = item % 4 * 2;
+    BOperand b;
+    for (uint t = 0; t < 4; t++) {
+        b.left[t] = unpack(b_fragment(stage, warp + 4 * column + t, block, depth));
+        b.right[t] = unpack(b_fragment(stage, warp + 4 * (column + 1) + t, block, depth));
+    }
+    return b;
+}
+
+INLINE float4 mma(AOperand a, BOperand b, float4 sums)
+{
+    for (uint t = 0; t < 4; t++)
+        sums += (float4)(dot(a.upper[t], b.left[t]), dot(a.upper[t], b.right[t]),
+                         dot(a.lower[t], b.left[t]), dot(a.lower[t], b.right[t]));
     return sums;
 }
 
@@ -94,13 +123,17 @@ INLINE void multiply(local const Stage *stage, uint item, float4 sums[SUM_ROWS][
 {
     UNROLL
     for (int depth = 0; depth < TILE_K; depth += 16) {
+        BOperand b[SUM_COLUMNS / 2];
+        UNROLL
+        for (int j = 0; j < SUM_COLUMNS / 2; j++) b[j] = b_operand(stage, item, j, depth);
         UNROLL
         for (int i = 0; i < SUM_ROWS / 2; i++) {
+            const AOperand a = a_operand(stage, item, i, depth);
             UNROLL
             for (int j = 0; j < SUM_COLUMNS / 4; j++) {
                 const float4 upper = sums[2 * i][j], lower = sums[2 * i + 1][j];
-                const float4 left = mma(stage, item, i, 2 * j, depth, (float4)(upper.lo, lower.lo));
-                const float4 right = mma(stage, item, i, 2 * j + 1, depth, (float4)(upper.hi, lower.hi));
+                const float4 left = mma(a, b[2 * j], (float4)(upper.lo, lower.lo));
+                const float4 right = mma(a, b[2 * j + 1], (float4)(upper.hi, lower.hi));
                 sums[2 * i][j] = (float4)(left.lo, right.lo);
                 sums[2 * i + 1][j] = (float4)(left.hi, right.hi);
             }

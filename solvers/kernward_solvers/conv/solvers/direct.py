@@ -4,7 +4,7 @@ import functools
 import math
 from dataclasses import replace
 
-from kernward import Arg, Kernel, Launch, Plan, Request, Scalar, Solver, Target
+from kernward import Arg, Kernel, Launch, Plan, Pointer, Request, Scalar, Solver, Target
 from kernward_kernels import FOLDER
 from kernward_solvers.conv.problem import ConvProblem, PlainConv
 from kernward_solvers.conv.solvers import arguments
@@ -24,7 +24,10 @@ class Direct(Solver[ConvProblem]):
     def plan(self, request: Request[ConvProblem]) -> Plan:
         conv, target = _flattened(request.problem.plain()), request.target
         group = group_size(target)
-        args = [*arguments.passed_buffers(conv), *arguments.passed_shape(conv, "long")]
+        args: list[Pointer | Scalar] = [
+            *arguments.passed_buffers(conv),
+            *arguments.passed_shape(conv, "long"),
+        ]
         items = _blocks(conv)
         if conv.direction == "wrw":
             team = _team(conv, group, target)
