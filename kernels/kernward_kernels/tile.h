@@ -113,12 +113,17 @@ INLINE void fetch_b(Product p, local const Shared *shared, uint item, uint ring,
     }
 }
 
-INLINE void stage(local staged_t *to, uint item, const uint lines, bool along_lines, const in_t *values)
+INLINE void stage_tiles(local Stage *stage, uint item, const in_t a[A_FETCHES], const in_t b[B_FETCHES])
 {
     UNROLL
-    for (int turn = 0; turn < lines * TILE_K / ITEMS; turn++) {
-        const Cell cell = cell_of(item, turn, lines, along_lines);
-        to[staged_index(cell.slot, cell.depth, lines)] = staged_value(values[turn]);
+    for (int turn = 0; turn < A_FETCHES; turn++) {
+        const Cell cell = cell_of(item, turn, TILE_M, A_ALONG_ROWS);
+        stage->a[staged_index(cell.slot, cell.depth, TILE_M)] = staged_value(a[turn]);
+    }
+    UNROLL
+    for (int turn = 0; turn < B_FETCHES; turn++) {
+        const Cell cell = cell_of(item, turn, TILE_N, B_ALONG_COLUMNS);
+        stage->b[staged_index(cell.slot, cell.depth, TILE_N)] = staged_value(b[turn]);
     }
 }
 
@@ -177,10 +182,7 @@ INLINE void compute_tile(Product p, Tile tile, local Shared *shared)
             fetch_b(p, shared, item, ring, tile.column, b);
         }
         if (done > 0) multiply(&shared->stages[1 - next], item, sums);
-        if (left > 0) {
-            stage(shared->stages[next].a, item, TILE_M, A_ALONG_ROWS, a);
-            stage(shared->stages[next].b, item, TILE_N, B_ALONG_COLUMNS, b);
-        }
+        if (left > 0) stage_tiles(&shared->stages[next], item, a, b);
     }
     store_sums(p, tile, shared, item, sums);
 }
