@@ -1,6 +1,7 @@
 """Dispatch to a subcommand, importing only the one that runs."""
 
 import argparse
+import keyword
 import os
 import sys
 from collections.abc import Sequence
@@ -12,7 +13,19 @@ from kernward.model.errors import KernwardError, unknown
 COMMANDS = {
     "doctor": "launch a kernel on each device and explain what is wrong",
     "devices": "list the OpenCL devices",
+    "solvers": "list the installed solvers, or say which apply to a command line",
     "inspect": "print and lint kernels' signatures, or compare two versions",
+    "run": "run and verify one command line",
+    "import": "make entries from MIOpen's CMake blocks, command lines, logs and keys",
+    "trace": "check the OpenCL calls of an unmodified program",
+    "find": "time the solvers of a problem and rank them",
+    "tune": "search a solver's parameters for the fastest",
+    "precompile": "fill the stores for a list of problems",
+    "db": "export, import or check the stores",
+    "new-solver": "write a solver package that passes at once",
+    "shrink": "reduce a failing case to a small entry",
+    "merge": "join the results of shards and devices",
+    "compare": "compare two runs' results and timings",
 }
 
 
@@ -55,7 +68,8 @@ def _dispatch(words: list[str]) -> int:
         return Exit.OK
     if name not in COMMANDS:
         raise KernwardError(unknown("command", name, COMMANDS))
-    command = import_module(f"kernward.cli.{name.replace('-', '_')}")
+    module = name.replace("-", "_")
+    command = import_module(f"kernward.cli.{module}{'_' * keyword.iskeyword(module)}")
     parser = argparse.ArgumentParser(prog=f"kernward {name}", description=COMMANDS[name])
     command.configure(parser)
     return int(command.run(parser.parse_args(words[1:])))

@@ -95,7 +95,7 @@ def _arch(handle: cl.Device, kind: str, extensions: frozenset[str]) -> str:
     if kind == SIMULATOR:
         return "spir"
     # AMD's drivers name a device by its target, as in gfx90a:sramecc+:xnack-.
-    return handle.name.strip().partition(":")[0].lower()
+    return str(handle.name).strip().partition(":")[0].lower()
 
 
 def _pci_address(handle: cl.Device, extensions: frozenset[str]) -> str:

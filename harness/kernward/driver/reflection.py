@@ -129,7 +129,8 @@ def _ask(
 
     def read(number: int, part: str) -> int:
         kernel = cl.Kernel(program, f"{_PROBE}_{number}_{part}")
-        return kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, device)[0] - 1
+        size = kernel.get_work_group_info(cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE, device)
+        return int(size[0]) - 1
 
     return {
         question: (read(number, "type"), read(number, "high") * 256 + read(number, "low"))

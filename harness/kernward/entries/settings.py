@@ -87,7 +87,6 @@ _FIELDS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "KERNWARD_ENABLE_LOGGING_MPMT": ("log_process", _boolean),
     "KERNWARD_SEED": ("seed", lambda text: _whole(text, 2**64 - 1)),
     "KERNWARD_VERIFY_ON": ("verify_on", _verify_on),
-    "KERNWARD_VERIFY_ON": ("verify_on", lambda text: _numbered("place", text, ("auto", "host", "device"))),
     "KERNWARD_BUILD_TIMEOUT": ("build_timeout", _seconds),
 }
 

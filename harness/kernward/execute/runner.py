@@ -1,8 +1,9 @@
 """A worker's way to run cases: it picks the device and the child, and survives what they do."""
 
+import functools
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from types import TracebackType
 from typing import Self
@@ -26,8 +27,15 @@ _PERFORM = "kernward.execute.child.pipeline:perform"
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
+Observe = Callable[[Case, Device | None], Observation]
+Step = Callable[["Runner", Case, Device | None, Observe], Observation]
+"""Wraps the observing of a case: it may repeat it, add to it, or do without it."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
+    steps: tuple[Step, ...] = ()
+    """The outermost first."""
     check_only: bool = False
     limits: Limits = field(default_factory=Limits)
     plugins: tuple[str, ...] = ()
@@ -86,7 +94,13 @@ class Runner:
     def complaint(self, device: Device) -> str:
         return f"{device} failed its self-test; try `kernward doctor`\n{self.faults[device]}"
 
-    def observe(self, case: Case, device: Device | None) -> Observation:
+    def observe(self, case: Case, device: Device | None, first_step: int = 0) -> Observation:
+        if first_step == len(self.options.steps):
+            return self._observe_in_child(case, device)
+        inner = functools.partial(self.observe, first_step=first_step + 1)
+        return self.options.steps[first_step](self, case, device, inner)
+
+    def _observe_in_child(self, case: Case, device: Device | None) -> Observation:
         if case.finding:
             return Observation(reach=Reach.CHECKED, findings=(case.finding,))
         job = self.job(case, device)
@@ -98,7 +112,7 @@ class Runner:
             reach = Reach.RAN if lost.phase in (Phase.LAUNCH, Phase.VERIFY) else Reach.CHECKED
             seen = Observation(reach=reach, findings=(lost.finding,))
         if device and seen.reach is Reach.RAN and _harms(seen, device):
-            self.pool.child(device, _own_variables(case)).close()
+            self.pool.child(device, own_variables(case)).close()
             if any(finding.code in (Code.CRASH, Code.TIMEOUT) for finding in seen.findings):
                 self._proven.discard(device)
         return seen
@@ -157,7 +171,7 @@ class Runner:
 
     def _perform(self, job: Job, device: Device | None) -> Observation:
         entry = job.case.entry
-        child = self.pool.child(device, _own_variables(job.case))
+        child = self.pool.child(device, own_variables(job.case))
         call = Call(_PERFORM, (job,), {name: value for name, value in entry.env.items() if is_setting(name)})
         seen: Observation
         try:
@@ -178,7 +192,7 @@ class Runner:
         return with_reports(seen) if device and device.type == SIMULATOR else seen
 
 
-def _own_variables(case: Case) -> dict[str, str]:
+def own_variables(case: Case) -> dict[str, str]:
     """The part of an entry's env that needs a child of its own."""
     return {name: value for name, value in case.entry.env.items() if not is_setting(name)}
 

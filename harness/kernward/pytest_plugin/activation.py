@@ -2,6 +2,7 @@
 
 import pytest
 
+from kernward.pytest_plugin import recording
 from kernward.pytest_plugin.items import ItemReports
 from kernward.pytest_plugin.reporting import Reporting
 from kernward.pytest_plugin.run import RUN, Run
@@ -15,7 +16,7 @@ def activate(config: pytest.Config) -> None:
         return
     run = config.stash[RUN] = Run(config)
     config.add_cleanup(run.close)
-    plugins: list[object] = [Selection(run), ItemReports()]
+    plugins: list[object] = [Selection(run), ItemReports(), *recording.plugins(run)]
     if not run.is_worker:
         plugins.append(Reporting(run))
         if config.pluginmanager.hasplugin("xdist"):

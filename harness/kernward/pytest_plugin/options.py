@@ -32,3 +32,13 @@ def add_options(parser: pytest.Parser) -> None:
     )
     add("--kw-sanitize", action="store_true", help="run the small cases under Oclgrind, to find races")
     add("--kw-require-all", action="store_true", help="fail if a selected case ran on no device")
+    add("--kw-each-device", action="store_true", help="run each case on every distinct device and driver")
+    add("--kw-nodes", metavar="FILE", help="spread the cases over the hosts that this TOML file lists")
+    add("--kw-shard", metavar="K/N", help="run one of N disjoint parts, K from 1")
+    add(
+        "--kw-reruns", type=int, default=0, metavar="N", help="repeat a failure up to N times, to find flakes"
+    )
+    add("--kw-baseline", metavar="FILE", help="fail timed cases that are slower than in these results")
+    add("--kw-threshold", type=float, metavar="PERCENT", help="the change in time that --kw-baseline minds")
+    add("--kw-results", metavar="FILE", help="write the results as JSON, as the run goes")
+    add("--kw-html", metavar="FILE", help="write the report as one self-contained page")

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import pytest
 
+from kernward.commands.step import observe_command
 from kernward.entries.limits import named_limits
 from kernward.entries.settings import parse_settings
 from kernward.execute.discovery import discover, discover_sanitizer, select
@@ -17,6 +18,8 @@ from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
 from kernward.model.settings import Settings
 from kernward.plugins.registry import Registry, load_registry
+from kernward.pytest_plugin import gates
+from kernward.search.budget import check_find_budget
 
 
 @contextmanager
@@ -80,7 +83,12 @@ class Run:
     @cached_property
     def runner(self) -> Runner:
         threads = self._assignment["threads"] if self._assignment else None
-        options = RunOptions(check_only=self.option.kw_check_only, limits=self.limits, threads=threads)
+        options = RunOptions(
+            steps=(*gates.steps(self.config), check_find_budget, observe_command),
+            check_only=self.option.kw_check_only,
+            limits=self.limits,
+            threads=threads,
+        )
         return Runner(self.devices, self.registry, options)
 
     def close(self) -> None:

@@ -67,9 +67,12 @@ def load(session: Session, kernel: Kernel, signature: Signature) -> "cl.Kernel":
     programs = session.context.programs
     if signature.format is Format.OPENCL:
         return programs.from_source(signature.file, kernel.flags, kernel.name).kernel(kernel.name)
+    # AMD names a device by its whole target, whose flags (gfx90a:xnack-) choose among a bundle's members.
+    device = session.context.device
+    target = device.name if device.name.startswith(device.arch) else device.arch
     try:
         with session.announce(Phase.BUILD, str(signature.file)):
-            binary = loadable(signature.file, signature.arch, kernel.flags, kernel=kernel.name)
+            binary = loadable(signature.file, target, kernel.flags, kernel=kernel.name)
     except KernwardError as error:
         failure = Finding(
             code=Code.BUILD_FAILED, message=str(error), kernel=kernel.name, place=str(signature.file)

@@ -1,0 +1,1 @@
+"""Internal: `command` entries, which run an existing program."""

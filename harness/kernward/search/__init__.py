@@ -1,0 +1,1 @@
+"""Internal: Find and tuning."""
