@@ -78,43 +78,34 @@ INLINE float4 mma(AOperand a, BOperand b, float4 sums)
 // PTX's layout, for lane 4 * g + t. A: rows g (registers 0 and 2) and g + 8 (1 and 3). B: column g. Both
 // hold depths 2t and 2t + 1, then the same plus 8. Sums: rows g and g + 8 of columns 2t and 2t + 1.
 // An operand here is the fragments of all the lanes that the instruction would bring to this one.
-typedef struct {
-    float4 upper[4], lower[4];
-} AOperand;
-typedef struct {
-    float4 left[4], right[4];
-} BOperand;
-
-INLINE float4 unpack(uint2 words) { return vload_half4(0, (const half *)&words); }
+typedef uint16 AOperand;  // the four lanes of its rows
+typedef uint16 BOperand;  // the four lanes of its left column, then those of its right
 
 INLINE AOperand a_operand(local const Stage *stage, uint item, uint block, uint depth)
 {
-    AOperand a;
-    for (uint t = 0; t < 4; t++) {
-        const uint4 fragment = a_fragment(stage, item / 4 * 4 + t, block, depth);
-        a.upper[t] = unpack(fragment.s02);
-        a.lower[t] = unpack(fragment.s13);
-    }
-    return a;
+    uint4 lanes[4];
+    for (uint t = 0; t < 4; t++) lanes[t] = a_fragment(stage, item / 4 * 4 + t, block, depth);
+    return (uint16)(lanes[0], lanes[1], lanes[2], lanes[3]);
 }
 
 INLINE BOperand b_operand(local const Stage *stage, uint item, uint block, uint depth)
 {
-    const uint warp = item / 32 * 32, column = item % 4 * 2;
-    BOperand b;
-    for (uint t = 0; t < 4; t++) {
-        b.left[t] = unpack(b_fragment(stage, warp + 4 * column + t, block, depth));
-        b.right[t] = unpack(b_fragment(stage, warp + 4 * (column + 1) + t, block, depth));
-    }
-    return b;
+    const uint first = item / 32 * 32 + item % 4 * 8;
+    uint2 lanes[8];
+    for (uint i = 0; i < 8; i++) lanes[i] = b_fragment(stage, first + i, block, depth);
+    return (uint16)(lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[5], lanes[6], lanes[7]);
+}
+
+INLINE float dot_halves(uint8 a, uint8 b)
+{
+    const float16 terms = vload_half16(0, (const half *)&a) * vload_half16(0, (const half *)&b);
+    return dot(terms.s0123 + terms.s4567 + terms.s89ab + terms.scdef, (float4)1);
 }
 
 INLINE float4 mma(AOperand a, BOperand b, float4 sums)
 {
-    for (uint t = 0; t < 4; t++)
-        sums += (float4)(dot(a.upper[t], b.left[t]), dot(a.upper[t], b.right[t]),
-                         dot(a.lower[t], b.left[t]), dot(a.lower[t], b.right[t]));
-    return sums;
+    return sums + (float4)(dot_halves(a.even, b.lo), dot_halves(a.even, b.hi),
+                           dot_halves(a.odd, b.lo), dot_halves(a.odd, b.hi));
 }
 
 #endif
