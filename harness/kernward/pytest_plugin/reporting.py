@@ -1,11 +1,13 @@
 """The header, the summary and the exit status, in the process that the user watches."""
 
+from collections.abc import Generator
 from typing import Any
 
 import pytest
 
 from kernward.entries.settings import switched_off
 from kernward.model.results import Outcome, Result
+from kernward.pytest_plugin.folding import Folded, fold
 from kernward.pytest_plugin.items import results_of
 from kernward.pytest_plugin.run import Run
 from kernward.reports.summary import shortfall, summary_lines
@@ -17,6 +19,8 @@ class Reporting:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._announced = False
+        self._failed: list[Any] = []
+        self._folded: Folded | None = None
         self.results: list[Result] = []
 
     def pytest_report_header(self) -> list[str]:
@@ -56,14 +60,38 @@ class Reporting:
         if session.exitstatus == pytest.ExitCode.OK and self._shortfall():
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if not self.results:
-            return
-        terminalreporter.section("kernward")
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        """Around pytest's own sections: it folds FAILURES, and puts the summary below the long lists."""
+        self._failed = terminalreporter.stats.get("failed", [])
+        self._folded = fold(self._failed) if self._run.option.verbose <= 0 else None
+        if self._folded:
+            terminalreporter.stats["failed"] = self._folded.in_full
+        try:
+            yield
+        finally:
+            if self._folded:
+                terminalreporter.stats["failed"] = self._failed
+        if self.results:
+            self._write_summary(terminalreporter)
+
+    @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_terminal_summary")
+    def pytest_terminal_summary_inner(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        """Between FAILURES and the short summary, where other plugins must see every report as it is."""
+        if self._folded:
+            terminalreporter.stats["failed"] = self._failed
+        yield
+        if self._folded:
+            terminalreporter.stats["failed"] = self._folded.in_brief
+
+    def _write_summary(self, terminal: pytest.TerminalReporter) -> None:
+        terminal.section("kernward")
         for line in summary_lines(self.results, everything=self._run.option.verbose > 0):
-            terminalreporter.line(line)
+            terminal.line(
+                line, red=line.startswith("failed ("), yellow=line.startswith(("not run", "warning"))
+            )
         if reason := self._shortfall():
-            terminalreporter.line(f"FAILED: {reason}", red=True, bold=True)
+            terminal.line(f"FAILED: {reason}", red=True, bold=True)
 
     def _shortfall(self) -> str | None:
         return shortfall(self.results, self._run.option.kw_require_all)

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from kernward.model.results import Outcome, Result
+from kernward.reports.causes import Cause, causes
+from kernward.reports.text import counted, device_of, headline, visible
 
 _LISTED = 10
-_WORDS = {
+WORDS = {
     Outcome.PASSED: "passed",
     Outcome.CHECKED: "checked only",
     Outcome.EXPECTED: "failed as expected",
@@ -32,44 +34,91 @@ def shortfall(results: Sequence[Result], require_all: bool) -> str | None:
 
 def summary_lines(results: Sequence[Result], everything: bool = False) -> Iterator[str]:
     """`everything` lists every case where the default lists the first few."""
-    by_device: dict[str, list[Result]] = {}
-    for result in results:
-        by_device.setdefault(
-            f"{result.device} ({result.driver})" if result.device else "no device", []
-        ).append(result)
-    for device, own in sorted(by_device.items()):
-        yield f"{device}: {_tally(own)}"
-    by_reason: dict[str, list[str]] = {}
-    for result in ran_nowhere(results):
-        by_reason.setdefault(result.reason, []).append(result.id)
-    for reason, ids in by_reason.items():
-        yield f"not run ({len(ids)}): {reason}"
-        yield from _listed(sorted(ids), everything)
-    remarks = Counter(
-        remark
-        for result in results
-        if result.outcome is not Outcome.FAILED
-        for remark in (
-            *(
-                f"warning ({finding.code}): {finding.message}"
-                for finding in result.findings
-                if finding.warning
-            ),
-            *(f"note: {note}" for note in result.notes),
-        )
+    sections = (
+        _device_lines(results),
+        _not_run_lines(results, everything),
+        _remark_lines(results, everything),
+        _cause_lines(causes(results), everything),
     )
-    counted = [
-        remark if count == 1 else f"{remark} ({count} cases)" for remark, count in remarks.most_common()
-    ]
-    yield from (line.lstrip() for line in _listed(counted, everything))
+    for section in sections:
+        yield from map(visible, section)
 
 
-def _tally(results: Sequence[Result]) -> str:
+def tally(results: Sequence[Result]) -> str:
     counts = Counter(result.outcome for result in results)
-    parts = {outcome: f"{counts[outcome]} {word}" for outcome, word in _WORDS.items() if counts[outcome]}
+    parts = {outcome: f"{counts[outcome]} {word}" for outcome, word in WORDS.items() if counts[outcome]}
     if unverified := sum(result.outcome is Outcome.PASSED and not result.verified for result in results):
         parts[Outcome.PASSED] += f" ({unverified} without a comparison)"
     return ", ".join(parts.values())
+
+
+def not_run_by_reason(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """The cases that ran nowhere, the commonest reason first."""
+    by_reason: dict[str, list[Result]] = {}
+    for result in ran_nowhere(results):
+        by_reason.setdefault(result.reason, []).append(result)
+    return dict(sorted(by_reason.items(), key=lambda item: -len(item[1])))
+
+
+def remarks(results: Sequence[Result]) -> list[tuple[str, int]]:
+    """The warnings and notes of cases that did not fail, each with its number of cases, warnings first."""
+    warnings: dict[str, set[str]] = {}
+    notes: dict[str, set[str]] = {}
+    for result in results:
+        if result.outcome is not Outcome.FAILED:
+            for finding in result.findings:
+                if finding.warning:
+                    warnings.setdefault(headline(finding), set()).add(result.id)
+            for note in result.notes:
+                notes.setdefault(f"note: {note}", set()).add(result.id)
+    return [
+        (remark, len(ids))
+        for kind in (warnings, notes)
+        for remark, ids in sorted(kind.items(), key=lambda item: -len(item[1]))
+    ]
+
+
+def _device_lines(results: Sequence[Result]) -> Iterator[str]:
+    by_device: dict[str, list[Result]] = {}
+    for result in results:
+        by_device.setdefault(device_of(result) or "no device", []).append(result)
+    for device, own in sorted(by_device.items()):
+        yield f"{device}: {tally(own)}"
+
+
+def _not_run_lines(results: Sequence[Result], everything: bool) -> Iterator[str]:
+    groups = list(not_run_by_reason(results).items())
+    shown = groups if everything else groups[:_LISTED]
+    for reason, own in shown:
+        yield f"not run ({len(own)}): {reason}"
+        yield from _listed(sorted(result.id for result in own), everything)
+    if rest := groups[len(shown) :]:
+        cases = sum(len(own) for _, own in rest)
+        yield f"not run ({cases}): for {counted(len(rest), 'other reason')}; -v lists them all"
+
+
+def _remark_lines(results: Sequence[Result], everything: bool) -> Iterator[str]:
+    lines = [remark if count == 1 else f"{remark} ({count} cases)" for remark, count in remarks(results)]
+    return (line.lstrip() for line in _listed(lines, everything))
+
+
+def _cause_lines(found: Sequence[Cause], everything: bool) -> Iterator[str]:
+    """Every cause is named. Past the first few, only `everything` adds its case and command."""
+    for number, cause in enumerate(found):
+        yield f"failed ({counted(cause.cases, 'case')}): {cause.title}"
+        if everything or number < _LISTED:
+            yield from (f"  {label}: {text}" for label, text in _particulars(cause).items() if text)
+
+
+def _particulars(cause: Cause) -> dict[str, str]:
+    first = cause.first
+    kernel = first.primary.kernel if first.primary else ""
+    return {
+        "kernel": kernel if kernel not in cause.title else "",
+        "solver": ", ".join(cause.solvers),
+        "first" if cause.cases > 1 else "case": first.id,
+        "reproduce": first.reproduce,
+    }
 
 
 def _listed(lines: Sequence[str], everything: bool) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Findings and results as plain text, for the terminal and for JUnit."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,8 @@ from kernward.model.results import Result
 
 _CONTEXT_ROWS = 1
 _WHOLE_TABLE_ROWS = 8
+_ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def render_result(result: Result) -> str:
@@ -19,8 +22,7 @@ def render_result(result: Result) -> str:
     details = {
         "problem": result.problem,
         "env": " ".join(f"{name}={value}" for name, value in result.env.items()),
-        "device": f"{result.device} ({result.driver}){f' on {result.node}' * bool(result.node)}"
-        * bool(result.device),
+        "device": device_of(result) + f" on {result.node}" * bool(result.device and result.node),
         "issue": result.issue,
         "note": "; ".join(result.notes),
         "reproduce": result.reproduce,
@@ -29,9 +31,8 @@ def render_result(result: Result) -> str:
 
 
 def render_finding(finding: Finding, solver: str = "") -> str:
-    # A warning's code stays out of brackets, so that searching a log for one finds only failures.
-    lines = [f"warning ({finding.code}): {finding.message}" if finding.warning else headline(finding)]
-    if place := ", ".join(filter(None, (solver and f"solver {solver}", _near(finding.place)))):
+    lines = [headline(finding)]
+    if place := ", ".join(filter(None, (solver and f"solver {solver}", near(finding.place)))):
         lines.append(f"  {place}")
     if finding.table and not finding.warning:
         lines += (f"    {line}" for line in _table_lines(finding.table))
@@ -46,7 +47,26 @@ def render_finding(finding: Finding, solver: str = "") -> str:
 
 
 def headline(finding: Finding) -> str:
-    return f"[{finding.code}] {finding.message}"
+    # A warning's code stays out of brackets, so that searching a log for one finds only failures.
+    label = f"warning ({finding.code}):" if finding.warning else f"[{finding.code}]"
+    return f"{label} {finding.message}"
+
+
+def device_of(result: Result) -> str:
+    """Device and driver; empty where the case reached none."""
+    return f"{result.device} ({result.driver})" if result.device else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def visible(text: str) -> str:
+    """Without colour codes, and with characters that would hide or reorder text spelled as escapes."""
+    if text.isprintable():
+        return text
+    plain = _ANSI.sub("", text).replace("\r\n", "\n")
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], plain)
 
 
 def _table_lines(table: Table) -> Iterator[str]:
@@ -64,6 +84,9 @@ def _table_lines(table: Table) -> Iterator[str]:
         yield (f"{cells}<- {row[-1]}" if row[-1] else cells).rstrip()
 
 
-def _near(place: str) -> str:
+def near(place: str) -> str:
     """Relative to the working folder, where it lies inside."""
-    return place.replace(f"{Path.cwd()}/", "") if Path.cwd().parent != Path.cwd() else place
+    if "/" not in place:
+        return place
+    here = Path.cwd()
+    return place.replace(f"{here}/", "") if here.parent != here else place
