@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from kernward.model.findings import Finding
+from kernward.model.timings import Timing
 
 
 class Reach(StrEnum):
@@ -34,6 +35,7 @@ class Observation:
     sources: Mapping[str, str] = field(default_factory=dict)
     """The file of each kernel that was launched."""
     output: str = ""
+    timing: Timing | None = None
 
 
 class Outcome(StrEnum):
@@ -74,6 +76,8 @@ class Result:
     verified: bool = False
     launches: int = 0
     seconds: float = 0
+    timing: Timing | None = None
+    """For a case of a `timed` entry that passed."""
     output: str = ""
     """What the kernels, the driver or the program printed."""
     reproduce: str = ""
