@@ -1,33 +1,44 @@
 """Building OpenCL C and loading binaries, each once for the life of a context."""
 
+import functools
 import hashlib
 import json
 import os
 import tempfile
+import time
 import warnings
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyopencl as cl
 
-from kernward.driver.reflection import reflect
+from kernward.driver import reflection
 from kernward.driver.sources import Source, read_source
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.phases import Announce, Phase
 from kernward.model.signatures import Signature
+from kernward.stores.database import target_name
+from kernward.stores.kernels import Compiled, KernelStore
 
 MAX_PROGRAMS = 256
 
 
 @dataclass
 class Program:
-    handle: cl.Program
+    """Its code is loaded for the first kernel asked for, so a check of stored signatures compiles nothing."""
+
+    _load: Callable[[], cl.Program]
     signatures: Mapping[str, Signature] = field(default_factory=dict)
     """Empty for a binary: its file is read instead, since drivers lose or invent argument info."""
     _kernels: dict[str, cl.Kernel] = field(default_factory=dict)
+
+    @functools.cached_property
+    def handle(self) -> cl.Program:
+        return self._load()
 
     def kernel(self, name: str) -> cl.Kernel:
         if name not in self._kernels:
@@ -35,8 +46,17 @@ class Program:
         return self._kernels[name]
 
 
+@dataclass
+class Tally:
+    """Programs built from source and loaded from binaries, and the time that both took."""
+
+    compiles: int = 0
+    loads: int = 0
+    seconds: float = 0
+
+
 class Programs:
-    """The programs of one context.
+    """The programs of one context, in front of the store of compiled kernels.
 
     `_sources` maps a file and its options to what was read, until a file changes on disk.
     `_built` maps a digest to its program, or to the finding of a failed build, least recently used first.
@@ -46,27 +66,48 @@ class Programs:
         self._context, self._device, self._announce = context, device, announce
         self._sources: dict[tuple[Path, tuple[str, ...]], Source] = {}
         self._built: OrderedDict[tuple[Path, str], Program | Finding] = OrderedDict()
+        self._store = KernelStore(target_name(device), _identity(context.devices[0]))
+        self.tally = Tally()
 
     def from_source(self, file: Path, options: Sequence[str], kernel: str = "") -> Program:
         """Raises FindingError with the compiler's log if the file does not build."""
+        source = self._source(file, options)
+        return self._once(
+            file, source.digest, lambda: self._stored(source, kernel) or self._fresh(source, kernel)
+        )
+
+    def from_binary(self, file: Path, binary: bytes, kernel: str) -> Program:
+        def load() -> Program:
+            with self._building(file, kernel):
+                handle = self._load(binary)
+            return Program(lambda: handle)
+
+        return self._once(file, hashlib.sha256(binary).hexdigest(), load)
+
+    def has_binary(self, file: Path, options: Sequence[str]) -> bool:
+        compiled = self._look_up(self._source(file, options))
+        return bool(compiled and compiled.binary)
+
+    def save_binary(self, file: Path, options: Sequence[str]) -> None:
+        """Store a binary if there is none. After a launch, PoCL's holds the code for that local size."""
+        source = self._source(file, options)
+        if self._storable(source) and not self.has_binary(file, options):
+            program = self.from_source(file, options)
+            self._save(source, program.signatures, program.handle)
+
+    def _source(self, file: Path, options: Sequence[str]) -> Source:
         source = self._sources.get((file, tuple(options)))
         if source is None or not source.is_current():
             source = self._sources[file, tuple(options)] = read_source(file, options)
-        return self._once(file, source.digest, kernel, source)
+        return source
 
-    def from_binary(self, file: Path, binary: bytes, kernel: str) -> Program:
-        return self._once(file, hashlib.sha256(binary).hexdigest(), kernel, binary)
-
-    def _once(self, file: Path, digest: str, kernel: str, content: Source | bytes) -> Program:
+    def _once(self, file: Path, digest: str, make: Callable[[], Program]) -> Program:
         key = file, digest
         if key not in self._built:
-            with self._announce(Phase.BUILD, f"{kernel} in {file}" if kernel else str(file)):
-                try:
-                    self._built[key] = (
-                        self._compile(content) if isinstance(content, Source) else self._load(content)
-                    )
-                except cl.Error as error:
-                    self._built[key] = self._failure(file, content, error)
+            try:
+                self._built[key] = make()
+            except FindingError as error:
+                self._built[key] = error.finding
             if len(self._built) > MAX_PROGRAMS:
                 self._built.popitem(last=False)
         self._built.move_to_end(key)
@@ -75,7 +116,68 @@ class Programs:
             raise FindingError(built)
         return built
 
-    def _compile(self, source: Source) -> Program:
+    def _storable(self, source: Source) -> bool:
+        return source.complete and self._device.type != SIMULATOR
+
+    def _look_up(self, source: Source) -> Compiled | None:
+        return self._store.get(source.digest, source.file) if self._storable(source) else None
+
+    def _stored(self, source: Source, kernel: str) -> Program | None:
+        if (compiled := self._look_up(source)) is None:
+            return None
+        return Program(lambda: self._revive(source, compiled, kernel), compiled.signatures)
+
+    def _revive(self, source: Source, compiled: Compiled, kernel: str) -> cl.Program:
+        with self._building(source.file, kernel, source.flags):
+            if compiled.binary:
+                with suppress(cl.Error):  # The driver refuses it: build it again.
+                    handle = self._load(compiled.binary, source.flags)
+                    if set(compiled.signatures) <= set(
+                        handle.get_info(cl.program_info.KERNEL_NAMES).split(";")
+                    ):
+                        return handle
+            with self._compiler(source) as build:
+                handle = build("")
+        if compiled.binary or self._binaries_are_free:
+            self._save(source, compiled.signatures, handle)
+        return handle
+
+    def _fresh(self, source: Source, kernel: str) -> Program:
+        with self._building(source.file, kernel, source.flags), self._compiler(source) as build:
+            handle = build("")
+            signatures = reflection.reflect(handle, source.file, build)
+        if self._storable(source):
+            self._save(source, signatures, handle if self._binaries_are_free else None)
+        return Program(lambda: handle, signatures)
+
+    @property
+    def _binaries_are_free(self) -> bool:
+        """Asking PoCL for one compiles every kernel again, for any local size. It has a cache of its own."""
+        return self._device.vendor != "pocl" and "Portable" not in self._device.platform
+
+    def _save(self, source: Source, signatures: Mapping[str, Signature], handle: cl.Program | None) -> None:
+        binary = b""
+        if handle is not None:
+            with self._announce(Phase.BUILD, str(source.file)), suppress(cl.Error):
+                binary = bytes(handle.get_info(cl.program_info.BINARIES)[0])
+        if source.is_current():  # A header that was edited during the build is not the digest's.
+            self._store.put(source.digest, Compiled(signatures, binary))
+
+    @contextmanager
+    def _building(self, file: Path, kernel: str, flags: Sequence[str] = ()) -> Iterator[None]:
+        started = time.perf_counter()
+        with self._announce(Phase.BUILD, f"{kernel} in {file}" if kernel else str(file)):
+            try:
+                yield
+            except cl.Error as error:
+                raise FindingError(self._failure(file, flags, error)) from None
+            finally:
+                self.tally.seconds += time.perf_counter() - started
+
+    @contextmanager
+    def _compiler(self, source: Source) -> Iterator[Callable[[str], cl.Program]]:
+        """A function that builds the source with some text appended."""
+        self.tally.compiles += 1
         # Drivers split options at spaces whatever the quoting, so folders are reached through links.
         with tempfile.TemporaryDirectory(prefix="kernward-") as links:
             options = ["-cl-kernel-arg-info", *map(_quoted, source.flags)]
@@ -89,29 +191,35 @@ class Programs:
             options.append(f"-DKERNWARD_SOURCE_{source.digest[:16]}")
             # Oclgrind quotes source by line, and cannot follow a #line.
             heading = "" if self._device.type == SIMULATOR else f"#line 1 {_c_string(source.file)}\n"
+            yield lambda appendix: _build(
+                cl.Program(self._context, f"{heading}{source.text}\n\n{appendix}\n"), options
+            )
 
-            def build(appendix: str = "") -> cl.Program:
-                return _build(cl.Program(self._context, f"{heading}{source.text}\n\n{appendix}\n"), options)
+    def _load(self, binary: bytes, flags: Sequence[str] = ()) -> cl.Program:
+        # NVIDIA's binary is PTX, and options such as -cl-nv-maxrregcount apply to its last stage.
+        options = [flag for flag in flags if flag.startswith("-cl-")]
+        handle = _build(cl.Program(self._context, self._context.devices, [binary]), options)
+        self.tally.loads += 1
+        return handle
 
-            program = build()
-            return Program(program, reflect(program, source.file, build))
-
-    def _load(self, binary: bytes) -> Program:
-        return Program(_build(cl.Program(self._context, self._context.devices, [binary]), []))
-
-    def _failure(self, file: Path, content: Source | bytes, error: cl.Error) -> Finding:
+    def _failure(self, file: Path, flags: Sequence[str], error: cl.Error) -> Finding:
         # pyopencl wraps the compiler's log in lines of its own.
         _, found, log = str(error).partition(">:\n\n")
         log = log.partition("\n(options:")[0] if found else str(error)
-        flags = " ".join(content.flags) if isinstance(content, Source) else ""
         return Finding(
             code=Code.BUILD_FAILED,
             message=f"{file.name} does not build on {self._device.model}",
             subject=file.name,
             place=str(file),
-            hint=f"built with {flags}" if flags else "",
+            hint=f"built with {' '.join(flags)}" if flags else "",
             output=log.strip(),
         )
+
+
+def _identity(device: cl.Device) -> str:
+    """All that a stored program depends on, beside its source. Our own code stands for its version."""
+    ours = hashlib.sha256(Path(__file__).read_bytes() + Path(reflection.__file__).read_bytes()).hexdigest()
+    return json.dumps([device.name, device.driver_version, device.platform.version, cl.VERSION_TEXT, ours])
 
 
 def _build(program: cl.Program, options: list[str]) -> cl.Program:

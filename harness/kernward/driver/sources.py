@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from kernward.model.errors import KernwardError
 MAX_SOURCE_BYTES = 64 << 20
 _HEADER_SUFFIXES = (".h", ".hpp", ".cl", ".clh", ".inc", ".inl")
 # This only gathers what might be included, dead branches too. The compiler decides what is.
-_INCLUDE = re.compile(rb'#\s*include(?:_next)?\s*(?:["<]([^">\n]+)[">]|(\w))')
+_INCLUDE = re.compile(r'(?:#\s*include|__has_include)(?:_next)?[\s(]*(?:["<]([^">\n\0]+)[">]|[\w\\/])')
+_HEADER_OPTIONS = ("-i", "--i")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,9 @@ class Source:
     """The other build options."""
     digest: str
     """Changes with the text, a header or an option, and not with the place of the files."""
-    stamps: tuple[tuple[Path, tuple[int, int] | None], ...]
+    complete: bool
+    """False where a macro or an option names a header: the digest may then miss it."""
+    stamps: tuple[tuple[Path, tuple[int, ...] | None], ...]
 
     def is_current(self) -> bool:
         return all(_stamp(file) == stamp for file, stamp in self.stamps)
@@ -34,22 +37,28 @@ def read_source(file: Path, options: Sequence[str]) -> Source:
     folders, flags = _split_options(options)
     folders = (file.parent, *folders)
     digest = hashlib.sha256(repr(flags).encode())
-    pending, stamps, contents = [file], {}, {}
+    complete = not any(flag.startswith(_HEADER_OPTIONS) for flag in flags)
+    pending, stamps, texts = [file], {}, {}
     while pending:
         path = pending.pop()
         if path in stamps:
             continue
         stamps[path] = _stamp(path)
-        if path == file or path.is_file():
-            contents[path] = _read(path)
-            digest.update(hashlib.sha256(contents[path]).digest())
-            pending += [header.resolve() for header in _includes(contents[path], (path.parent, *folders))]
+        content = _read(path) if path == file or (stamps[path] and path.is_file()) else None
+        # A header that is missing counts too, or a rename could go unseen.
+        digest.update(b"-" if content is None else hashlib.sha256(content).digest())
+        if content is not None:
+            texts[path] = _decode(content)
+            for name in _INCLUDE.findall(texts[path]):
+                complete &= bool(name)
+                pending += [header.resolve() for header in _candidates(name, (path.parent, *folders))]
     return Source(
         file=file,
-        text=_decode(contents[file]),
+        text=texts[file],
         folders=folders,
         flags=flags,
         digest=digest.hexdigest(),
+        complete=complete,
         stamps=tuple(stamps.items()),
     )
 
@@ -65,21 +74,23 @@ def _split_options(options: Sequence[str]) -> tuple[tuple[Path, ...], tuple[str,
     return tuple(folders), tuple(flags)
 
 
-def _includes(content: bytes, folders: Sequence[Path]) -> Iterator[Path]:
-    for name, by_macro in _INCLUDE.findall(content):
-        for folder in folders:
-            if by_macro:
-                yield from sorted(path for path in folder.glob("*") if path.suffix in _HEADER_SUFFIXES)
-            elif b"\0" not in name:
-                yield folder / name.decode(errors="replace")
+def _candidates(name: str, folders: Sequence[Path]) -> list[Path]:
+    """The files that an include may mean. `name` is empty where a macro gives it."""
+    if not name:
+        return [
+            path for folder in folders for path in sorted(folder.glob("*")) if path.suffix in _HEADER_SUFFIXES
+        ]
+    paths = [folder / name for folder in dict.fromkeys(folders)]
+    # Compilers also look in the working folder.
+    return paths if any(map(_stamp, paths)) else [*paths, Path(name)]
 
 
-def _stamp(file: Path) -> tuple[int, int] | None:
+def _stamp(file: Path) -> tuple[int, ...] | None:
     try:
         status = file.stat()
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_size
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
 def _read(file: Path) -> bytes:

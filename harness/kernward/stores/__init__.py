@@ -1,0 +1,1 @@
+"""Internal: the find-db, the perf-db and the compiled kernels."""

@@ -1,0 +1,89 @@
+"""The store of compiled kernels: each program's signatures and, where it is worth keeping, its binary."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from kernward.model.signatures import Format, Kind, Parameter, Signature
+from kernward.stores.database import Database, Record
+
+NAME = "kernels"
+MAX_BYTES = 1 << 30
+OWN_VARIABLES = "_KERNWARD_OWN_VARIABLES"
+"""In a child's environment: the names of its entry's own variables, with `=` between them."""
+
+_COMPILER_VARIABLES = re.compile(
+    r"(?!POCL_CACHE_DIR|OCL_ICD_)(POCL|AMD_OCL|AMD_COMGR|OCL|IGC|NEO|CL_CONFIG|RUSTICL|CLOVER|__NV)_.*"
+    r"|PYOPENCL_BUILD_OPTIONS|CCC_OVERRIDE_OPTIONS|CPATH|C_INCLUDE_PATH"
+)
+_HEADER_OPTION = re.compile(r"(^|\s)(-I|--?i[a-z])")
+
+
+@dataclass(frozen=True)
+class Compiled:
+    signatures: Mapping[str, Signature]
+    """Kept beside the binary, as drivers lose argument info in a build from one."""
+    binary: bytes = b""
+
+
+def compiler_variables(env: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """The variables that may change what a compiler makes. Any of an entry's own may."""
+    own = env.get(OWN_VARIABLES, "").split("=")
+    return {name: env[name] for name in sorted(env) if name in own or _COMPILER_VARIABLES.fullmatch(name)}
+
+
+class KernelStore:
+    """The programs that one compiler made. `compiler` is whatever tells it from another."""
+
+    def __init__(self, target: str, compiler: str) -> None:
+        self._database = Database(target, NAME, limit=MAX_BYTES)
+        variables = compiler_variables()
+        # Headers that a variable brings in are in no digest.
+        self._usable = not any(map(_HEADER_OPTION.search, variables.values()))
+        self._compiler = json.dumps([compiler, variables])
+
+    def get(self, digest: str, file: Path) -> Compiled | None:
+        """`file` is where the source is now."""
+        for record in self._database.get(self._key(digest)) if self._usable else ():
+            try:
+                return Compiled(signatures_from(record.body, file), record.data)
+            except (KeyError, TypeError, ValueError):
+                continue  # Written with other fields: it is built again, and replaced.
+        return None
+
+    def put(self, digest: str, compiled: Compiled) -> None:
+        if self._usable:
+            body = [
+                asdict(signature) | {"file": signature.file.name}
+                for signature in compiled.signatures.values()
+            ]
+            self._database.put([Record(self._key(digest), "", body, compiled.binary)])
+
+    def _key(self, digest: str) -> str:
+        return hashlib.sha256(f"{self._compiler}{digest}".encode()).hexdigest()
+
+
+def signatures_from(body: Any, file: Path) -> dict[str, Signature]:
+    """Raises KeyError, TypeError or ValueError if `body` is not what `put` writes."""
+    signatures = {}
+    for fields in body:
+        typed = {
+            "file": file,
+            "format": Format(fields["format"]),
+            "params": tuple(map(_parameter, fields["params"])),
+            "hidden": tuple(map(_parameter, fields["hidden"])),
+            "required_local": fields["required_local"] and tuple(fields["required_local"]),
+        }
+        signatures[fields["name"]] = Signature(**fields | typed)
+    return signatures
+
+
+def _parameter(fields: dict[str, Any]) -> Parameter:
+    members = None if fields["fields"] is None else tuple(map(tuple, fields["fields"]))
+    typed: dict[str, Any] = {"kind": Kind(fields["kind"]), "fields": members}
+    return Parameter(**fields | typed)
