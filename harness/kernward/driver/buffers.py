@@ -8,6 +8,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from kernward.driver.context import Context
+from kernward.driver.spares import Spares
 from kernward.model.devices import SIMULATOR, Device
 
 _SMALLEST_ZONE, _LARGEST_ZONE = 16 << 10, 1 << 20
@@ -28,10 +29,10 @@ class GuardedBuffer:
     copy of its own, and nothing that a kernel did outside the view would reach the zones.
     """
 
-    def __init__(self, context: Context, size: int, zone: int) -> None:
-        self._queue = context.queue
+    def __init__(self, context: Context, spares: Spares, size: int, zone: int) -> None:
+        self._queue, self._spares = context.queue, spares
         self.size, self.zone = size, zone
-        self.whole = cl.Buffer(context.handle, cl.mem_flags.READ_WRITE, size + 2 * zone)
+        self.whole = spares.take(size + 2 * zone)
         self._views: dict[tuple[int, int], cl.Buffer] = {}
 
     def view(self, offset: int = 0, size: int | None = None) -> cl.Buffer:
@@ -48,39 +49,30 @@ class GuardedBuffer:
 
     def read(self, dtype: np.dtype[Any]) -> NDArray[Any]:
         """Zones and body."""
-        image = np.empty(self.whole.size // dtype.itemsize, dtype)
+        image = np.empty((self.size + 2 * self.zone) // dtype.itemsize, dtype)
         cl.enqueue_copy(self._queue, image, self.whole)
         return image
-
-    def read_at(self, dtype: np.dtype[Any], positions: NDArray[Any]) -> NDArray[Any]:
-        """A few elements of the body."""
-        values = np.empty(len(positions), dtype)
-        for number, position in enumerate(positions.tolist()):
-            start = self.zone + position * dtype.itemsize
-            cl.enqueue_copy(
-                self._queue, values[number : number + 1].view(np.uint8), self.whole, src_offset=start
-            )
-        return values
 
     def release(self) -> None:
         for view in self._views.values():
             view.release()
-        self.whole.release()
+        self._spares.give_back(self.whole)
 
 
 class Memory(dict[str, GuardedBuffer]):
-    """The buffers of one case, by name. Leaving the block frees them."""
+    """The buffers of one case, by name. Leaving the block frees them, or with `reuse` keeps them."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, *, reuse: bool = False) -> None:
         super().__init__()
         self._context = context
+        self._spares = context.spares if reuse else Spares(context.handle, 0)
 
     def allocate(self, name: str, size: int, *, guarded: bool = True) -> GuardedBuffer:
         """A name that is in use loses its old buffer."""
         if name in self:
             self.pop(name).release()
         self[name] = GuardedBuffer(
-            self._context, size, zone_size(size, self._context.device) if guarded else 0
+            self._context, self._spares, size, zone_size(size, self._context.device) if guarded else 0
         )
         return self[name]
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from kernward.execute.sanitizer import sanitizer_env
 from kernward.execute.supervisor import Child
 from kernward.model.devices import SIMULATOR, Device
+from kernward.stores.kernels import OWN_VARIABLES
 
 KEPT_FOR_EACH_DEVICE = 3
 
@@ -25,7 +26,9 @@ class Pool:
             if len(children) >= KEPT_FOR_EACH_DEVICE:
                 children.popitem(last=False)[1].close()
             own = sanitizer_env() if device and device.type == SIMULATOR else {}
-            children[key] = Child(device, {**self._env, **own, **env}, self._plugins)
+            children[key] = Child(
+                device, {**self._env, **own, **env, OWN_VARIABLES: "=".join(env)}, self._plugins
+            )
         children.move_to_end(key)
         return children[key]
 

@@ -152,6 +152,7 @@ class Runner:
             notes=seen.notes,
             verified=seen.verified,
             launches=seen.launches,
+            timing=seen.timing,
             output=seen.output,
         )
 

@@ -92,4 +92,4 @@ class Entry:
     expect: tuple[Expectation, ...] = ()
     timed: bool = False
     find_budget: float | None = None
-    """Milliseconds."""
+    """Seconds."""

@@ -5,13 +5,13 @@ The device only says which buffers are suspect. Those come back, and the host's 
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
-from kernward.driver.buffers import Memory
+from kernward.driver.buffers import GuardedBuffer, Memory
 from kernward.driver.context import Context
 from kernward.driver.launching import Executable
 from kernward.model.arrays import bits_type, numpy_type
@@ -20,18 +20,20 @@ from kernward.model.operations import Tensor
 from kernward.model.phases import Phase
 from kernward.model.plans import Buffer
 from kernward.model.types import element_type
-from kernward.verify.bounds import Expected, relative_bound
+from kernward.verify import sweeps
+from kernward.verify.bounds import Expected
 from kernward.verify.guards import check_input, check_zones
 from kernward.verify.on_host import judge_output
 from kernward.verify.oracles import OperationOracle
 from kernward.verify.outputs import Output
-from kernward.verify.sampling import draw
+from kernward.verify.sampling import MOST_POSITIONS, Sample, draw
 from kernward.verify.slots import Slot
 from kernward.verify.trials import Judgement, Trial
 
-_SOURCE = Path(__file__).with_name("verify.cl")
-_FLAGS = ".flags"
-_DOUBLE, _FLOAT = np.dtype(np.float64), np.dtype(np.float32)
+_REPORT = ".report"
+_ANSWERS: tuple[np.dtype[Any], ...] = np.dtype(np.float64), np.dtype(np.float32)
+_ROWS = 3
+"""The reference's values, its magnitudes, and the output."""
 
 
 def answer_buffers(tensors: tuple[Tensor, ...]) -> list[Buffer]:
@@ -48,23 +50,25 @@ def verify_on_device(
     context: Context, trial: Trial, oracle: OperationOracle, reference: Executable | None
 ) -> Judgement:
     """`reference` is None for a problem that is not to be validated."""
-    with Memory(context) as memory:
+    with Memory(context, reuse=True) as memory:
         return _Bench(context, memory, trial, oracle).judge(reference)
 
 
 class _Bench:
     """The buffers of one trial on the device.
 
-    `_suspect` names the buffers that the host must look at. `_distrusted` is set where the device's
-    bounds are too wide to mean anything, and NumPy must compute the whole reference.
+    Each wait for a shared GPU costs a turn of every other process on it, so all that the host needs comes
+    back in one read of `_report`: a flag for each buffer, then three rows of samples for each output.
+    `_distrusted` is set where the device's bounds are too wide to mean anything, and NumPy must compute
+    the whole reference.
     """
 
     def __init__(self, context: Context, memory: Memory, trial: Trial, oracle: OperationOracle) -> None:
         self._context, self._memory, self._trial, self._oracle = context, memory, trial, oracle
-        self._program = context.programs.from_source(_SOURCE, ())
         self._slots = trial.slots()
         self._outputs = [slot for slot in self._slots if slot.written]
-        self._suspect: set[str] = set()
+        words = len(self._slots) + len(self._outputs) * _ROWS * MOST_POSITIONS
+        self._report = self._filled(_REPORT, 8 * words, 0)
         self._distrusted = False
 
     def judge(self, reference: Executable | None) -> Judgement:
@@ -73,72 +77,65 @@ class _Bench:
         samples = self._run_reference(reference) if reference else []
         self._prepare(slot for slot in self._slots if not slot.tensor)
         self._trial.executable.run(self._context, self._memory)
-        self._flag(compare=reference is not None)
-        for slot, positions, expected in samples:
-            got = self._memory[slot.name].read_at(numpy_type(slot.element), positions)
-            if self._distrusted or expected.wrong(got, slot.element).any():
-                self._suspect.add(slot.name)
-        findings = [
-            each for slot in self._slots if slot.name in self._suspect for each in self._explain(slot)
-        ]
+        self._inspect(samples)
+        report = self._report.read(np.dtype(np.uint64))
+        suspect = {slot.name for slot, flag in zip(self._slots, report, strict=False) if flag}
+        rows = report[len(self._slots) :].reshape(-1, _ROWS, MOST_POSITIONS)
+        suspect |= {one.slot.name for one, own in zip(samples, rows, strict=False) if self._doubts(one, own)}
+        findings = [each for slot in self._slots if slot.name in suspect for each in self._explain(slot)]
         uncompared = () if reference else tuple(slot.name for slot in self._outputs)
         return Judgement(self._trial.attributed(findings), uncompared)
 
+    def _filled(self, name: str, size: int, byte: int) -> GuardedBuffer:
+        buffer = self._memory.allocate(name, size + -size % 4, guarded=False)
+        cl.enqueue_fill_buffer(
+            self._context.queue, buffer.whole, np.uint32(byte * 0x01010101), 0, buffer.size
+        )
+        return buffer
+
     def _prepare(self, slots: Iterable[Slot]) -> None:
         for slot in slots:
-            self._memory.allocate(slot.name, slot.bytes)
-            self._sweep("prepare", slot, np.int32(slot.seeded is not None), _seed(slot))
+            sweeps.prepare(self._context, self._memory.allocate(slot.name, slot.bytes), slot)
 
-    def _run_reference(self, reference: Executable) -> list[tuple[Slot, Any, Expected]]:
+    def _run_reference(self, reference: Executable) -> list[Sample]:
         for buffer in reference.plan.scratch:
-            size = buffer.size * element_type(buffer.dtype).size
-            whole = self._memory.allocate(buffer.name, size, guarded=False).whole
-            cl.enqueue_fill_buffer(self._context.queue, whole, np.uint8(0xFF), 0, size)
+            self._filled(buffer.name, buffer.size * element_type(buffer.dtype).size, 0xFF)
         reference.run(self._context, self._memory, Phase.VERIFY)
-        samples = []
-        for slot in self._outputs:
-            sample = draw(self._oracle, slot, self._slots, self._trial.seed)
-            expected = sample.confirm(
-                self._oracle,
-                self._memory[f"{slot.name}.want"].read_at(_DOUBLE, sample.positions),
-                self._memory[f"{slot.name}.magnitude"].read_at(_FLOAT, sample.positions),
-            )
-            zeros = np.zeros(len(sample.positions), numpy_type(slot.element))
-            self._distrusted |= bool(sample.want.any() and not expected.wrong(zeros, slot.element).any())
-            samples.append((slot, sample.positions, expected))
+        samples = [draw(self._oracle, slot, self._slots, self._trial.seed) for slot in self._outputs]
+        for number, sample in enumerate(samples):
+            for row, (buffer, dtype) in enumerate(zip(self._answers(sample.slot), _ANSWERS, strict=True)):
+                sweeps.gather(self._context, buffer, dtype.itemsize, sample.positions, self._row(number, row))
         return samples
 
-    def _flag(self, compare: bool) -> None:
-        flags = self._memory.allocate(_FLAGS, 4 * len(self._slots), guarded=False)
-        flags.write(np.zeros(len(self._slots), np.int32))
-        tolerance = self._oracle.tolerance
+    def _inspect(self, samples: list[Sample]) -> None:
         for number, slot in enumerate(self._slots):
-            flag = flags.whole, np.int32(number)
-            self._sweep(
-                "audit", slot, np.int32(slot.seeded is not None and not slot.written), _seed(slot), *flag
-            )
-            if slot.written and compare:
-                answers = (self._memory[f"{slot.name}.{part}"].whole for part in ("want", "magnitude"))
-                smallest_normal = 2.0 ** (1 - slot.element.max_exponent) if slot.element.precision else 0
-                bounds = relative_bound(slot.element, tolerance), tolerance.absolute, smallest_normal
-                self._sweep("compare", slot, *answers, *map(np.float64, bounds), *flag)
+            buffer, flag = self._memory[slot.name], (self._report.whole, np.int32(number))
+            sweeps.audit(self._context, buffer, slot, flag)
+            if slot.written and samples:
+                sweeps.compare(self._context, buffer, slot, self._answers(slot), self._oracle.tolerance, flag)
             elif slot.written:
-                self._sweep("screen", slot, *flag)
-        raised = flags.read(np.dtype(np.int32))
-        self._suspect.update(slot.name for slot, flag in zip(self._slots, raised, strict=True) if flag)
+                sweeps.screen(self._context, buffer, slot, flag)
+        for number, sample in enumerate(samples):
+            buffer, itemsize = self._memory[sample.slot.name], sample.slot.element.size
+            sweeps.gather(self._context, buffer, itemsize, sample.positions, self._row(number, _ROWS - 1))
 
-    def _sweep(self, kernel: str, slot: Slot, *args: cl.Buffer | np.generic) -> None:
-        buffer, element = self._memory[slot.name], slot.element
-        zone, digits = buffer.zone // element.size, element.precision or -(element.kind == "signed")
-        layout = np.uint64(zone), np.uint64(slot.size), np.int32(element.size), np.int32(digits)
-        self._context.sweep(
-            self._program.kernel(kernel),
-            slot.size + 2 * zone,
-            buffer.whole,
-            *layout,
-            np.uint64(slot.poison),
-            *args,
+    def _doubts(self, sample: Sample, rows: NDArray[Any]) -> bool:
+        """Whether NumPy, at its few positions, finds the output wrong or the bounds meaningless."""
+        element = sample.slot.element
+        want, magnitude, got = (
+            row[: len(sample.positions)].astype(f"u{dtype.itemsize}").view(dtype)
+            for row, dtype in zip(rows, (*_ANSWERS, numpy_type(element)), strict=True)
         )
+        expected = sample.confirm(self._oracle, want, magnitude)
+        vacuous = bool(sample.want.any() and not expected.wrong(np.zeros_like(got), element).any())
+        self._distrusted |= vacuous
+        return vacuous or bool(expected.wrong(got, element).any())
+
+    def _row(self, output: int, row: int) -> sweeps.Cell:
+        return self._report.whole, np.int32(len(self._slots) + (output * _ROWS + row) * MOST_POSITIONS)
+
+    def _answers(self, slot: Slot) -> list[GuardedBuffer]:
+        return [self._memory[f"{slot.name}.{part}"] for part in ("want", "magnitude")]
 
     def _explain(self, slot: Slot) -> Iterator[Finding]:
         buffer = self._memory[slot.name]
@@ -164,9 +161,5 @@ class _Bench:
 
     def _device_answer(self, slot: Slot) -> Expected:
         assert slot.tensor is not None
-        want = self._memory[f"{slot.name}.want"].read(_DOUBLE).reshape(slot.tensor.shape)
-        return self._oracle.around(slot.tensor, want, self._memory[f"{slot.name}.magnitude"].read(_FLOAT))
-
-
-def _seed(slot: Slot) -> np.uint32:
-    return np.uint32(slot.seeded.seed if slot.seeded else 0)
+        want, magnitude = (one.read(dtype) for one, dtype in zip(self._answers(slot), _ANSWERS, strict=True))
+        return self._oracle.around(slot.tensor, want.reshape(slot.tensor.shape), magnitude)

@@ -61,7 +61,7 @@ def judge_output(
 def _run(context: Context, trial: Trial, oracle: Oracle, slots: Sequence[Slot]) -> tuple[Images, Images]:
     """The inputs before the launch, and every buffer after it."""
     before: Images = {}
-    with Memory(context) as memory:
+    with Memory(context, reuse=True) as memory:
         for slot in slots:
             buffer = memory.allocate(slot.name, slot.bytes)
             image = slot.image(

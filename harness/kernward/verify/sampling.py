@@ -16,7 +16,8 @@ from kernward.verify.oracles import OperationOracle
 from kernward.verify.patterns import coordinates
 from kernward.verify.slots import Slot
 
-_MOST_POSITIONS, _FEWEST_POSITIONS, _OPERATIONS = 16, 2, 1 << 17
+MOST_POSITIONS = 16
+_FEWEST_POSITIONS, _OPERATIONS = 2, 1 << 17
 _AGREEMENT = 2.0**-40
 """Of an element's magnitude. Two float64 sums differ by far less, and a float32 sum by far more."""
 
@@ -52,7 +53,7 @@ def draw(oracle: OperationOracle, slot: Slot, slots: Sequence[Slot], seed: int) 
     """The last element, where tails go wrong, and seeded others: fewer where each costs more."""
     with blame(f"{oracle.operation.name}.reference_at"):
         each = max(oracle.operation.cost(oracle.problem) / slot.size, 1)
-        count = min(max(math.ceil(_OPERATIONS / each), _FEWEST_POSITIONS), _MOST_POSITIONS)
+        count = min(max(math.ceil(_OPERATIONS / each), _FEWEST_POSITIONS), MOST_POSITIONS)
         positions = np.unique(
             np.append(np.random.default_rng(seed).integers(slot.size, size=count - 1), slot.size - 1)
         )

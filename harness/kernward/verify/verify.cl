@@ -68,7 +68,7 @@ __kernel void prepare(__global uchar* memory, ulong zone, ulong size, int bytes,
 
 // Raises flags[slot] if a zone changed, or the body of an input.
 __kernel void audit(__global const uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
-                    int is_input, uint seed, __global int* flags, int slot) {
+                    int is_input, uint seed, __global ulong* flags, int slot) {
     EACH(i, 2 * zone) {
         if (load(memory, i < zone ? i : i + size, bytes) != poison) flags[slot] = 1;
     }
@@ -79,7 +79,7 @@ __kernel void audit(__global const uchar* memory, ulong zone, ulong size, int by
 
 // Raises flags[slot] if an output holds poison or a NaN.
 __kernel void screen(__global const uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
-                     __global int* flags, int slot) {
+                     __global ulong* flags, int slot) {
     EACH(i, size) {
         if (load(memory, zone + i, bytes) == poison || isnan(decoded(memory, zone + i, bytes, digits))) flags[slot] = 1;
     }
@@ -88,10 +88,18 @@ __kernel void screen(__global const uchar* memory, ulong zone, ulong size, int b
 // Raises flags[slot] if an output is outside its bound, or the bound is no number.
 __kernel void compare(__global const uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
                       __global const double* want, __global const float* magnitude, double relative,
-                      double absolute, double smallest_normal, __global int* flags, int slot) {
+                      double absolute, double smallest_normal, __global ulong* flags, int slot) {
     EACH(i, size) {
         double allowed = bound(want[i], relative * magnitude[i] + absolute, digits, smallest_normal);
         double error = fabs(decoded(memory, zone + i, bytes, digits) - want[i]);
         if (!(error <= allowed && isfinite(allowed))) flags[slot] = 1;
     }
+}
+
+// Copies the bits of sixteen elements to report[at...], so that one read brings back every sample.
+__kernel void gather(__global const uchar* memory, ulong zone, int bytes, ulong16 positions,
+                     __global ulong* report, int at) {
+    ulong listed[16];
+    vstore16(positions, 0, listed);
+    EACH(i, 16) report[at + i] = load(memory, zone + listed[i], bytes);
 }

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from kernward.driver.buffers import GuardedBuffer, Memory
+from kernward.driver.buffers import Memory
 from kernward.driver.context import Context
 from kernward.driver.launching import Executable
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.operations import Tensor
 from kernward.model.phases import Phase
-from kernward.verify import on_device
 from kernward.verify.slots import Slot
+from kernward.verify.sweeps import prepare
 from kernward.verify.trials import Trial
 
 Given = Callable[[Tensor], NDArray[Any] | None]
@@ -67,7 +65,7 @@ def filled(context: Context, trial: Trial, given: Given = lambda _: None) -> Ite
             buffer = memory.allocate(slot.name, slot.bytes)
             values = given(slot.tensor) if slot.tensor and slot.seeded else None
             if seeds_itself and values is None and (slot.tensor is None or slot.tensor.dense):
-                _seed_on_device(context, buffer, slot)
+                prepare(context, buffer, slot)
             else:
                 buffer.write(slot.image(buffer.zone, values))
             if _is_inout(slot):
@@ -75,17 +73,6 @@ def filled(context: Context, trial: Trial, given: Given = lambda _: None) -> Ite
                 cl.enqueue_copy(context.queue, initial.whole, buffer.whole)
         context.queue.finish()
         yield memory
-
-
-def _seed_on_device(context: Context, buffer: GuardedBuffer, slot: Slot) -> None:
-    kernel = context.programs.from_source(Path(on_device.__file__).with_name("verify.cl"), ()).kernel(
-        "prepare"
-    )
-    element = slot.element
-    zone, digits = buffer.zone // element.size, element.precision or -(element.kind == "signed")
-    layout = np.uint64(zone), np.uint64(slot.size), np.int32(element.size), np.int32(digits)
-    seeding = np.int32(slot.seeded is not None), np.uint32(slot.seeded.seed if slot.seeded else 0)
-    context.sweep(kernel, slot.size + 2 * zone, buffer.whole, *layout, np.uint64(slot.poison), *seeding)
 
 
 def _is_inout(slot: Slot) -> bool:
