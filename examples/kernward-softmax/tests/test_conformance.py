@@ -1,0 +1,3 @@
+from kernward.testing import conformance
+
+test_conformance = conformance("RowSoftmax")

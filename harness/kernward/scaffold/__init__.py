@@ -1,0 +1,1 @@
+"""Internal: writing a new solver package from the files in `template/`."""

@@ -1,0 +1,139 @@
+"""The kit's checks. Each is one pytest item."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from kernward.execute.protocol import Call
+from kernward.execute.supervisor import ChildLost
+from kernward.model.devices import Target
+from kernward.model.findings import Code, Finding, FindingError
+from kernward.model.operations import Problem
+from kernward.model.plans import Plan
+from kernward.model.solvers import Param
+from kernward.planning.workloads import plan_case
+from kernward.reports.text import render_finding
+from kernward.testing.bench import Bench, Probe, Report
+from kernward.testing.problems import edge_problems, huge_problems, tile_sizes
+from kernward.testing.running import run_probes
+
+_PROBLEMS_A_VALUE = 4
+
+
+def check_shapes(bench: Bench) -> Report:
+    return run_probes(bench, [Probe(problem) for problem in _problems(bench)])
+
+
+def check_tunables(bench: Bench) -> Report:
+    """Every value of every tunable, with the others left to the solver."""
+    if not bench.solver.tunables:
+        return Report(summary=f"{bench.solver.name} declares no tunables")
+    problems = _problems(bench)
+    report = run_probes(bench, list(_tuned_probes(bench, problems)))
+    if report.failures:
+        return report
+    ignored = (
+        Finding(
+            code=Code.SOLVER_ERROR,
+            message=f"the tunable {name} has no effect: all its values give the same plans",
+            hint=f'read request.params["{name}"] in plan, or drop it from tunables',
+        )
+        for name, values in bench.solver.tunables.items()
+        if len(set(values)) > 1 and not _matters(bench, problems, name, values)
+    )
+    shown = tuple(render_finding(finding, bench.solver.name) for finding in ignored)
+    return dataclasses.replace(report, failures=shown)
+
+
+def check_plans(bench: Bench) -> Report:
+    """Two processes, whose sets are ordered differently, plan every problem twice, in opposite orders."""
+    problems = _problems(bench)
+    probes = [*map(Probe, problems), *_tuned_probes(bench, problems)]
+    cases = [bench.case(probe) for probe in probes]
+    rounds: list[list[Plan | Finding]] = []
+    for hash_seed, step in (("1", 1), ("2", -1)):
+        call = Call("kernward.testing.in_child:plans", (cases[::step], bench.target, bench.settings))
+        with bench.runner.pool.child(None, {"PYTHONHASHSEED": hash_seed}) as child:
+            try:
+                rounds += [child.call(call)[::step] for _ in range(2)]
+            except ChildLost as lost:
+                return Report(failures=(render_finding(lost.finding, bench.solver.name),))
+    for probe, *made in zip(probes, *rounds, strict=True):
+        if finding := _instability(bench.solver.name, made):
+            return Report(failures=(bench.own_failure(probe, finding),))
+    return Report(tried=len(probes), summary=f"{bench.solver.name}: {len(probes)} plans are repeatable")
+
+
+def check_indices(bench: Bench) -> Report:
+    """A problem past 2^31 elements is declined, or passes its contract check. Nothing is allocated."""
+    accepted, declined = huge_problems(bench.operation, bench.solver, _problems(bench))
+    if not accepted and not declined:
+        return Report(summary=f"no {bench.operation.name} problem with over 2^31 elements could be made")
+    # Where no device suits the solver, the contract is still checked, and that is all that is asked here.
+    report = run_probes(bench, [Probe(problem, check_only=True) for problem in accepted])
+    return Report(
+        tried=declined + report.tried,
+        summary=f"{report.summary}, {declined} declined",
+        failures=report.failures,
+    )
+
+
+CHECKS: Mapping[str, Callable[[Bench], Report]] = {
+    "shapes": check_shapes,
+    "tunables": check_tunables,
+    "plans": check_plans,
+    "indices": check_indices,
+}
+
+
+def _problems(bench: Bench) -> list[Problem]:
+    tiles = tile_sizes(bench.solver, bench.tiles)
+    return edge_problems(bench.operation, bench.solver, tiles, bench.settings.seed, bench.count)
+
+
+def _tuned_probes(bench: Bench, problems: Sequence[Problem]) -> Iterator[Probe]:
+    """For each value, problems from the smallest to the largest. Each value gets others than the last."""
+    settings = [{name: value} for name, values in bench.solver.tunables.items() for value in values]
+    step = -(-len(problems) // _PROBLEMS_A_VALUE)
+    for number, params in enumerate(settings):
+        spread = problems[::-1][number % step :: step]
+        yield from (Probe(problem, params) for problem in reversed(spread))
+
+
+def _matters(bench: Bench, problems: Sequence[Problem], name: str, values: Sequence[Param]) -> bool:
+    """On the nominal GPU too, since a solver may well ignore a parameter on a CPU."""
+    for problem, target in itertools.product(reversed(problems), (bench.target, Target())):
+        cases = (bench.case(Probe(problem, {name: value})) for value in values)
+        try:
+            plans = {repr(plan_case(case, bench.runner.registry, target, bench.settings)) for case in cases}
+        except FindingError:
+            continue
+        if len(plans) > 1:
+            return True
+    return False
+
+
+def _instability(solver: str, made: Sequence[Plan | Finding]) -> Finding | None:
+    if faults := [one for one in made if isinstance(one, Finding)]:
+        return faults[0]
+    for other in made[1:]:
+        for place, first, second in _differences(made[0], other, "plan"):
+            return Finding(
+                code=Code.SOLVER_ERROR,
+                message=f"{solver}.plan is not repeatable: {place} was {first}, and then {second}",
+                hint="use the request alone: not earlier calls, a clock, chance or the order of a set",
+            )
+    return None
+
+
+def _differences(one: object, other: object, place: str) -> Iterator[tuple[str, str, str]]:
+    if one == other or repr(one) == repr(other):  # A NaN equals nothing.
+        return
+    if dataclasses.is_dataclass(one) and type(one) is type(other):
+        for name in (field.name for field in dataclasses.fields(one)):
+            yield from _differences(getattr(one, name), getattr(other, name), f"{place}.{name}")
+    elif isinstance(one, tuple) and isinstance(other, tuple) and len(one) == len(other):
+        for index, pair in enumerate(zip(one, other, strict=True)):
+            yield from _differences(*pair, f"{place}[{index}]")
+    else:
+        yield place, f"{one!r:.200}", f"{other!r:.200}"
