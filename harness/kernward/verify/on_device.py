@@ -103,8 +103,8 @@ class _Bench:
         reference.run(self._context, self._memory, Phase.VERIFY)
         samples = [draw(self._oracle, slot, self._slots, self._trial.seed) for slot in self._outputs]
         for number, sample in enumerate(samples):
-            for row, (buffer, dtype) in enumerate(zip(self._answers(sample.slot), _ANSWERS, strict=True)):
-                sweeps.gather(self._context, buffer, dtype.itemsize, sample.positions, self._row(number, row))
+            for row, (answer, dtype) in enumerate(zip(self._answers(sample.slot), _ANSWERS, strict=True)):
+                sweeps.gather(self._context, answer, dtype.itemsize, sample.positions, self._row(number, row))
         return samples
 
     def _inspect(self, samples: list[Sample]) -> None:
