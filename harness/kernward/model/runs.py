@@ -6,6 +6,7 @@ from kernward.model.results import Result
 from kernward.model.timings import TimeChange
 
 FORMAT_VERSION = 1
+MOST_SHARDS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)

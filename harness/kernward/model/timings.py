@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+RESOLUTION_MS = 0.002
+"""Device events cannot show a smaller change: the cost of a launch itself varies by about as much."""
+SHORTEST_MS = 1e-6
+"""What a time of zero is taken as."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:

@@ -1,0 +1,66 @@
+"""`kernward compare`."""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernward.cli.main import Exit
+from kernward.model.runs import Comparison, RunRecord
+from kernward.model.timings import Pace
+from kernward.reports.comparing import compare, nothing_compared
+from kernward.reports.comparison_text import comparison_lines
+from kernward.reports.paces import DEFAULT_THRESHOLD, checked_threshold
+from kernward.reports.records import to_record
+from kernward.reports.results_file import read_results
+from kernward.reports.text import counted, visible
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", type=Path, metavar="OLD.json", help="written by --kw-results or merge")
+    parser.add_argument("new", type=Path, metavar="NEW.json")
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        metavar="PERCENT",
+        help=f"the change in time that matters (default: {DEFAULT_THRESHOLD:g})",
+    )
+    parser.add_argument(
+        "--across-devices", action="store_true", help="compare results from different devices or drivers too"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(args: argparse.Namespace) -> Exit:
+    threshold = checked_threshold(args.threshold, "--threshold")
+    old, new = read_results(args.old), read_results(args.new)
+    comparison = compare(old, new, threshold, args.across_devices)
+    found = list(_problems(old, new, comparison, args))
+    if args.json:
+        document = {"version": 1, "problems": found, "bisect": comparison.bisect, **to_record(comparison)}
+        print(json.dumps(document, indent=2))
+    else:
+        heads = visible(f"old: {_described(args.old, old)}"), visible(f"new: {_described(args.new, new)}")
+        verdicts = [visible(f"FAILED: {problem}") for problem in found]
+        lines = comparison_lines(comparison, everything=True)
+        print(*heads, *lines, *(verdicts or ["passed: nothing is slower, and nothing newly fails"]), sep="\n")
+    return Exit.FOUND if found else Exit.OK
+
+
+def _problems(
+    old: RunRecord, new: RunRecord, comparison: Comparison, args: argparse.Namespace
+) -> Iterator[str]:
+    if slower := sum(change.pace is Pace.SLOWER for change in comparison.timings):
+        yield f"{counted(slower, 'case')} got slower"
+    if comparison.new_failures:
+        yield counted(len(comparison.new_failures), "new failure")
+    if not new.finished:
+        yield f"{args.new} is of a run that did not finish"
+    if reason := nothing_compared(old, new, comparison):
+        helps = compare(old, new, comparison.threshold, across=True).compared > comparison.compared
+        yield reason + "; --across-devices compares different devices and drivers" * helps
+
+
+def _described(path: Path, record: RunRecord) -> str:
+    commit = f"commit {record.commit[:12]}{' with uncommitted changes' * record.dirty}" * bool(record.commit)
+    return ", ".join(filter(None, (str(path), commit, record.started, "unfinished" * (not record.finished))))

@@ -1,0 +1,1 @@
+"""Internal: what CI adds to a run: shards, reruns and timing."""

@@ -1,0 +1,115 @@
+"""Timing the cases of `timed` entries, and holding them to a baseline."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from kernward.entries.settings import is_setting
+from kernward.execute.protocol import Call
+from kernward.execute.runner import Observe, Runner, own_variables
+from kernward.execute.supervisor import DEFAULT_TIMEOUT, Deadlines
+from kernward.gates.statistics import timing_from
+from kernward.model.cases import Case
+from kernward.model.devices import SIMULATOR, Device
+from kernward.model.errors import KernwardError
+from kernward.model.findings import Code, Finding, FindingError, errors, in_order
+from kernward.model.results import Observation, Reach
+from kernward.model.runs import RunRecord
+from kernward.model.timings import Pace, Timing
+from kernward.reports.comparison_text import duration, percentages
+from kernward.reports.paces import DEFAULT_THRESHOLD, pace_of, ratio_of
+
+_SAMPLE = "kernward.gates.measuring:sample"
+_GPU_DRIFT, _CPU_DRIFT = 0.0125, 0.1
+"""Clocks and temperature move between runs. A CPU is shared with the rest of the machine besides."""
+_SAMPLING_SECONDS, _RUNS_ALLOWED = 30, 15
+"""An entry's `timeout` is for one run of its plan."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    """What the gate needs of an older run."""
+
+    timings: Mapping[tuple[str, str, str], Timing] = field(default_factory=dict)
+    """By id, device and driver."""
+    commit: str = ""
+    threshold: float = DEFAULT_THRESHOLD
+
+    @classmethod
+    def of(cls, record: RunRecord, threshold: float) -> Self:
+        timings = {(one.id, one.device, one.driver): one.timing for one in record.results if one.timing}
+        return cls(timings=timings, commit=record.commit, threshold=threshold)
+
+
+@dataclass
+class TimingGate:
+    """A step that times a case once it has passed. `id` is that of the case in hand, set by the caller."""
+
+    baseline: Baseline = field(default_factory=Baseline)
+    id: str = ""
+
+    def __call__(self, runner: Runner, case: Case, device: Device | None, observe: Observe) -> Observation:
+        seen = observe(case, device)
+        if not (case.entry.timed and device and seen.reach is Reach.RAN) or errors(seen.findings):
+            return seen
+        old = self.baseline.timings.get((self.id, device.name, device.driver))
+        try:
+            timing = measure(runner, case, device)
+            if self._is_slower(old, timing):
+                # Whatever was peculiar to that moment or that process should not fail a build.
+                runner.pool.child(device, own_variables(case)).close()
+                timing = min(timing, measure(runner, case, device), key=lambda one: one.ms)
+        except NotTimed as reason:
+            return replace(seen, notes=(*seen.notes, f"not timed: {reason}"))
+        except FindingError as error:
+            runner.pool.child(device, own_variables(case)).close()
+            failure = replace(error.finding, message=f"while it was timed, {error.finding.message}")
+            return replace(seen, findings=in_order([failure, *seen.findings]))
+        slow = [self._slow(old, timing, seen)] if old and self._is_slower(old, timing) else []
+        return replace(seen, timing=timing, findings=in_order([*slow, *seen.findings]))
+
+    def _is_slower(self, old: Timing | None, new: Timing) -> bool:
+        return old is not None and pace_of(old, new, self.baseline.threshold) is Pace.SLOWER
+
+    def _slow(self, old: Timing, new: Timing, seen: Observation) -> Finding:
+        commit = self.baseline.commit[:12]
+        return Finding(
+            code=Code.SLOW,
+            message=f"slower than the baseline: {percentages(*ratio_of(old, new))}",
+            kernel=", ".join(seen.sources),
+            place=", ".join(dict.fromkeys(seen.sources.values())),
+            expected=f"{duration(old.ms)}, and at most {self.baseline.threshold:g}% more",
+            actual=duration(new.ms),
+            hint=f"the baseline is of commit {commit}; " * bool(commit)
+            + "if the change is meant, record a new baseline with --kw-results",
+        )
+
+
+class NotTimed(Exception):
+    """The case passed, and has no time. The message says why."""
+
+
+def measure(runner: Runner, case: Case, device: Device) -> Timing:
+    return timing_from(samples(runner, case, device), _CPU_DRIFT if device.type == "cpu" else _GPU_DRIFT)
+
+
+def samples(runner: Runner, case: Case, device: Device) -> list[list[float]]:
+    """Each round's. Raises NotTimed, or FindingError where the repeated launches fail."""
+    if case.entry.command:
+        raise NotTimed("a command has no device events")
+    if device.type == SIMULATOR:
+        raise NotTimed("a simulator's times mean nothing")
+    job, child = runner.job(case, device), runner.pool.child(device, own_variables(case))
+    call = Call(_SAMPLE, (job,), {name: value for name, value in case.entry.env.items() if is_setting(name)})
+    allowed = _SAMPLING_SECONDS + _RUNS_ALLOWED * (case.entry.timeout or DEFAULT_TIMEOUT)
+    try:
+        rounds: list[list[float]] | str = child.call(
+            call, Deadlines(run=allowed, build=job.settings.build_timeout)
+        )
+    except (KernwardError, RuntimeError) as error:
+        *trace, last = str(error).rstrip().splitlines()
+        raise FindingError(Finding(code=Code.CRASH, message=last, output="\n".join(trace))) from None
+    child.output()  # What hundreds of launches printed must not be taken for the next case's.
+    if isinstance(rounds, str):
+        raise NotTimed(rounds)
+    return rounds

@@ -1,0 +1,146 @@
+"""Holding one run against an older one."""
+
+from collections.abc import Iterator, Sequence
+
+from kernward.model.findings import Code
+from kernward.model.results import Outcome, Result
+from kernward.model.runs import Comparison, Mention, RunRecord
+from kernward.model.timings import TimeChange
+from kernward.reports.paces import pace_of, ratio_of
+from kernward.reports.problems import some
+from kernward.reports.text import counted, device_of, headline
+
+_Pair = tuple[Result, Result]
+
+
+def compare(old: RunRecord, new: RunRecord, threshold: float, across: bool = False) -> Comparison:
+    """`across` holds a result that has no counterpart on its own device against those on other devices."""
+    earlier: dict[str, list[Result]] = {}
+    for result in _tested(old):
+        earlier.setdefault(result.id, []).append(result)
+    pairs: list[_Pair] = []
+    alone = []
+    for result in _tested(new):
+        candidates = earlier.get(result.id, [])
+        same = [one for one in candidates if _place(one) == _place(result)]
+        found = same or (candidates if across else [])
+        pairs += [(one, result) for one in found]
+        if not found:
+            alone.append(result)
+    return Comparison(
+        old_commit=old.commit,
+        new_commit=new.commit,
+        threshold=threshold,
+        compared=len(_tested(new)) - len(alone),
+        timings=tuple(_time_changes(pairs, threshold)),
+        new_failures=tuple(dict.fromkeys(_new_failures(pairs, alone, old, across))),
+        fixed=tuple(dict.fromkeys(_fixes(pairs))),
+        vanished=tuple(_vanished(old, new, across)),
+        unmatched=tuple(dict.fromkeys(_unmatched(pairs, alone))),
+    )
+
+
+def nothing_compared(old: RunRecord, new: RunRecord, comparison: Comparison) -> str | None:
+    """Why the comparison shows nothing, and so must not pass."""
+    old_timed, new_timed = ([one for one in run.results if one.timing] for run in (old, new))
+    known, wanted = (old_timed, new_timed) if new_timed else (_tested(old), _tested(new))
+    # One shard may well hold only new cases, or none.
+    if new.shard and (not wanted or not set(map(_place, known)).isdisjoint(map(_place, wanted))):
+        return None
+    if not comparison.compared:
+        before, after = _extent(_tested(old)), _extent(_tested(new))
+        return f"nothing was compared: the older run has {before}, the new one {after}"
+    if comparison.unmatched and not comparison.timings:
+        before, after = _extent(old_timed), _extent(new_timed)
+        return f"no time was compared: the older run timed {before}, the new one {after}"
+    return None
+
+
+def _extent(results: Sequence[Result]) -> str:
+    devices = sorted({device_of(result) or "no device" for result in results})
+    cases = counted(len({result.id for result in results}), "case")
+    return f"{cases} on {some(devices)}" if results else "none"
+
+
+def _tested(record: RunRecord) -> list[Result]:
+    return sorted(
+        (result for result in record.results if result.outcome is not Outcome.NOT_RUN),
+        key=lambda result: (result.id, _place(result)),
+    )
+
+
+def _place(result: Result) -> tuple[str, str]:
+    return result.device, result.driver
+
+
+def _is_broken(result: Result) -> bool:
+    """A case that only failed its timing gate is judged by its time."""
+    only_slow = result.timing and result.primary and result.primary.code is Code.SLOW
+    return result.outcome is Outcome.FAILED and not only_slow
+
+
+def _time_changes(pairs: Sequence[_Pair], threshold: float) -> Iterator[TimeChange]:
+    for old, new in pairs:
+        if old.timing and new.timing:
+            ratio, low, high = ratio_of(old.timing, new.timing)
+            yield TimeChange(
+                id=new.id,
+                device=new.device,
+                driver=new.driver,
+                old_device=old.device,
+                old_driver=old.driver,
+                pace=pace_of(old.timing, new.timing, threshold),
+                old_ms=old.timing.ms,
+                new_ms=new.timing.ms,
+                ratio=ratio,
+                low=low,
+                high=high,
+            )
+
+
+def _new_failures(
+    pairs: Sequence[_Pair], alone: Sequence[Result], old: RunRecord, across: bool
+) -> Iterator[Mention]:
+    for before, after in pairs:
+        if _is_broken(after) and not _is_broken(before):
+            yield _mention(after, _failure(after))
+    places = set(map(_place, old.results))
+    for result in alone:
+        if _is_broken(result) and (across or not result.device or _place(result) in places):
+            yield _mention(result, f"{_failure(result)} (the older run did not run it)")
+
+
+def _fixes(pairs: Sequence[_Pair]) -> Iterator[Mention]:
+    for old, new in pairs:
+        was_wrong = _is_broken(old) or old.outcome is Outcome.EXPECTED
+        # A contract check alone says nothing of a fault at run time.
+        shown = new.outcome is Outcome.CHECKED and old.primary and old.primary.code.before_launch
+        if was_wrong and (new.outcome is Outcome.PASSED or new.timing or shown):
+            yield _mention(new, f"was {_failure(old)}")
+
+
+def _vanished(old: RunRecord, new: RunRecord, across: bool) -> Iterator[Mention]:
+    """By id, since a case may land on any device that fits. A baseline may cover more devices than a run."""
+    tested, selected = {result.id for result in _tested(new)}, set(new.selected)
+    reasons = {result.id: result.reason for result in new.results}
+    places = {("", ""), *map(_place, new.results)}
+    for result in _tested(old):
+        at_hand = across or _place(result) in places or device_of(result) in new.devices
+        ours = result.id in selected or not new.shard
+        if result.id not in tested and ours and (at_hand or result.id not in reasons):
+            yield _mention(result, f"skipped: {reasons[result.id]}" if result.id in reasons else "missing")
+
+
+def _unmatched(pairs: Sequence[_Pair], alone: Sequence[Result]) -> Iterator[Mention]:
+    for old, new in pairs:
+        if bool(old.timing) != bool(new.timing) and not _is_broken(new):
+            yield _mention(new, "not timed in the older run" if new.timing else "no longer timed")
+    yield from (_mention(new, "not in the older run on this device") for new in alone if new.timing)
+
+
+def _failure(result: Result) -> str:
+    return headline(result.primary) if result.primary else result.reason.partition("\n")[0]
+
+
+def _mention(result: Result, detail: str) -> Mention:
+    return Mention(id=result.id, device=result.device, driver=result.driver, detail=detail)
