@@ -69,15 +69,18 @@ def visible(text: str) -> str:
     return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], plain)
 
 
-def _table_lines(table: Table) -> Iterator[str]:
-    """A long table shows only the marked rows and their neighbours."""
+def telling_rows(table: Table) -> list[int]:
+    """Of a long table, only the marked rows and their neighbours."""
     marked = [number for number, row in enumerate(table.rows) if row[-1]]
-    shown = [
+    return [
         number
         for number in range(len(table.rows))
         if len(table.rows) <= _WHOLE_TABLE_ROWS or any(abs(number - at) <= _CONTEXT_ROWS for at in marked)
     ]
-    rows = [table.columns, *(table.rows[number] for number in shown)]
+
+
+def _table_lines(table: Table) -> Iterator[str]:
+    rows = [table.columns, *(table.rows[number] for number in telling_rows(table))]
     widths = [max(len(row[column]) for row in rows) + 2 for column in range(len(table.columns) - 1)]
     for row in rows:
         cells = "".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False))

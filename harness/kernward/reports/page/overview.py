@@ -1,0 +1,124 @@
+"""A run, arranged for the page's sections. Every list has the worst first."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from kernward.model.results import Outcome, Result
+from kernward.model.runs import RunRecord
+from kernward.model.timings import Pace, TimeChange
+from kernward.reports.causes import Cause, causes, entry_of
+from kernward.reports.problems import never_ran
+from kernward.reports.summary import remarks
+from kernward.reports.text import device_of
+
+WORST_FIRST = (Outcome.FAILED, Outcome.NOT_RUN, Outcome.EXPECTED, Outcome.CHECKED, Outcome.PASSED)
+_PACES = (Pace.SLOWER, Pace.UNCLEAR, Pace.FASTER, Pace.SAME)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridRow:
+    number: int
+    """The entry's position in `Overview.entries`."""
+    file: str
+    name: str
+    cells: Mapping[str, Mapping[Outcome, int]]
+    """By device."""
+    nowhere: int
+    """Cases that ran on no device."""
+
+    @property
+    def failed(self) -> bool:
+        return any(Outcome.FAILED in cell for cell in self.cells.values())
+
+
+class Overview:
+    def __init__(self, record: RunRecord) -> None:
+        self._record = record
+        self.results = record.results
+        self.counts = _counts(self.results)
+        self.cases = len({result.id for result in self.results})
+        self.causes = causes(self.results)
+        self.remarks = remarks(self.results)
+        self.nowhere = set(never_ran(record))
+        self.entries = {entry: at for at, entry in enumerate(sorted(set(map(entry_of, self.results))))}
+        self.devices = sorted(
+            {*record.devices, *map(device_of, self.results)}, key=lambda one: (not one, one)
+        )
+        """An empty name, which comes last, stands for no device."""
+
+    @cached_property
+    def unverified(self) -> int:
+        return sum(result.outcome is Outcome.PASSED and not result.verified for result in self.results)
+
+    @cached_property
+    def grid(self) -> list[GridRow]:
+        by_entry: dict[tuple[str, str], dict[str, list[Result]]] = {entry: {} for entry in self.entries}
+        for result in self.results:
+            by_entry[entry_of(result)].setdefault(device_of(result), []).append(result)
+        rows = [
+            GridRow(
+                number=self.entries[file, name],
+                file=file,
+                name=name,
+                cells={device: _counts(own) for device, own in cells.items()},
+                nowhere=len({result.id for own in cells.values() for result in own} & self.nowhere),
+            )
+            for (file, name), cells in by_entry.items()
+        ]
+        return sorted(rows, key=lambda row: (not row.failed, not row.nowhere))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The grid's devices. Skips that reached none need no column beside that of what ran nowhere."""
+        needed = any(not one.device and one.outcome is not Outcome.NOT_RUN for one in self.results)
+        return [device for device in self.devices if device or needed]
+
+    @cached_property
+    def gaps(self) -> list[tuple[str, list[str]]]:
+        """The ids of the cases that ran nowhere, by reason."""
+        by_reason: dict[str, set[str]] = {}
+        for result in self.results:
+            if result.id in self.nowhere:
+                by_reason.setdefault(result.reason or "only the contract was checked", set()).add(result.id)
+        if lost := set(self._record.selected).difference(result.id for result in self.results):
+            by_reason["selected, but left no result"] = lost
+        return sorted(((why, sorted(ids)) for why, ids in by_reason.items()), key=lambda gap: -len(gap[1]))
+
+    @cached_property
+    def changes(self) -> list[TimeChange]:
+        timings = self._record.comparison.timings if self._record.comparison else ()
+        return sorted(timings, key=lambda change: (_PACES.index(change.pace), -abs(change.ratio - 1)))
+
+    @cached_property
+    def paces(self) -> Mapping[Pace, int]:
+        return Counter(change.pace for change in self.changes)
+
+    @cached_property
+    def uncompared_timings(self) -> list[Result]:
+        compared = {(change.id, change.device, change.driver) for change in self.changes}
+        timed = [(one.timing.ms, one) for one in self.results if one.timing and _key(one) not in compared]
+        return [result for _, result in sorted(timed, key=lambda pair: -pair[0])]
+
+    def is_new(self, cause: Cause) -> bool:
+        """Whether one of its cases did not fail in the baseline."""
+        return not self._new_failures.isdisjoint(map(_key, cause.results))
+
+    @cached_property
+    def _new_failures(self) -> set[tuple[str, str, str]]:
+        mentions = self._record.comparison.new_failures if self._record.comparison else ()
+        return {(mention.id, mention.device, mention.driver) for mention in mentions}
+
+    @staticmethod
+    def devices_of(cause: Cause) -> Sequence[str]:
+        return sorted({device_of(result) for result in cause.results if result.device})
+
+
+def _counts(results: Iterable[Result]) -> dict[Outcome, int]:
+    counts = Counter(result.outcome for result in results)
+    return {outcome: counts[outcome] for outcome in WORST_FIRST if counts[outcome]}
+
+
+def _key(result: Result) -> tuple[str, str, str]:
+    return result.id, result.device, result.driver

@@ -1,0 +1,103 @@
+"""The templates' environment, and the page that they make of a run."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from kernward.model.runs import RunRecord
+from kernward.reports.page import drawings
+from kernward.reports.page.catalogue import Catalogue
+from kernward.reports.page.overview import Overview
+from kernward.reports.page.parts import Parts
+from kernward.reports.summary import WORDS
+from kernward.reports.text import counted, device_of, near, telling_rows, visible
+
+_SCRIPTS = ("parts.js", "copy.js", "cases.js")
+_STYLES = ("base.css", "sections.css", "details.css")
+_LONGEST_OUTPUT = 20_000
+
+
+def render_page(record: RunRecord, problems: Sequence[str]) -> str:
+    overview = Overview(record)
+    style, script = _joined(_STYLES), _joined(_SCRIPTS)
+    template = _environment().get_template("page.html")
+    return template.render(
+        record=record,
+        problems=problems,
+        overview=overview,
+        catalogue=Catalogue(overview),
+        parts=Parts(),
+        style=Markup(style),
+        script=Markup(script),
+        style_hash=_digest(style),
+        script_hash=_digest(script),
+    )
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(words=WORDS, drawings=drawings)
+    environment.filters.update(
+        counted=counted,
+        device=device_of,
+        near=near,
+        visible=visible,
+        telling_rows=telling_rows,
+        grouped="{:,}".format,
+        duration=_duration,
+        change=_change,
+        moment=_moment,
+        clipped=_clipped,
+    )
+    environment.tests["web_address"] = lambda text: bool(re.fullmatch(r"(?i)https?://[!-~]+", text))
+    return environment
+
+
+def _shown(value: object) -> object:
+    return visible(value) if type(value) is str else value
+
+
+def _joined(names: Sequence[str]) -> str:
+    return "\n".join((files(__package__) / "assets" / name).read_text(encoding="utf-8") for name in names)
+
+
+def _digest(text: str) -> Markup:
+    """The Content-Security-Policy admits the page's own style and script by these, and nothing else."""
+    return Markup(base64.b64encode(hashlib.sha256(text.encode()).digest()).decode())
+
+
+def _duration(ms: float) -> str:
+    value, unit = (ms * 1000, "µs") if ms < 1 else (ms, "ms") if ms < 1000 else (ms / 1000, "s")
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
+def _change(ratio: float) -> str:
+    return f"{ratio - 1:+.1%}"
+
+
+def _moment(text: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(text).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    except ValueError:
+        return text
+
+
+def _clipped(output: str) -> str:
+    """Both ends: a compiler's first error is at the start, and a program's last words at the end."""
+    if len(output) <= _LONGEST_OUTPUT:
+        return output
+    half = _LONGEST_OUTPUT // 2
+    return f"{output[:half]}\n[{len(output) - 2 * half:,} characters left out]\n{output[-half:]}"
