@@ -16,15 +16,19 @@ def entry_text(table: Mapping[str, Any], comments: Sequence[str] = ()) -> str:
     Values are strings, paths, numbers, booleans, and lists and tables of those. A table too wide for a
     line becomes `[entry.KEY]`, after the other keys.
     """
-    lines = [f"# {_escaped(line, '')}".rstrip() for comment in comments for line in comment.split("\n")]
-    lines.append("[[entry]]")
+    lines = ["[[entry]]"]
     sections: list[str] = []
     for key, value in _present(table):
         if isinstance(value, Mapping) and len(_pair(key, value)) > _WIDTH:
             sections += [f"[entry.{_key(key)}]", *(_statement(*pair) for pair in _present(value))]
         else:
             lines.append(_statement(key, value))
-    return "".join(f"{line}\n" for line in (*lines, *sections))
+    return comment_text(comments) + "".join(f"{line}\n" for line in (*lines, *sections))
+
+
+def comment_text(comments: Sequence[str]) -> str:
+    lines = (line for comment in comments for line in comment.split("\n"))
+    return "".join(f"# {_escaped(line, '')}".rstrip() + "\n" for line in lines)
 
 
 def _present(table: Mapping[str, Any]) -> list[tuple[str, Any]]:

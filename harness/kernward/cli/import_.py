@@ -1,0 +1,69 @@
+"""`kernward import`: entries on stdout, and what could not be carried over on stderr."""
+
+import argparse
+import sys
+
+from kernward.cli.main import Exit
+from kernward.importing.command_entries import command_entries
+from kernward.importing.found import Found, Invocation, LeftOut
+from kernward.importing.listing import Conversion, file_text
+from kernward.importing.op_entries import op_entries
+from kernward.importing.sources import STDIN, find_cases, read_text
+from kernward.model.errors import KernwardError
+from kernward.plugins.registry import load_registry
+from kernward.readers.errors import printable
+from kernward.readers.listing import counted
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a text file, or - for the standard input")
+    parser.add_argument(
+        "--as-command", action="store_true", help="keep the original programs and their whole env"
+    )
+    parser.add_argument(
+        "--programs",
+        metavar="FOLDER",
+        help="with --as-command: where the programs are; a relative path starts at the entry file",
+    )
+
+
+def run(args: argparse.Namespace) -> Exit:
+    if args.programs and not args.as_command:
+        raise KernwardError("--programs goes with --as-command")
+    registry = load_registry()
+    paths = {STDIN if path == "-" else path: path for path in args.files}
+    by_file = {name: find_cases(read_text(path), name, registry.operations) for name, path in paths.items()}
+    found: list[Found] = [one for listed in by_file.values() for one in listed]
+    runs = [one for one in found if isinstance(one, Invocation)]
+    conversion = (
+        command_entries(runs, registry, args.programs) if args.as_command else op_entries(runs, registry)
+    )
+    left_out = [*(one for one in found if isinstance(one, LeftOut)), *conversion.left_out]
+    for one in sorted(left_out, key=lambda one: (list(paths).index(one.place.file), one.place.line)):
+        _say(f"{one.place}: {'not imported' if one.lost else 'note'}: {' '.join(one.reason.split())}")
+    lost = len({one.place for one in left_out if one.lost})
+    empty = [name for name, listed in by_file.items() if not listed]
+    if not conversion.entries and not lost:
+        raise KernwardError(
+            printable(f"no case in {', '.join(paths)}: expected add_custom_test blocks, ")
+            + "test_conv2d or MIOpenDriver lines, MIOPEN_ENABLE_LOGGING output, or database keys"
+        )
+    for name in empty:
+        _say(f"{name}: note: it has no case")
+    if conversion.entries:
+        sys.stdout.buffer.write(file_text(conversion).encode())
+        sys.stdout.buffer.flush()
+    _say(_summary(conversion, lost))
+    return Exit.FOUND if lost else Exit.OK
+
+
+def _summary(conversion: Conversion, lost: int) -> str:
+    entries, lines = len(conversion.entries), sum(len(entry.cases) or 1 for entry in conversion.entries)
+    parts = [f"{counted(lines, 'line')} in {entries} {'entry' if entries == 1 else 'entries'}"]
+    parts += [f"{counted(conversion.folded, 'duplicate')} folded"] * bool(conversion.folded)
+    parts += [f"{counted(lost, 'line')} not imported"] * bool(lost)
+    return f"kernward: {', '.join(parts)}"
+
+
+def _say(message: str) -> None:
+    print(printable(message), file=sys.stderr)

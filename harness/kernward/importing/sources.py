@@ -1,0 +1,73 @@
+"""An input, however it was saved and whatever mix of CMake, command lines, logs and keys it holds."""
+
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from kernward.entries.document import _decode as decode
+from kernward.importing import cmake_syntax, cmake_tests
+from kernward.importing.api_log import read_calls
+from kernward.importing.db_keys import read_keys
+from kernward.importing.found import Block, Found, Place
+from kernward.importing.pasted import LineReader
+from kernward.model.devices import in_units
+from kernward.model.errors import KernwardError
+
+MAX_BYTES = 256 * 2**20
+STDIN = "<stdin>"
+
+_PLAIN = str.maketrans(
+    {
+        **dict.fromkeys("\t\f\v\xa0\u2002\u2003\u2007\u2009\u200a\u202f\u3000", " "),
+        **dict.fromkeys("\xad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
+        **dict.fromkeys("\u2018\u2019\u201a", "'"),
+        **dict.fromkeys("\u201c\u201d\u201e", '"'),
+        **dict.fromkeys("\u2010\u2011\u2212", "-"),
+    }
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# Word processors make a long dash of one hyphen or of two. What follows it tells which.
+_LONG_DASH = re.compile("(?<!\\S)(?P<long>-?[\u2013\u2014]-?(?=[A-Za-z][\\w-]))|[\u2013\u2014]")
+
+
+def read_text(path: str) -> str:
+    """`-` is the standard input."""
+    name = STDIN if path == "-" else path
+    try:
+        if path == "-":
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        else:
+            with Path(path).open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise KernwardError(f"{name}: cannot be read: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise KernwardError(f"{name}: is larger than the limit of {in_units(MAX_BYTES)}; split it")
+    if data.startswith(b"SQLite format"):
+        raise KernwardError(
+            f"{name}: is an SQLite database; only the text form of a database can be imported"
+        )
+    if "\0" in (text := decode(data)):
+        raise KernwardError(f"{name}: is not a text file")
+    return text
+
+
+def find_cases(text: str, file: str, operations: Iterable[str]) -> list[Found]:
+    """Everything in a text that looks like a case, in the order of its lines."""
+    text = _LONG_DASH.sub(lambda dash: "--" if dash["long"] else "-", _COLOUR.sub("", text).translate(_PLAIN))
+    found: list[Found] = []
+    if cmake_tests.MARK.search(text):
+        script = cmake_syntax.parse(text, file)
+        found += cmake_tests.read_tests(script, file)
+        lines = script.other_lines
+    else:
+        lines = list(enumerate(text.split("\n"), 1))
+    if text.startswith("#!"):  # Anywhere but in a script, a # may be root's prompt.
+        lines = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
+    block = Block(name="imported" if file == STDIN else Path(file).name.partition(".")[0])
+    found += LineReader(file, block, operations).read(lines)
+    found += read_calls(lines, file, block)
+    for number, line in lines:
+        found += read_keys(line, Place(file, number), block)
+    return sorted(dict.fromkeys(found), key=lambda one: one.place.line)
