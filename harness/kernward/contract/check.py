@@ -81,14 +81,18 @@ def check_launch(
         if all(fault.warning for fault in shape):
             faults += pointers.extents(comparison)
         faults += shape
-    name = launch.kernel.name
     local_arguments = [value.bytes for value in launch.args if isinstance(value, Local)]
+    return [*comparison.findings(faults), *check_resources(comparison, local_arguments, limits)]
+
+
+def check_resources(comparison: Comparison, local_arguments: Sequence[int], limits: Limits) -> list[Finding]:
+    """Work sizes, local memory, and the kernel's own metadata."""
+    name, launch, signature = comparison.name, comparison.launch, comparison.signature
     placeless = (
         *check_geometry(name, launch.global_size, launch.local_size, signature, limits),
         *check_local_memory(name, local_arguments, signature, limits),
     )
     return [
-        *comparison.findings(faults),
         *(replace(finding, place=comparison.place) for finding in placeless),
         *(_lint(signature) if signature and signature.format is not Format.OPENCL else ()),
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernward.contract.parameters import Storage, declared_parameter, passed_parameter
+from kernward.contract.parameters import Observed, Storage, declared_parameter, passed_parameter
 from kernward.model.findings import Code, Finding, Table
 from kernward.model.plans import Launch, Local, Pointer, Scalar, Value
 from kernward.model.signatures import Format, Parameter, Signature
@@ -32,6 +32,12 @@ class Comparison:
     signature: Signature | None
     """None where the kernel could not be loaded, which leaves the plugin's declaration."""
     buffers: Mapping[str, Storage]
+    observed: Sequence[Observed] | None = None
+    """What a traced host passed. It stands in for the launch's own arguments."""
+
+    @property
+    def values(self) -> Sequence[Value | Observed]:
+        return self.launch.args if self.observed is None else self.observed
 
     @property
     def name(self) -> str:
@@ -49,7 +55,7 @@ class Comparison:
 
     @cached_property
     def passed(self) -> Sequence[Parameter]:
-        return [passed_parameter(value, self.buffers) for value in self.launch.args]
+        return [passed_parameter(value, self.buffers) for value in self.values]
 
     @property
     def three_way(self) -> bool:
@@ -97,7 +103,7 @@ class Comparison:
         columns = {"declared": [_spelled(one) for one in self.declared]}
         if self.three_way and code in (Code.ARG_ACCESS, Code.ARG_ALIAS, Code.METADATA):
             columns["in the kernel"] = [_spelled(one) for one in self.actual]
-        columns["passed"] = list(map(_passed, self.launch.args, self.passed))
+        columns["passed"] = list(map(_passed, self.values, self.passed))
         rows = enumerate(itertools.zip_longest(*columns.values(), fillvalue="-"))
         return Table(
             columns=("#", *columns, ""),
@@ -113,7 +119,9 @@ def _spelled(parameter: Parameter) -> str:
     return str(parameter) if plain or parameter.signless else f"{parameter} ({parameter.scalar})"
 
 
-def _passed(value: Value, parameter: Parameter) -> str:
+def _passed(value: Value | Observed, parameter: Parameter) -> str:
+    if isinstance(value, Observed):
+        return value.text
     if isinstance(value, Scalar):
         text = f"({parameter.type_name}) {value.value}"
     elif isinstance(value, Pointer):

@@ -35,6 +35,17 @@ class Storage:
 
 
 @dataclass(frozen=True)
+class Observed:
+    """What a traced host passed: a handle of some kind, or bytes of which only the number is known."""
+
+    kind: Kind
+    size: int
+    text: str
+    view: Pointer | None = None
+    """For a buffer whose place and access are known."""
+
+
+@dataclass(frozen=True)
 class Difference:
     text: str
     element_only: bool = False
@@ -50,7 +61,9 @@ def declared_parameter(arg: Arg) -> Parameter:
     return _typed(arg.name, parse_type(arg.type), arg.access == "in")
 
 
-def passed_parameter(value: Value, buffers: Mapping[str, Storage]) -> Parameter:
+def passed_parameter(value: Value | Observed, buffers: Mapping[str, Storage]) -> Parameter:
+    if isinstance(value, Observed):
+        return Parameter(name="", kind=value.kind, size=value.size, type_name=value.text)
     if isinstance(value, Scalar):
         return _typed(value.name, parse_type(value.type), False)
     if isinstance(value, Pointer):

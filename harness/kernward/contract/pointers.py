@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kernward.contract.comparison import Comparison, Fault
 from kernward.contract.extents import evaluate
-from kernward.contract.parameters import pointer_type
+from kernward.contract.parameters import Observed, pointer_type
 from kernward.model.errors import KernwardError, unknown
 from kernward.model.findings import Code
 from kernward.model.plans import WORKSPACE, Local, Pointer, Scalar
@@ -128,9 +128,8 @@ def _index_type(comparison: Comparison) -> ScalarType:
 
 
 def _pointers(comparison: Comparison) -> list[tuple[int, Pointer]]:
-    return [
-        (index, value) for index, value in enumerate(comparison.launch.args) if isinstance(value, Pointer)
-    ]
+    values = (value.view if isinstance(value, Observed) else value for value in comparison.values)
+    return [(index, value) for index, value in enumerate(values) if isinstance(value, Pointer)]
 
 
 def _end(pointer: Pointer, comparison: Comparison) -> int:

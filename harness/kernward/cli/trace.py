@@ -1,0 +1,129 @@
+"""`kernward trace`: check the OpenCL calls of an unmodified program."""
+
+import argparse
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from kernward.cli.main import Exit
+from kernward.commands.judgement import cannot_start, judge_exit
+from kernward.entries.limits import named_limits
+from kernward.entries.settings import parse_settings
+from kernward.execute.discovery import discover
+from kernward.execute.pool import Pool
+from kernward.model.devices import Limits
+from kernward.model.errors import KernwardError
+from kernward.model.findings import errors, in_order
+from kernward.model.signatures import Signature
+from kernward.plugins.registry import load_registry
+from kernward.reports.records import to_record
+from kernward.reports.text import counted, render_finding, visible
+from kernward.tracing import statuses
+from kernward.tracing.judge import Report, judge
+from kernward.tracing.launches import compare, describe_sizes
+from kernward.tracing.library import recording
+from kernward.tracing.objects import Launched
+from kernward.tracing.signatures import Signatures
+
+_JSON_VERSION = 1
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--launches | --json] [--limits GPU] -- PROGRAM [ARGS...]"
+    shown = parser.add_mutually_exclusive_group()
+    shown.add_argument("-v", "--launches", action="store_true", help="print each launch with its arguments")
+    shown.add_argument("--json", action="store_true", help="print JSON; the program's output goes to stderr")
+    parser.add_argument("--limits", metavar="GPU", help="hold launches to a GPU's limits too, as --kw-limits")
+    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="PROGRAM", help="and its arguments")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    words = arguments.words[arguments.words[:1] == ["--"] :]
+    if not words:
+        raise KernwardError("name a program to trace, as in: kernward trace -- ./test_conv2d --verbose")
+    limits = named_limits(arguments.limits, Path.cwd()) if arguments.limits else Limits()
+    build_timeout = parse_settings(os.environ, load_registry()).build_timeout
+    with recording(os.environ) as record, closing(Pool()) as pool:
+        status, interrupted = _run_in_front(words, record.env, arguments.json)
+        signatures = Signatures(discover, pool.child, build_timeout)
+        watcher = _print_launch if arguments.launches else None
+        report = judge(record.folder, signatures, limits, None if interrupted else status, watcher)
+    ending = () if interrupted else judge_exit(words[0], status)
+    report = replace(report, findings=in_order([*report.findings, *ending]))
+    if arguments.json:
+        _print_json(report, status)
+    else:
+        _print_text(report)
+    if interrupted:
+        return Exit.INTERRUPTED
+    return Exit.FOUND if errors(report.findings) else Exit.OK
+
+
+def _run_in_front(words: Sequence[str], env: Mapping[str, str], quiet: bool) -> tuple[int, bool]:
+    """Its status, and whether it was interrupted. It shares this process's terminal and descriptors."""
+    received = []
+    process = None
+
+    def receive(number: int, frame: object) -> None:
+        received.append(number)
+        # The terminal sends a Ctrl-C to the program itself, and its first may be the program's to handle.
+        if process and (number != signal.SIGINT or len(received) > 1):
+            process.send_signal(number if len(received) == 1 else signal.SIGKILL)
+
+    former = {
+        number: signal.signal(number, receive)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        process = subprocess.Popen(words, env=env, stdout=sys.stderr if quiet else None, close_fds=False)
+        return process.wait(), bool(received)
+    except OSError as error:
+        raise KernwardError(cannot_start(words, Path.cwd(), env.get("PATH"), error).message) from None
+    finally:
+        for number, handler in former.items():
+            signal.signal(number, handler)
+
+
+def _print_launch(launched: Launched, signature: Signature | None) -> None:
+    comparison = compare(launched.kernel, signature)
+    names = [one.name for one in comparison.declared]
+    shown = (
+        f"{''.join(names[index : index + 1]) or f'#{index}'} = {value.type_name}"
+        for index, value in enumerate(comparison.passed)
+    )
+    refusal = f": {statuses.name_of(launched.status)}" if launched.status < 0 else ""
+    print(visible(f"{launched.kernel.name}({', '.join(shown)}) {describe_sizes(launched)}{refusal}"))
+
+
+def _print_text(report: Report) -> None:
+    for finding in report.findings:
+        print(visible(render_finding(finding)))
+    for note in report.notes:
+        print(visible(f"note: {note}"))
+    total, failures = sum(report.launches.values()), len(errors(report.findings))
+    devices = ", ".join(dict.fromkeys(device.name for device in report.devices if device.name))
+    print(
+        f"kernward trace: {total} {'launch' if total == 1 else 'launches'} of "
+        f"{counted(len(report.launches), 'kernel')}{f' on {devices}' * bool(devices)}, "
+        f"{counted(failures, 'finding') if failures else 'no findings'}"
+    )
+
+
+def _print_json(report: Report, status: int) -> None:
+    record = {
+        "version": _JSON_VERSION,
+        "status": status,
+        "launches": sum(report.launches.values()),
+        "kernels": dict(report.launches),
+        "devices": [device._asdict() for device in report.devices],
+        "findings": to_record(report.findings),
+        "notes": report.notes,
+    }
+    print(json.dumps(record, indent=2))

@@ -1,0 +1,132 @@
+"""One recorded launch, put to the contract checks. What they do not explain is left to the driver's word."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kernward.contract.check import check_resources
+from kernward.contract.comparison import Comparison
+from kernward.contract.observed import UNSET, check_observed
+from kernward.contract.parameters import Observed
+from kernward.model import kernels
+from kernward.model.devices import Limits
+from kernward.model.findings import Code, Finding, errors
+from kernward.model.plans import Launch
+from kernward.model.signatures import Format, Kind, Parameter, Signature
+from kernward.tracing import statuses
+from kernward.tracing.objects import Form, Kernel, Launched, Program
+from kernward.tracing.record import PENDING
+from kernward.tracing.saving import saved
+from kernward.tracing.values import is_stranger, observed_arguments
+
+_ANYTHING = Parameter(name="", kind=Kind.BYTES, size=0, type_name="?")
+_NEWER_LANGUAGE = re.compile(r"-cl-std=CL(?!1)", re.IGNORECASE)
+
+
+def compare(kernel: Kernel, signature: Signature | None) -> Comparison:
+    """Without a signature, the driver's count of the arguments stands in, and their types are open."""
+    observed = observed_arguments(
+        kernel, signature.params if signature else [_ANYTHING] * (kernel.count or 0)
+    )
+    if signature is None:
+        params = (_ANYTHING,) * (len(observed) if kernel.count is None else kernel.count)
+        signature = Signature(
+            name=kernel.name, file=saved(kernel.program), format=Format.OPENCL, params=params
+        )
+        observed = [one if one is UNSET else Observed(Kind.BYTES, one.size, one.text) for one in observed]
+    launch = Launch(kernel=kernels.Kernel(source=signature.file, name=kernel.name), args=(), global_size=())
+    return Comparison(launch, signature, {}, observed)
+
+
+def check_arguments(kernel: Kernel, comparison: Comparison, complete: bool) -> list[Finding]:
+    found = check_observed(comparison, complete)
+    return found if errors(found) else [*found, *_doubtful_arguments(kernel, comparison)]
+
+
+def check_launched(launched: Launched, signature: Signature | None, limits: Limits) -> list[Finding]:
+    kernel, status = launched.kernel, launched.status
+    comparison = compare(kernel, signature)
+    found = check_arguments(kernel, comparison, complete=bool(status) or not launched.by_extension)
+    found += check_sizes(launched, comparison, limits)
+    if status < 0 and not errors(found):
+        message = f"the driver refused the launch of {kernel.name}: {statuses.name_of(status)}"
+        found.append(
+            Finding(
+                code=statuses.code_of(status),
+                message=message,
+                kernel=kernel.name,
+                place=comparison.place,
+                actual=describe_sizes(launched),
+            )
+        )
+    return found
+
+
+def check_sizes(launched: Launched, comparison: Comparison, limits: Limits) -> list[Finding]:
+    signature, arguments = comparison.signature, launched.kernel.arguments
+    assert signature is not None
+    if not launched.status and signature.format is Format.OPENCL:
+        # It was worked out for another build, and the driver has the last word.
+        signature = replace(signature, max_work_group=None)
+    whole, group = _effective_sizes(launched, signature)
+    launch = replace(comparison.launch, global_size=whole, local_size=group)
+    local = [
+        arguments[index].size
+        for index, (wanted, given) in enumerate(zip(comparison.declared, comparison.passed, strict=False))
+        if wanted.kind is given.kind is Kind.LOCAL
+    ]
+    return check_resources(replace(comparison, launch=launch, signature=signature), local, limits)
+
+
+def describe_sizes(launched: Launched) -> str:
+    _, whole, group, offset = launched.sizes
+    text = f"global {list(whole)}, local {'left to the driver' if group is None else list(group)}"
+    return f"{text}, offset {list(offset)}" if offset and any(offset) else text
+
+
+def _effective_sizes(
+    launched: Launched, signature: Signature
+) -> tuple[tuple[int, ...], tuple[int, ...] | None]:
+    """The sizes as OpenCL 1.2, which the rules follow, would have them. Later versions allow more."""
+    dimensions, whole, group, _ = launched.sizes
+    if dimensions > 3:
+        return (1,) * min(dimensions, 1 << 10), None
+    if not launched.status:
+        if group is None and signature.required_local:
+            group = signature.required_local[:dimensions]
+        if not whole or 0 in whole:  # An empty launch.
+            whole = group or (1,) * dimensions
+    ragged = launched.status != statuses.INVALID_WORK_GROUP_SIZE and _may_be_ragged(launched.kernel.program)
+    if ragged and group and all(group) and whole:
+        whole = tuple(size + -size % step for size, step in zip(whole, group, strict=True))
+    return whole, group
+
+
+def _may_be_ragged(program: Program) -> bool:
+    """Whether the last work-group may be smaller than the others."""
+    if program.units:
+        return any(map(_may_be_ragged, program.units))
+    if program.form is not Form.SOURCE:
+        return True
+    return bool(_NEWER_LANGUAGE.search(program.options)) and "-cl-uniform-work" not in program.options
+
+
+def _doubtful_arguments(kernel: Kernel, comparison: Comparison) -> Iterator[Finding]:
+    for index, argument in kernel.arguments.items():
+        label = comparison.label(index)
+        if argument.status not in (0, PENDING):
+            code, warning = statuses.code_of(argument.status), False
+            cause = f"the driver refused {argument.size} bytes for it: {statuses.name_of(argument.status)}"
+        elif index < len(comparison.declared) and is_stranger(argument, comparison.declared[index]):
+            code, warning = Code.ARG_TYPE, True
+            cause = "its handle is not one that was seen to be made, or it has been released"
+        else:
+            continue
+        yield Finding(
+            code=code,
+            message=f"{kernel.name}, {label}: {cause}",
+            kernel=kernel.name,
+            subject=label,
+            place=comparison.place,
+            warning=warning,
+        )

@@ -1,0 +1,87 @@
+"""What the kernels of a traced program declare: by the compiler for source, by the readers for a binary."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from kernward.execute.discovery import select
+from kernward.execute.protocol import Call
+from kernward.execute.supervisor import Child, Deadlines
+from kernward.model.devices import Device
+from kernward.model.errors import KernwardError
+from kernward.model.findings import FindingError
+from kernward.model.signatures import Module, Signature
+from kernward.readers.errors import ReadError
+from kernward.readers.files import read_bytes
+from kernward.tracing.objects import DeviceName, Form, Kernel, Program
+from kernward.tracing.saving import build_options, saved
+
+
+class Signatures:
+    """`_modules` maps a program's digest to its modules, or to the reason that they are unknown."""
+
+    def __init__(
+        self, devices: Callable[[], Sequence[Device]], child: Callable[[Device], Child], build_timeout: float
+    ) -> None:
+        self._list_devices, self._child = devices, child
+        self._deadlines = Deadlines(build=build_timeout)
+        self._modules: dict[str, Sequence[Module] | str] = {}
+
+    def of(self, kernel: Kernel) -> Signature | str:
+        """Or why there is none."""
+        modules = self._modules_of(kernel.program)
+        if isinstance(modules, str):
+            return modules
+        target = kernel.program.device.name.partition(":")[0]
+        ranked = sorted(modules, key=lambda module: module.arch != target)
+        found = next((one for module in ranked for one in module.kernels if one.name == kernel.name), None)
+        if kernel.program.form is Form.BINARY:
+            return found or "the binary has no metadata for it"
+        if found is None or kernel.count not in (None, len(found.params)):
+            return "built again, its source gives another kernel"
+        return found
+
+    def names(self, program: Program) -> list[str]:
+        modules = self._modules_of(program)
+        return [] if isinstance(modules, str) else [one.name for module in modules for one in module.kernels]
+
+    def device(self, named: DeviceName) -> Device | None:
+        """Kernward's description of the device that the program used, if it has one."""
+        alike = (one for one in self._devices if one.name == named.name and one.driver.endswith(named.driver))
+        return next(alike, None)
+
+    @cached_property
+    def _devices(self) -> Sequence[Device]:
+        return self._list_devices()
+
+    def _modules_of(self, program: Program) -> Sequence[Module] | str:
+        if program.digest not in self._modules:
+            try:
+                self._modules[program.digest] = self._read(program)
+            except FindingError as error:
+                lines = [line for line in error.finding.output.splitlines() if "error" in line]
+                cause = lines[0] if lines else error.finding.message
+                self._modules[program.digest] = f"its source cannot be built again: {cause}"
+            except (KernwardError, RuntimeError) as error:
+                self._modules[program.digest] = str(error).strip().splitlines()[-1]
+        return self._modules[program.digest]
+
+    def _read(self, program: Program) -> Sequence[Module] | str:
+        if program.form is Form.BINARY:
+            try:
+                return read_bytes(program.content, saved(program))
+            except ReadError as error:
+                return f"its binary cannot be read ({error.cause})"
+        if program.form is Form.SOURCE:
+            return self._compile(
+                program, "kernward.execute.child.modules:modules_of", saved(program), build_options(program)
+            )
+        if program.units and all(unit.form is Form.SOURCE for unit in program.units):
+            files = [saved(unit) for unit in program.units]
+            return self._compile(program, "kernward.tracing.linking:modules_of_linked", program, files)
+        return "its program is not made from source, PTX or a code object"
+
+    def _compile(self, program: Program, function: str, *args: Any) -> Sequence[Module]:
+        device = self.device(program.device) or select(self._devices)[0]
+        modules: Sequence[Module] = self._child(device).call(Call(function, args), self._deadlines)
+        return modules
