@@ -14,7 +14,7 @@ from kernward.model.solvers import Param
 from kernward.planning.workloads import plan_case
 from kernward.reports.text import render_finding
 from kernward.testing.bench import Bench, Probe, Report
-from kernward.testing.problems import edge_problems, huge_problems, tile_sizes
+from kernward.testing.problems import USUAL_COUNT, edge_problems, huge_problems, tile_sizes
 from kernward.testing.running import run_probes
 
 _PROBLEMS_A_VALUE = 4
@@ -39,7 +39,7 @@ def check_tunables(bench: Bench) -> Report:
             hint=f'read request.params["{name}"] in plan, or drop it from tunables',
         )
         for name, values in bench.solver.tunables.items()
-        if len(set(values)) > 1 and not _matters(bench, problems, name, values)
+        if len(set(values)) > 1 and not _matters(bench, name, values)
     )
     shown = tuple(render_finding(finding, bench.solver.name) for finding in ignored)
     return dataclasses.replace(report, failures=shown)
@@ -100,8 +100,9 @@ def _tuned_probes(bench: Bench, problems: Sequence[Problem]) -> Iterator[Probe]:
         yield from (Probe(problem, params) for problem in reversed(spread))
 
 
-def _matters(bench: Bench, problems: Sequence[Problem], name: str, values: Sequence[Param]) -> bool:
-    """On the nominal GPU too, since a solver may well ignore a parameter on a CPU."""
+def _matters(bench: Bench, name: str, values: Sequence[Param]) -> bool:
+    """On any shape, however few are run, and on the nominal GPU too: a CPU may well ignore a parameter."""
+    problems = _problems(dataclasses.replace(bench, count=max(bench.count, USUAL_COUNT)))
     for problem, target in itertools.product(reversed(problems), (bench.target, Target())):
         cases = (bench.case(Probe(problem, {name: value})) for value in values)
         try:

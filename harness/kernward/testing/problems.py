@@ -12,6 +12,7 @@ from kernward.model.errors import KernwardError
 from kernward.model.operations import Operation, Problem
 from kernward.model.solvers import Solver
 
+USUAL_COUNT = 200
 _PRIMES = (2, 3, 5, 7, 13, 31)
 _USUAL_TILES = (16, 64)
 _MOST_DRAWS = 32

@@ -10,11 +10,14 @@ from kernward.model.errors import KernwardError
 from kernward.pytest_plugin.run import RUN, Run
 from kernward.testing.bench import Bench, Report
 from kernward.testing.checks import CHECKS
+from kernward.testing.problems import USUAL_COUNT
 
 _OWN_RUN = pytest.StashKey[Run]()
 
 
-def conformance(solver: str, *, tiles: Iterable[int] = (), problems: int = 200) -> Callable[..., None]:
+def conformance(
+    solver: str, *, tiles: Iterable[int] = (), problems: int = USUAL_COUNT
+) -> Callable[..., None]:
     """A test of the installed solver of this name. Assign it to a name that starts with `test_`.
 
     `tiles` are the sizes at which the solver's work is cut; the values of a tunable with `tile` in its

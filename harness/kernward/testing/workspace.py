@@ -9,7 +9,7 @@ from kernward.model.types import element_type, parse_type
 
 PAGE = 4096
 """Use is counted in whole pages, so that rows padded to a tile are no waste."""
-_SLACK = 4 * PAGE
+_SLACK = 2 * PAGE
 """Room for aligning views."""
 
 

@@ -1,6 +1,7 @@
 """A Kernward plugin: the softmax operation, and a solver for it."""
 
 from kernward import Operation, Solver, hookimpl
+
 from kernward_softmax.operation import Softmax, SoftmaxProblem
 from kernward_softmax.solver import RowSoftmax
 

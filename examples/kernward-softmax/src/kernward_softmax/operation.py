@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
-
 from kernward import Operation, Problem, ProblemError, Tensor
+from numpy.typing import NDArray
 
 Arrays = Mapping[str, NDArray[Any]]
 

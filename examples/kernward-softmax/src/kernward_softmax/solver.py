@@ -4,6 +4,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from kernward import Arg, Kernel, Launch, Local, Plan, Pointer, Request, Solver, scalars
+
 from kernward_softmax.operation import SoftmaxProblem
 
 KERNEL = Kernel(

@@ -1,0 +1,35 @@
+"""The tutorial is the example, and the reference is the API."""
+
+import dataclasses
+import inspect
+import re
+
+import kernward
+import kernward_solvers
+from kernward import testing
+
+
+def test_the_tutorials_code_is_the_examples(checkout):
+    text = (checkout / "docs/writing-a-solver.md").read_text()
+    example = checkout / "examples/kernward-softmax"
+    blocks = re.findall(r"^`([\w/.]+)`:\n\n```\w+\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
+    assert len(blocks) == text.count("```") / 2
+    files = {
+        str(file.relative_to(example)): file.read_text()
+        for pattern in ("*.toml", "regressions/*.toml", "src/*/*.py", "src/*/*.cl", "tests/*.py")
+        for file in example.glob(pattern)
+    }
+    assert dict(blocks) == files
+
+
+def test_the_reference_has_every_public_name_and_field(checkout):
+    text = (checkout / "docs/plugin-api.md").read_text()
+    words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
+    for module in (kernward, testing, kernward_solvers):
+        assert set(module.__all__) <= words
+    for name in kernward.__all__:
+        if dataclasses.is_dataclass(kind := getattr(kernward, name)) and kind is not kernward.Settings:
+            assert {field.name for field in dataclasses.fields(kind)} <= words, name
+    for kind in (kernward.Operation, kernward.Solver):
+        assert {name for name in dir(kind) if not name.startswith("_")} <= words
+    assert set(inspect.signature(testing.conformance).parameters) <= words
