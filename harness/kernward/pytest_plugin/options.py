@@ -37,6 +37,11 @@ def add_options(parser: pytest.Parser) -> None:
     add("--kw-shard", metavar="K/N", help="run one of N disjoint parts, K from 1")
     add("--kw-reruns", type=int, default=0, metavar="N", help="repeat a failure up to N times")
     add("--kw-baseline", metavar="FILE", help="fail timed cases that are slower than in these results")
-    add("--kw-threshold", type=float, metavar="PERCENT", help="the change in time that --kw-baseline minds")
+    add(
+        "--kw-threshold",
+        type=float,
+        metavar="PERCENT",
+        help="for --kw-baseline: the change that counts (default: 5)",
+    )
     add("--kw-results", metavar="FILE", help="write the results as JSON, as the run goes")
     add("--kw-html", metavar="FILE", help="write the report as one self-contained page")
