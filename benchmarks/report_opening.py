@@ -45,7 +45,8 @@ PAINTED = """async () => {
 def passing(number: int, rng: random.Random) -> Result:
     n, c, k, side = (rng.randrange(1, 512) for _ in range(4))
     entry, solver = f"network-{number // 50}", rng.choice(("Direct", "ImplicitGemm", "Im2colGemm"))
-    id = f"regressions/models_{number // 2000}.toml::{entry}[n{n}c{c}_{side}x{side}_k{k}_3x3-float-fwd-{solver}]"
+    name = f"{entry}[n{n}c{c}_{side}x{side}_k{k}_3x3-float-fwd-{solver}]"
+    id = f"regressions/models_{number // 2000}.toml::{name}"
     device, driver = rng.choice(DEVICES)
     return Result(
         id=id,

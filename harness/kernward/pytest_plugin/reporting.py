@@ -1,5 +1,6 @@
 """The header, the summary and the exit status, in the process that the user watches."""
 
+import time
 from collections.abc import Generator
 from typing import Any
 
@@ -11,6 +12,7 @@ from kernward.pytest_plugin.folding import Folded, fold
 from kernward.pytest_plugin.items import results_of
 from kernward.pytest_plugin.run import Run
 from kernward.reports.summary import shortfall, summary_lines
+from kernward.stores.database import set_aside_since
 
 
 class Reporting:
@@ -19,6 +21,7 @@ class Reporting:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._announced = False
+        self._started = time.time()
         self._failed: list[Any] = []
         self._folded: Folded | None = None
         self.results: list[Result] = []
@@ -90,6 +93,8 @@ class Reporting:
             terminal.line(
                 line, red=line.startswith("failed ("), yellow=line.startswith(("not run", "warning"))
             )
+        for file in set_aside_since(self._started):
+            terminal.line(f"a damaged store was set aside: {file}", yellow=True)
         if reason := self._shortfall():
             terminal.line(f"FAILED: {reason}", red=True, bold=True)
 

@@ -21,7 +21,7 @@ class Heat:
     peak: str
     """The share of wrong elements that the darkest shade stands for."""
     paths: Mapping[float, str]
-    """The cells of each shade."""
+    """The cells of each shade, as strokes one cell thick."""
 
 
 def heat(heat_map: HeatMap) -> Heat:
@@ -31,10 +31,14 @@ def heat(heat_map: HeatMap) -> Heat:
     runs: dict[float, list[str]] = {}
     for y, row in enumerate(heat_map.cells):
         x = 0
+        pens: dict[float, int] = {}
         for shade, cells in itertools.groupby(map(shade_of.get, row)):
             length = len(list(cells))
             if shade:
-                runs.setdefault(shade, []).append(f"M{x} {y}h{length}v1h-{length}z")
+                # Relative moves repeat, so they compress to a fraction of absolute ones.
+                move = f"m{x - pens[shade]} 0" if shade in pens else f"M{x} {y}.5"
+                runs.setdefault(shade, []).append(f"{move}h{length}")
+                pens[shade] = x + length
             x += length
     return Heat(
         width=max(map(len, heat_map.cells), default=0),
@@ -57,8 +61,8 @@ def bands(counts: Mapping[Outcome, int]) -> list[tuple[Outcome, float, float]]:
 
 
 def interval(change: TimeChange, threshold: float) -> dict[str, float]:
-    """Positions on a scale of 100 with no change in the middle. It ends at five times the threshold."""
-    reach = 5 * max(threshold, 1) / 100
+    """Positions on a scale of 100 with no change in the middle. It ends at four times the threshold."""
+    reach = 4 * max(threshold, 1) / 100
 
     def position(ratio: float) -> float:
         return round(50 + 47 * max(-1, min(1, (ratio - 1) / reach)), 1)

@@ -48,6 +48,11 @@ class Overview:
         )
         """An empty name, which comes last, stands for no device."""
 
+    @property
+    def only_checked(self) -> bool:
+        """Whether nothing was launched, so that a green run must not read as if it had been."""
+        return self._record.check_only or self.counts.keys() - {Outcome.NOT_RUN} == {Outcome.CHECKED}
+
     @cached_property
     def unverified(self) -> int:
         return sum(result.outcome is Outcome.PASSED and not result.verified for result in self.results)

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from kernward.model.runs import RunRecord
+from kernward.reports.comparison_text import duration
 from kernward.reports.page import drawings
 from kernward.reports.page.catalogue import Catalogue
 from kernward.reports.page.overview import Overview
@@ -57,7 +58,7 @@ def _environment() -> Environment:
         visible=visible,
         telling_rows=telling_rows,
         grouped="{:,}".format,
-        duration=_duration,
+        duration=duration,
         change=_change,
         moment=_moment,
         clipped=_clipped,
@@ -77,11 +78,6 @@ def _joined(names: Sequence[str]) -> str:
 def _digest(text: str) -> Markup:
     """The Content-Security-Policy admits the page's own style and script by these, and nothing else."""
     return Markup(base64.b64encode(hashlib.sha256(text.encode()).digest()).decode())
-
-
-def _duration(ms: float) -> str:
-    value, unit = (ms * 1000, "µs") if ms < 1 else (ms, "ms") if ms < 1000 else (ms / 1000, "s")
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
 
 
 def _change(ratio: float) -> str:

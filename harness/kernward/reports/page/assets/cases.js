@@ -3,7 +3,7 @@
 const PAGE = 50;
 const PREFIX = "#cases?";
 const FIELDS = ["q", "device", "solver", "finding"];
-const PINS = ["entry", "cause", "ran"]; // Set by links, and shown as chips that remove them.
+const PINS = ["id", "entry", "cause", "ran"]; // Set by links, and shown as chips that remove them.
 const EXACT = ["device", "solver", "finding", ...PINS];
 const byId = (id) => document.getElementById(id);
 
