@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from collections import Counter
 from collections.abc import Sequence
 
 from kernward.model.devices import Device
@@ -30,5 +31,22 @@ def workers_for(device: Device, cores: int) -> int:
 
 def worker_devices(devices: Sequence[Device], cores: int) -> list[Device]:
     """A device for each worker, taking turns, so that any prefix is spread evenly too."""
-    seats = [[device] * workers_for(device, cores // len(devices)) for device in devices]
+    # Two drivers for one card divide its workers between them.
+    drivers = Counter(device.slot for device in devices)
+    seats = [
+        [device] * max(1, workers_for(device, cores // len(drivers)) // drivers[device.slot])
+        for device in devices
+    ]
     return [device for turn in itertools.zip_longest(*seats) for device in turn if device]
+
+
+def deal_devices(
+    devices: Sequence[Device], cores: int, workers: int | None = None
+) -> list[tuple[Device, ...]]:
+    """Each worker's devices: one, or several where there are fewer workers than devices."""
+    if not devices:
+        return [()] * (workers or cores)
+    if workers and workers < len(devices):
+        return [tuple(devices[first::workers]) for first in range(workers)]
+    turns = worker_devices(devices, cores)
+    return [(device,) for device in itertools.islice(itertools.cycle(turns), workers or len(turns))]

@@ -19,12 +19,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
-    # xdist sizes `-n auto` in this hook, and its controller never collects, so it needs to know now.
-    spreading = config.getoption("numprocesses", None) or config.getoption("tx", None)
-    if "kernward" in getattr(config, "workerinput", ()) or (spreading and has_entry_files(config)):
+    option = config.option
+    if hasattr(config, "workerinput"):
+        leading, wanted = False, "kernward" in config.workerinput
+    else:
+        # xdist reads its options in this hook, and its controller never collects, so it needs to know now.
+        spreading = getattr(option, "numprocesses", None) or getattr(option, "tx", None)
+        leading = option.kw_nodes is not None or bool(spreading and has_entry_files(config))
+        # Without entries these still have work to do: no older results file may be left standing.
+        wanted = leading or bool(option.kw_shard or option.kw_results or option.kw_html)
+    if wanted and not option.help:
         from kernward.pytest_plugin.activation import activate
 
-        activate(config)
+        activate(config, leading)
     return (yield)
 
 

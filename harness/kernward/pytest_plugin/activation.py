@@ -3,23 +3,40 @@
 import pytest
 
 from kernward.pytest_plugin import recording
+from kernward.pytest_plugin.fleet_summary import FleetSummary
 from kernward.pytest_plugin.items import ItemReports
 from kernward.pytest_plugin.reporting import Reporting
-from kernward.pytest_plugin.run import RUN, Run
+from kernward.pytest_plugin.run import RUN, Run, usage_errors
 from kernward.pytest_plugin.selection import Selection
-from kernward.pytest_plugin.workers import Workers
+from kernward.pytest_plugin.worker_loop import HomePaths, WorkerLoop
 
 
-def activate(config: pytest.Config) -> None:
-    """Once for each process. Without xdist this happens during collection, after `pytest_sessionstart`."""
+def activate(config: pytest.Config, leading: bool = False) -> None:
+    """Once for each process. `leading` says that this one is to spread the items over workers.
+
+    Without xdist it may happen during collection, after `pytest_sessionstart`.
+    """
     if RUN in config.stash:
         return
     run = config.stash[RUN] = Run(config)
     config.add_cleanup(run.close)
     plugins: list[object] = [Selection(run), ItemReports(), *recording.plugins(run)]
     if not run.is_worker:
-        plugins.append(Reporting(run))
-        if config.pluginmanager.hasplugin("xdist"):
-            plugins.append(Workers(run))
+        plugins += [Reporting(run), FleetSummary(run)]
+    if leading:
+        plugins.append(_workers(run))
+    if run.assignment:
+        plugins.append(WorkerLoop(run))
+        if run.assignment["scratch"]:
+            plugins.append(HomePaths(run.assignment["scratch"]))
     for plugin in plugins:
         config.pluginmanager.register(plugin, f"kernward-{type(plugin).__name__.lower()}")
+
+
+def _workers(run: Run) -> object:
+    if not hasattr(run.option, "numprocesses"):
+        raise pytest.UsageError("--kw-nodes needs pytest-xdist, which is switched off")
+    from kernward.pytest_plugin.workers import Workers
+
+    with usage_errors():
+        return Workers(run)

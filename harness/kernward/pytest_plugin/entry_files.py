@@ -1,6 +1,7 @@
 """Which files hold entries."""
 
 import os
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -25,20 +26,26 @@ def is_entry_file(file: Path, config: pytest.Config, named: bool) -> bool:
 
 def has_entry_files(config: pytest.Config) -> bool:
     """Whether collection would meet one. For xdist's controller, which does not collect."""
+    return any(is_entry_file(file, config, named) for file, named in searched_files(config, (".toml",)))
+
+
+def starting_points(config: pytest.Config) -> list[Path]:
+    return [_absolute(config, argument.partition("::")[0]) for argument in config.args]
+
+
+def searched_files(config: pytest.Config, suffixes: tuple[str, ...]) -> Iterator[tuple[Path, bool]]:
+    """The files that collection would look at, and whether each is itself on the command line."""
     ignored = {_absolute(config, path) for path in config.getoption("ignore", None) or ()}
-    for argument in config.args:
-        start = _absolute(config, argument.partition("::")[0])
-        if start.is_file() and is_entry_file(start, config, named=True):
-            return True
-        for folder, folders, files in os.walk(start):
-            if any(
-                is_entry_file(Path(folder, name), config, False)
-                for name in files
-                if name.lower().endswith(".toml")
-            ):
-                return True
-            folders[:] = [name for name in folders if _is_searched(Path(folder, name), config, ignored)]
-    return False
+    seen = set()
+    for start in starting_points(config):
+        if os.path.isfile(start):  # noqa: PTH113 (Path's raises for a name that is too long)
+            yield start, True
+        for folder, folders, files in os.walk(start, followlinks=True):
+            yield from ((Path(folder, name), False) for name in files if name.lower().endswith(suffixes))
+            real = os.path.realpath(folder)
+            searched = (name for name in folders if _is_searched(Path(folder, name), config, ignored))
+            folders[:] = () if real in seen else searched
+            seen.add(real)
 
 
 def _is_searched(folder: Path, config: pytest.Config, ignored: set[Path]) -> bool:

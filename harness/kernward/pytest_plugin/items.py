@@ -10,7 +10,9 @@ from typing import Any
 import pytest
 
 from kernward.cases.collect import collect
+from kernward.fleet.demands import by_model
 from kernward.model.cases import Case
+from kernward.model.devices import Device
 from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result
@@ -40,17 +42,30 @@ class CaseItem(pytest.Item):
         super().__init__(**kwargs)
         self.case = case
         self.results: list[Result] = []
+        self.device: Device | None = None
+        """The controller's choice."""
         for tag in case.entry.tags:
             self.add_marker(tag)
 
     def runtest(self) -> None:
         run = self.config.stash[RUN]
-        result = run.runner.run(self.case, self.nodeid)
-        self.results = [replace(result, reproduce=reproducing_command(self.case, run))]
-        if result.output:
-            self.add_report_section("call", "stderr", result.output)
+        self.results, command = [], reproducing_command(self.case, run)
+        for device in self._devices(run):
+            result = run.runner.run(self.case, self.nodeid, device)
+            self.results.append(replace(result, reproduce=command))
+            if result.output:
+                self.add_report_section("call", "stderr", result.output)
         if failed := [one for one in self.results if one.outcome is Outcome.FAILED]:
             raise CaseFailed("\n\n".join(map(render_result, failed)))
+
+    def _devices(self, run: Run) -> list[Device | None]:
+        """None leaves the choice to the runner."""
+        if run.assignment or not run.option.kw_each_device:
+            return [self.device]
+        groups = by_model([device for device in run.devices if not self.case.unfit(device)])
+        if run.launches(self.case):
+            return [next(filter(run.runner.healthy, group), group[0]) for group in groups] or [None]
+        return [group[0] for group in groups] or [None]
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, CaseFailed | KernwardError):
@@ -93,7 +108,9 @@ def reproducing_command(case: Case, run: Run) -> str:
         words.append(f"--kw-stage={case.entry.stage}")
     words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
     words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
-    if option.kw_limits:
-        words.append(f"--kw-limits={option.kw_limits}")
+    words += ["--kw-each-device"] * option.kw_each_device
+    for name in ("nodes", "limits", "reruns", "baseline", "threshold"):
+        if value := getattr(option, f"kw_{name}"):
+            words.append(f"--kw-{name}={value}")
     seed = run.shell_settings.seed
     return f"KERNWARD_SEED={seed} " * bool(seed) + shlex.join(words)

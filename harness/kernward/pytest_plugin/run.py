@@ -3,8 +3,9 @@
 import os
 import pickle
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -13,6 +14,9 @@ from kernward.entries.limits import named_limits
 from kernward.entries.settings import parse_settings
 from kernward.execute.discovery import discover, discover_sanitizer, select
 from kernward.execute.runner import Runner, RunOptions
+from kernward.execute.sizing import host_cores
+from kernward.fleet.nodes import Node, Roster
+from kernward.model.cases import Case
 from kernward.model.devices import Device, Limits
 from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
@@ -20,6 +24,9 @@ from kernward.model.settings import Settings
 from kernward.plugins.registry import Registry, load_registry
 from kernward.pytest_plugin import gates
 from kernward.search.budget import check_find_budget
+
+if TYPE_CHECKING:
+    from kernward.fleet.hosts import Fleet
 
 
 @contextmanager
@@ -32,12 +39,20 @@ def usage_errors() -> Iterator[None]:
 
 
 class Run:
-    """The options, parsed, and what they lead to. Each part is worked out on first use."""
+    """The options, parsed, and what they lead to. Each part is worked out on first use.
+
+    `assignment` is what the controller tells a worker, and `roster` lists a controller's nodes, if it has any.
+    `notices` says what went wrong with nodes, devices and workers, and `faults` which of that fails the run.
+    """
 
     def __init__(self, config: pytest.Config) -> None:
         self.config, self.option = config, config.option
         self.is_worker = hasattr(config, "workerinput")
-        self._assignment = getattr(config, "workerinput", {}).get("kernward")
+        self.assignment: dict[str, Any] = getattr(config, "workerinput", {}).get("kernward", {})
+        self.roster: Roster | None = None
+        self.notices: list[str] = []
+        self.faults: list[str] = []
+        self._closing = ExitStack()
         self.stage = Stage(self.option.kw_stage or ("nightly" if self.option.kw_check_only else "regression"))
 
     def validate(self) -> None:
@@ -68,32 +83,52 @@ class Run:
 
     @cached_property
     def devices(self) -> list[Device]:
-        """This process's devices, the preferred one first. Only `--kw-check-only` may have none."""
-        if self._assignment:
-            assigned: list[Device] = pickle.loads(self._assignment["devices"])
+        """This process's devices, or a controller's fleet's. Only `--kw-check-only` may have none."""
+        if self.assignment:
+            assigned: list[Device] = pickle.loads(self.assignment["devices"])
             return assigned
         specs = self.option.kw_device or ()
+        if self.option.kw_sanitize and specs:
+            raise KernwardError("--kw-sanitize runs on Oclgrind, so it cannot be given with --kw-device")
+        if self.roster:
+            return [device for host in self.fleet.ready for device in host.devices]
         if self.option.kw_sanitize:
-            if specs:
-                raise KernwardError("--kw-sanitize runs on Oclgrind, so it cannot be given with --kw-device")
             return [discover_sanitizer()]
         present = discover()
         return select(present, specs) if present or specs or not self.option.kw_check_only else []
 
     @cached_property
+    def fleet(self) -> "Fleet":
+        """A controller's hosts. Without a roster, this machine is the only one."""
+        from kernward.fleet.hosts import Fleet
+
+        fleet = Fleet(self.roster or Roster(nodes=(Node(),)))
+        self._closing.callback(fleet.close)
+        if not self.roster:
+            fleet.hosts[0].devices, fleet.hosts[0].cores = self.devices, host_cores()
+            return fleet
+        fleet.survey(self.option.kw_sanitize, need_device=not self.option.kw_check_only)
+        fleet.require_one()
+        if self.option.kw_device:
+            fleet.narrow(self.option.kw_device)
+        return fleet
+
+    @cached_property
     def runner(self) -> Runner:
-        threads = self._assignment["threads"] if self._assignment else None
         options = RunOptions(
             steps=(*gates.steps(self.config), check_find_budget, observe_command),
             check_only=self.option.kw_check_only,
             limits=self.limits,
-            threads=threads,
+            threads=self.assignment.get("threads"),
         )
-        return Runner(self.devices, self.registry, options)
+        return self._closing.enter_context(Runner(self.devices, self.registry, options))
+
+    def launches(self, case: Case) -> bool:
+        """Whether the case needs a healthy device."""
+        return not (self.option.kw_check_only or case.entry.check_only or case.finding)
 
     def close(self) -> None:
-        if "runner" in self.__dict__:
-            self.runner.close()
+        self._closing.close()
 
 
 RUN = pytest.StashKey[Run]()

@@ -1,0 +1,1 @@
+"""Internal: spreading cases over devices and hosts, and accounting for each of them."""
