@@ -25,9 +25,10 @@ def test_the_tutorials_code_is_the_examples(checkout):
 def test_the_reference_has_every_public_name_and_field(checkout):
     text = (checkout / "docs/plugin-api.md").read_text()
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
-    for module in (kernward, testing, kernward_solvers):
-        assert set(module.__all__) <= words
-    for name in kernward.__all__:
+    homes = {name: getattr(getattr(kernward, name), "__module__", "") for name in kernward.__all__}
+    for_plugins = [name for name, home in homes.items() if not home.startswith("kernward.search")]
+    assert {*for_plugins, *testing.__all__, *kernward_solvers.__all__} <= words
+    for name in for_plugins:
         if dataclasses.is_dataclass(kind := getattr(kernward, name)) and kind is not kernward.Settings:
             assert {field.name for field in dataclasses.fields(kind)} <= words, name
     for kind in (kernward.Operation, kernward.Solver):

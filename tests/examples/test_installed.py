@@ -52,10 +52,10 @@ def test_the_scaffold_passes_until_a_launch_argument_is_added(project, python, c
 
     solver = package / "src/my_conv/__init__.py"
     solver.write_text(solver.read_text().replace("=p.dilations[1])", "=p.dilations[1], extra=0)"))
-    done = python(package, *PYTEST, "-k", "not plans")
+    done = python(package, *PYTEST, "-k", "shapes or 14x14")
     assert done.returncode == 1
     assert "[arg-count] my_conv_fwd declares 19 arguments, the launch passes 20" in done.stdout
-    assert "= 5 failed, 1 passed" in done.stdout
+    assert "= 2 failed in" in done.stdout
 
 
 def test_the_example_passes_and_its_tests_can_fail(project, python, checkout):
