@@ -9,23 +9,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kernward.model.devices import Limits, Requires, Target
     from kernward.model.errors import KernwardError, ProblemError
-    from kernward.model.kernels import Arg, Kernel
+    from kernward.model.kernels import Access, Arg, Kernel
     from kernward.model.operations import Operation, Problem, Sampler, Tensor
     from kernward.model.plans import Buffer, Fill, Launch, Local, Plan, Pointer, Scalar, Struct, scalars
     from kernward.model.settings import Settings
-    from kernward.model.solvers import Request, Solver
+    from kernward.model.solvers import Param, Request, Solver
     from kernward.plugins.hooks import hookimpl
+    from kernward.search.api import find, run, workspace_size
+    from kernward.search.results import Failure, FindResult, Solution, Spent
 
 __all__ = [
+    "Access",
     "Arg",
     "Buffer",
+    "Failure",
     "Fill",
+    "FindResult",
     "Kernel",
     "KernwardError",
     "Launch",
     "Limits",
     "Local",
     "Operation",
+    "Param",
     "Plan",
     "Pointer",
     "Problem",
@@ -35,23 +41,30 @@ __all__ = [
     "Sampler",
     "Scalar",
     "Settings",
+    "Solution",
     "Solver",
+    "Spent",
     "Struct",
     "Target",
     "Tensor",
+    "find",
     "hookimpl",
+    "run",
     "scalars",
+    "workspace_size",
 ]
 
 _HOMES = {
     "model.devices": ("Limits", "Requires", "Target"),
     "model.errors": ("KernwardError", "ProblemError"),
-    "model.kernels": ("Arg", "Kernel"),
+    "model.kernels": ("Access", "Arg", "Kernel"),
     "model.operations": ("Operation", "Problem", "Sampler", "Tensor"),
     "model.plans": ("Buffer", "Fill", "Launch", "Local", "Plan", "Pointer", "Scalar", "Struct", "scalars"),
     "model.settings": ("Settings",),
-    "model.solvers": ("Request", "Solver"),
+    "model.solvers": ("Param", "Request", "Solver"),
     "plugins.hooks": ("hookimpl",),
+    "search.api": ("find", "run", "workspace_size"),
+    "search.results": ("Failure", "FindResult", "Solution", "Spent"),
 }
 
 if not TYPE_CHECKING:

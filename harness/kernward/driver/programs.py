@@ -16,7 +16,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from kernward.driver import reflection
-from kernward.driver.sources import Source, read_source
+from kernward.driver.sources import Source, current_source
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.phases import Announce, Phase
@@ -53,28 +53,29 @@ class Tally:
     compiles: int = 0
     loads: int = 0
     seconds: float = 0
+    sources: dict[str, Source] = field(default_factory=dict)
+    """All that were asked for, built or not, by digest."""
 
 
 class Programs:
     """The programs of one context, in front of the store of compiled kernels.
 
-    `_sources` maps a file and its options to what was read, until a file changes on disk.
     `_built` maps a digest to its program, or to the finding of a failed build, least recently used first.
+    `_with_binary` holds the digests whose binary is known to be in the store.
     """
 
     def __init__(self, context: cl.Context, device: Device, announce: Announce) -> None:
         self._context, self._device, self._announce = context, device, announce
-        self._sources: dict[tuple[Path, tuple[str, ...]], Source] = {}
         self._built: OrderedDict[tuple[Path, str], Program | Finding] = OrderedDict()
         self._store = KernelStore(target_name(device), _identity(context.devices[0]))
+        self._with_binary: set[str] = set()
         self.tally = Tally()
 
     def from_source(self, file: Path, options: Sequence[str], kernel: str = "") -> Program:
         """Raises FindingError with the compiler's log if the file does not build."""
-        source = self._source(file, options)
-        return self._once(
-            file, source.digest, lambda: self._stored(source, kernel) or self._fresh(source, kernel)
-        )
+        source = current_source(file, options)
+        self.tally.sources[source.digest] = source
+        return self._program(source, kernel)
 
     def from_binary(self, file: Path, binary: bytes, kernel: str) -> Program:
         def load() -> Program:
@@ -84,22 +85,25 @@ class Programs:
 
         return self._once(file, hashlib.sha256(binary).hexdigest(), load)
 
-    def has_binary(self, file: Path, options: Sequence[str]) -> bool:
-        compiled = self._look_up(self._source(file, options))
+    def has_binary(self, source: Source) -> bool:
+        compiled = self._look_up(source)
         return bool(compiled and compiled.binary)
 
-    def save_binary(self, file: Path, options: Sequence[str]) -> None:
+    def save_binary(self, source: Source) -> None:
         """Store a binary if there is none. After a launch, PoCL's holds the code for that local size."""
-        source = self._source(file, options)
-        if self._storable(source) and not self.has_binary(file, options):
-            program = self.from_source(file, options)
+        if self._storable(source) and source.digest not in self._with_binary:
+            program = self._program(source)
             self._save(source, program.signatures, program.handle)
 
-    def _source(self, file: Path, options: Sequence[str]) -> Source:
-        source = self._sources.get((file, tuple(options)))
-        if source is None or not source.is_current():
-            source = self._sources[file, tuple(options)] = read_source(file, options)
-        return source
+    def rehearse(self, source: Source) -> None:
+        """Load the stored binary once. NVIDIA's driver compiles its last stage then, and caches that."""
+        if (compiled := self._look_up(source)) and compiled.binary:
+            self._revive(source, compiled, "")
+
+    def _program(self, source: Source, kernel: str = "") -> Program:
+        return self._once(
+            source.file, source.digest, lambda: self._stored(source, kernel) or self._fresh(source, kernel)
+        )
 
     def _once(self, file: Path, digest: str, make: Callable[[], Program]) -> Program:
         key = file, digest
@@ -125,6 +129,8 @@ class Programs:
     def _stored(self, source: Source, kernel: str) -> Program | None:
         if (compiled := self._look_up(source)) is None:
             return None
+        if compiled.binary:
+            self._with_binary.add(source.digest)
         return Program(lambda: self._revive(source, compiled, kernel), compiled.signatures)
 
     def _revive(self, source: Source, compiled: Compiled, kernel: str) -> cl.Program:
@@ -160,6 +166,7 @@ class Programs:
         if handle is not None:
             with self._announce(Phase.BUILD, str(source.file)), suppress(cl.Error):
                 binary = bytes(handle.get_info(cl.program_info.BINARIES)[0])
+            self._with_binary.add(source.digest)
         if source.is_current():  # A header that was edited during the build is not the digest's.
             self._store.put(source.digest, Compiled(signatures, binary))
 

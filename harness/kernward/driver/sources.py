@@ -1,18 +1,43 @@
-"""An OpenCL C file with the headers that it may include, and a digest of them all."""
+"""An OpenCL C file with the headers that it may include, and a digest of them all.
 
+A find-db hit digests every kernel of its solvers, so paths are strings here and each file is read once.
+"""
+# ruff: noqa: PTH116, PTH118, PTH120, PTH123
+
+import functools
 import hashlib
+import os
 import re
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kernward.model.errors import KernwardError
 
 MAX_SOURCE_BYTES = 64 << 20
 _HEADER_SUFFIXES = (".h", ".hpp", ".cl", ".clh", ".inc", ".inl")
-# This only gathers what might be included, dead branches too. The compiler decides what is.
-_INCLUDE = re.compile(r'(?:#\s*include|__has_include)(?:_next)?[\s(]*(?:["<]([^">\n\0]+)[">]|[\w\\/])')
 _HEADER_OPTIONS = ("-i", "--i")
+# This only gathers what might be included, dead branches too. The compiler decides what is.
+_INCLUDE = re.compile(
+    r'(?:#\s*|__has_|\.(?=include\s*"))include(?:_next)?[\s(]*(?:["<]([^">\n\0]+)[">]|[\w\\/])'
+)
+
+
+class _Stamp(NamedTuple):
+    identity: tuple[int, int]
+    modified: int
+    changed: int
+    size: int
+
+
+@dataclass(frozen=True)
+class _File:
+    text: str
+    digest: bytes
+    includes: tuple[str, ...]
+    """An empty name is one that a macro gives."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +52,21 @@ class Source:
     """Changes with the text, a header or an option, and not with the place of the files."""
     complete: bool
     """False where a macro or an option names a header: the digest may then miss it."""
-    stamps: tuple[tuple[Path, tuple[int, ...] | None], ...]
+    stamps: tuple[tuple[str, _Stamp | None], ...]
 
     def is_current(self) -> bool:
-        return all(_stamp(file) == stamp for file, stamp in self.stamps)
+        return all(_stamp(path) == stamp for path, stamp in self.stamps)
+
+
+_read_before: dict[tuple[Path, tuple[str, ...]], Source] = {}
+
+
+def current_source(file: Path, options: Sequence[str]) -> Source:
+    """As `read_source`, but gathered again only when one of its files has changed."""
+    source = _read_before.get((file, tuple(options)))
+    if source is None or not source.is_current():
+        source = _read_before[file, tuple(options)] = read_source(file, options)
+    return source
 
 
 def read_source(file: Path, options: Sequence[str]) -> Source:
@@ -38,23 +74,25 @@ def read_source(file: Path, options: Sequence[str]) -> Source:
     folders = (file.parent, *folders)
     digest = hashlib.sha256(repr(flags).encode())
     complete = not any(flag.startswith(_HEADER_OPTIONS) for flag in flags)
-    pending, stamps, texts = [file], {}, {}
+    stamps = {str(file): _stamp(str(file))}
+    main = _read(str(file), stamps[str(file)])
+    pending, seen = [(str(file), main)], set()
     while pending:
-        path = pending.pop()
-        if path in stamps:
-            continue
-        stamps[path] = _stamp(path)
-        content = _read(path) if path == file or (stamps[path] and path.is_file()) else None
-        # A header that is missing counts too, or a rename could go unseen.
-        digest.update(b"-" if content is None else hashlib.sha256(content).digest())
-        if content is not None:
-            texts[path] = _decode(content)
-            for name in _INCLUDE.findall(texts[path]):
-                complete &= bool(name)
-                pending += [header.resolve() for header in _candidates(name, (path.parent, *folders))]
+        path, content = pending.pop()
+        digest.update(content.digest)
+        for name in content.includes:
+            complete &= bool(name)
+            found = _candidates(name, (os.path.dirname(path), *map(str, folders)))
+            stamps |= found
+            for header, stamp in found.items():
+                # Which of the candidates exist counts too, or a rename could go unseen.
+                digest.update(b"+" if stamp else b"-")
+                if stamp and stamp.identity not in seen:
+                    seen.add(stamp.identity)
+                    pending.append((header, _read(header, stamp)))
     return Source(
         file=file,
-        text=texts[file],
+        text=main.text,
         folders=folders,
         flags=flags,
         digest=digest.hexdigest(),
@@ -74,35 +112,44 @@ def _split_options(options: Sequence[str]) -> tuple[tuple[Path, ...], tuple[str,
     return tuple(folders), tuple(flags)
 
 
-def _candidates(name: str, folders: Sequence[Path]) -> list[Path]:
-    """The files that an include may mean. `name` is empty where a macro gives it."""
-    if not name:
-        return [
-            path for folder in folders for path in sorted(folder.glob("*")) if path.suffix in _HEADER_SUFFIXES
-        ]
-    paths = [folder / name for folder in dict.fromkeys(folders)]
+def _candidates(name: str, folders: Sequence[str]) -> dict[str, _Stamp | None]:
+    """The files that an include may mean."""
+    if name:
+        paths = [os.path.join(folder, name) for folder in folders]
+    else:
+        listed = (path for folder in folders for path in sorted(Path(folder).glob("*")))
+        paths = [str(path) for path in listed if path.suffix in _HEADER_SUFFIXES]
+    stamps = {path: _stamp(path) for path in dict.fromkeys(paths)}
     # Compilers also look in the working folder.
-    return paths if any(map(_stamp, paths)) else [*paths, Path(name)]
+    return stamps if any(stamps.values()) else stamps | {name: _stamp(name)}
 
 
-def _stamp(file: Path) -> tuple[int, ...] | None:
+def _stamp(path: str) -> _Stamp | None:
     try:
-        status = file.stat()
+        status = os.stat(path)
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+    identity = status.st_dev, status.st_ino
+    regular = stat.S_ISREG(status.st_mode)
+    return _Stamp(identity, status.st_mtime_ns, status.st_ctime_ns, status.st_size) if regular else None
 
 
-def _read(file: Path) -> bytes:
+@functools.lru_cache(maxsize=512)
+def _read(path: str, stamp: _Stamp | None) -> _File:
+    if stamp and stamp.size > MAX_SOURCE_BYTES:
+        raise KernwardError(f"{path}: larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB for source")
     try:
-        if file.stat().st_size > MAX_SOURCE_BYTES:
-            raise KernwardError(f"{file}: larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB for source")
-        return file.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            content = file.read()
     except OSError as error:
-        raise KernwardError(f"{file}: {error.strerror}") from None
+        raise KernwardError(f"{path}: {error.strerror}") from None
+    text = _decode(content)
+    includes = (name for line in text.split("\n") if "include" in line for name in _INCLUDE.findall(line))
+    return _File(text, hashlib.sha256(content).digest(), tuple(includes))
 
 
 def _decode(content: bytes) -> str:
     wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
+    text = content.decode("utf-16" if wide else "utf-8", errors="replace").removeprefix("\ufeff")
     # A driver would stop reading at a NUL; the compiler rejects its stand-in with a line number.
-    return content.decode("utf-16" if wide else "utf-8-sig", errors="replace").replace("\0", "\ufffd")
+    return text.replace("\0", "\ufffd")

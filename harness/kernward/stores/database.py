@@ -86,7 +86,7 @@ class Database:
     It keeps SQLite's rollback journal, which unlike the write-ahead log works in a home folder on NFS.
     Unless `strict`, a store that cannot be used is reported once, reads as empty and drops what is written.
     Past `limit` bytes, the oldest records go. `durable` makes a write survive a power cut, and not
-    only a kill. `bad_records` counts those that were passed over for a wrong checksum.
+    only a kill.
     """
 
     def __init__(
@@ -95,7 +95,6 @@ class Database:
         self._target, self._name = target, name
         self._strict, self._limit, self._durable = strict, limit, durable
         self._resting_until = 0.0
-        self.bad_records = 0
 
     @property
     def file(self) -> Path:
@@ -119,8 +118,10 @@ class Database:
 
         self._use(write)
 
-    def delete(self, key: str) -> None:
-        self._use(lambda connection: connection.execute("DELETE FROM records WHERE key = ?", (key,)))
+    def delete(self, key: str, part: str | None = None) -> None:
+        """One part of a key, or all of them."""
+        statement = "DELETE FROM records WHERE key = ? AND part = coalesce(?, part)"
+        self._use(lambda connection: connection.execute(statement, (key, part)))
 
     def examine(self) -> None:
         """Read every page, so that damage anywhere sets the file aside."""
@@ -131,13 +132,26 @@ class Database:
 
         self._use(check)
 
+    def drop_damaged(self) -> int:
+        """Delete the records whose checksum is wrong, and count them."""
+
+        def drop(connection: sqlite3.Connection) -> int:
+            with _transaction(connection):
+                rows = connection.execute(f"{_SELECT}, rowid FROM records")
+                damaged = [row[5:] for row in rows if not _is_sound(row)]
+                connection.executemany("DELETE FROM records WHERE rowid = ?", damaged)
+            return len(damaged)
+
+        return self._use(drop) or 0
+
     def _select(self, clause: str, *values: str) -> list[Record]:
         query = f"{_SELECT} FROM records {clause}"
         rows = self._use(lambda connection: connection.execute(query, values).fetchall()) or []
-        sound = [row for row in rows if None not in row and row[4] == _checksum(*row[:4]).encode()]
+        sound = [row for row in rows if _is_sound(row)]
         if bad := len(rows) - len(sound):
-            self.bad_records += bad
-            _say(f"{self.file}: {bad} damaged record{'s' * (bad > 1)} ignored")
+            _say(
+                f"{self.file}: {bad} damaged record{'s' * (bad > 1)} ignored; `kernward db check` drops them"
+            )
         return [
             Record(key.decode(), part.decode(), json.loads(body), data) for key, part, body, data, _ in sound
         ]
@@ -221,6 +235,10 @@ def _set_aside(file: Path, identity: int | None, cause: str) -> None:
         file.with_name(f"{file.name}-journal").unlink(missing_ok=True)
         file.rename(aside)
     _say(f"{file} is damaged ({cause}); it was set aside as {aside.name}, and an empty store takes its place")
+
+
+def _is_sound(row: tuple[Any, ...]) -> bool:
+    return None not in row and bool(row[4] == _checksum(*row[:4]).encode())
 
 
 def _checksum(*parts: bytes) -> str:

@@ -1,0 +1,82 @@
+"""What the commands that take a problem's command line share: its arguments, its reading and its device."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from kernward.cases.collect import cases_for_line
+from kernward.execute.discovery import discover, select
+from kernward.execute.runner import Runner
+from kernward.importing.carrying import carry
+from kernward.importing.found import DRIVER, Invocation
+from kernward.importing.sources import find_cases
+from kernward.model.errors import KernwardError
+from kernward.model.findings import FindingError
+from kernward.plugins.registry import Registry
+from kernward.search.bench import Bench
+
+AddOptions = Callable[[argparse.ArgumentParser], None]
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", metavar="SPEC", help="as --kw-device; the first that matches is used")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_line(parser: argparse.ArgumentParser, add_options: AddOptions) -> None:
+    """LINE may be in quotes or not, and the command's own options may stand on either side of it."""
+    trailing = argparse.ArgumentParser(prog=parser.prog, add_help=False, allow_abbrev=False)
+    for one in (parser, trailing):
+        add_options(one)
+        one.add_argument(
+            "--solver", action="append", default=[], metavar="NAME", help="only these; repeatable"
+        )
+        one.add_argument("--op", help="the operation, where the line does not name it")
+        add_device(one)
+    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="LINE", help="a command line, as pasted")
+    parser.set_defaults(trailing=trailing)
+    parser.usage = "%(prog)s [options] LINE"
+
+
+def line_of(args: argparse.Namespace, registry: Registry) -> str:
+    """The plain line. The options that followed it go into `args`."""
+    words = [word for word in args.trailing.parse_known_args(args.words, args)[1] if word != "--"]
+    if not words:
+        raise KernwardError(
+            'no command line is given; try one such as "conv -n 2 -c 8 -H 14 -W 14 -k 8 -F 1"'
+        )
+    if len(words) > 1 and " " in words[0].strip():
+        raise KernwardError(f"{words[1]!r} is no option, and stands outside the quoted line")
+    args.solver = [name for listed in args.solver for name in listed.split(",")]
+    return plain_line(words[0] if len(words) == 1 else shlex.join(words), registry, args.op)
+
+
+def plain_line(text: str, registry: Registry, op: str | None = None) -> str:
+    """Without the prompt, log prefix or quotes that it was pasted with. Raises KernwardError if it is bad."""
+    try:
+        cases_for_line(text, registry, op)
+    except KernwardError:
+        found = find_cases(text, "the line", registry.operations)
+        run = found[0] if len(found) == 1 else None
+        if not isinstance(run, Invocation) or not run.stem.startswith((DRIVER.lower(), "test_")):
+            raise
+        carried = carry(run, registry)
+        # Only MIOpen's variables are expected to name what is not here. Any other is the user's own.
+        if not all(note.startswith("MIOPEN_") for note in carried.dropped):
+            raise
+        for note in carried.dropped:
+            print(f"kernward: left out {note}", file=sys.stderr)
+        return " ".join([*(f"{name}={shlex.quote(value)}" for name, value in carried.env), carried.line])
+    return text
+
+
+@contextmanager
+def open_bench(registry: Registry, spec: str | None, *, strict: bool = False) -> Iterator[Bench]:
+    device = select(discover(), [] if spec is None else [spec])[0]
+    with Runner([device], registry) as runner:
+        try:
+            yield Bench(runner, device, strict=strict)
+        except FindingError as error:  # A child was lost as it started.
+            raise KernwardError(f"{error}\n{error.finding.output}".rstrip()) from None

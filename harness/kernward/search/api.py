@@ -1,0 +1,163 @@
+"""`kernward.find`, `kernward.workspace_size` and `kernward.run`."""
+
+import functools
+import os
+import threading
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernward.execute.discovery import discover, select
+from kernward.execute.log import Log
+from kernward.execute.runner import Runner
+from kernward.model.arrays import numpy_type
+from kernward.model.errors import KernwardError, unknown
+from kernward.model.findings import FindingError
+from kernward.model.operations import Tensor
+from kernward.plugins.registry import load_registry
+from kernward.search import finding
+from kernward.search.bench import Bench
+from kernward.search.candidates import candidates, failure_of, left_out, none_applies
+from kernward.search.queries import Query, queries_for_line
+from kernward.search.results import FindResult
+
+_LOCK = threading.Lock()
+
+
+def find(
+    line: str, *, direction: str | None = None, search: bool = False, device: str | None = None
+) -> FindResult:
+    """Rank the solvers of a command line, fastest first. Broken ones are in the result's `failures`.
+
+    `direction` chooses one, where the line asks for several. `search` tunes the solvers first.
+    `device` is as in `--kw-device`.
+    """
+    with _session(line, None, device) as (bench, queries):
+        Log(queries[0].settings).call("find", line=line, direction=direction, search=search, device=device)
+        return finding.find(bench, _in_direction(queries, direction), search=search)
+
+
+def workspace_size(line: str, *, solver: str | None = None, device: str | None = None) -> int:
+    """Bytes of scratch memory that `solver` takes, or enough for any solver. Nothing is built or run."""
+    with _session(line, solver, device) as (bench, queries):
+        Log(queries[0].settings).call("workspace_size", line=line, solver=solver, device=device)
+        listed = [one for query in queries for one in candidates(bench, query)]
+        if not listed:
+            raise KernwardError(none_applies(left_out(bench, queries[0])))
+        for one in listed:
+            if one.outline.findings:
+                raise KernwardError(failure_of(one.case, one.outline.findings).report)
+        return max(one.outline.workspace_bytes for one in listed)
+
+
+def run(
+    line: str, inputs: Mapping[str, NDArray[Any]], *, solver: str | None = None, device: str | None = None
+) -> dict[str, NDArray[Any]]:
+    """The outputs of a command line for these inputs, both by tensor name. No Find need come first.
+
+    Without `solver`, the find-db's winner runs, or else a guess. The launches are contract-checked and run
+    between guard zones, and a finding raises KernwardError. The result is not compared with a reference.
+    """
+    if not isinstance(inputs, Mapping):
+        raise KernwardError(f"inputs is a {type(inputs).__name__}; pass a dict of arrays by tensor name")
+    with _session(line, solver, device) as (bench, queries):
+        shapes = {name: getattr(array, "shape", None) for name, array in inputs.items()}
+        Log(queries[0].settings).call("run", line=line, inputs=shapes, solver=solver, device=device)
+        query = _taking(bench, queries, inputs)
+        settings = replace(query.settings, find_mode="fast", find_enforce="none", find_all_solutions=True)
+        found = finding.find(bench, replace(query, settings=replace(settings, log_command=False)))
+        if not found.solvers:
+            reports = "\n".join(failure.report for failure in found.failures)
+            raise KernwardError(reports or none_applies(found.skipped))
+        for failure in found.failures:
+            warnings.warn(f"a broken solver was passed over: {failure.report}", RuntimeWarning, stacklevel=2)
+        best = found.solvers[0]
+        case = next(replace(one, params=best.params) for one in query.cases if one.solver == best.name)
+        try:
+            return bench.compute(query, case, {name: np.asarray(array) for name, array in inputs.items()})
+        except FindingError as error:
+            raise KernwardError(failure_of(case, [error.finding]).report) from None
+
+
+@contextmanager
+def _session(line: str, solver: str | None, device: str | None) -> Iterator[tuple[Bench, list[Query]]]:
+    if not isinstance(line, str):
+        raise KernwardError(f"the line is a {type(line).__name__}; pass a command line as one string")
+    with _LOCK:
+        owner = os.getpid(), os.environ.get("KERNWARD_HOME"), os.environ.get("KERNWARD_PLUGINS")
+        bench = _warm.bench(owner, None if device is None else str(device))
+        try:
+            yield bench, queries_for_line(line, bench.registry, solvers=[solver] if solver else [])
+        except FindingError as error:  # A child was lost as it started.
+            raise KernwardError(f"{error}\n{error.finding.output}".rstrip()) from None
+
+
+class _Warm:
+    """The runner that all calls share. Its children end with this process.
+
+    `_owner` is the process and the variables that it was made for; a fork, or a change, gets a new one.
+    """
+
+    def __init__(self) -> None:
+        self._owner: tuple[object, ...] = (None,)
+        self._benches: dict[str | None, Bench] = {}
+
+    @functools.cached_property
+    def _runner(self) -> Runner:
+        return Runner(discover(), load_registry())
+
+    def bench(self, owner: tuple[object, ...], spec: str | None) -> Bench:
+        if owner != self._owner:
+            former = self.__dict__.pop("_runner", None)
+            if former and owner[0] == self._owner[0]:
+                former.close()
+            self._owner, self._benches = owner, {}
+        if spec not in self._benches:
+            device = select(self._runner.devices, [] if spec is None else [spec])[0]
+            self._benches[spec] = Bench(self._runner, device)
+        return self._benches[spec]
+
+
+_warm = _Warm()
+
+
+def _in_direction(queries: Sequence[Query], direction: str | None) -> Query:
+    by_direction = {query.problem.direction: query for query in queries}
+    if direction is None and len(queries) > 1:
+        raise KernwardError(f"the line asks for {', '.join(by_direction)}; choose one with direction=")
+    if direction is not None and direction not in by_direction:
+        raise KernwardError(unknown("direction for this line", direction, by_direction))
+    return queries[0] if direction is None else by_direction[direction]
+
+
+def _taking(bench: Bench, queries: Sequence[Query], inputs: Mapping[str, Any]) -> Query:
+    """The direction whose inputs these are."""
+    wanted = {}
+    for query in queries:
+        tensors = [
+            one for one in bench.registry.operation(query.op).tensors(query.problem) if one.access != "out"
+        ]
+        if {tensor.name for tensor in tensors} == set(inputs):
+            for tensor in tensors:
+                _require_fit(tensor, inputs[tensor.name])
+            return query
+        wanted[query.problem.direction] = " and ".join(tensor.name for tensor in tensors) or "none"
+    choices = "; ".join(f"{direction} takes {names}" for direction, names in wanted.items())
+    raise KernwardError(f"the inputs are {', '.join(map(str, inputs)) or 'none'}, but {choices}")
+
+
+def _require_fit(tensor: Tensor, array: object) -> None:
+    if not isinstance(array, np.ndarray):
+        raise KernwardError(f"the input {tensor.name} is a {type(array).__name__}, not a NumPy array")
+    if array.shape != tuple(tensor.shape):
+        axes = f" ({', '.join(tensor.axes)})" if tensor.axes else ""
+        raise KernwardError(
+            f"the input {tensor.name} has the shape {array.shape}; the line needs {tensor.shape}{axes}"
+        )
+    if array.dtype.newbyteorder("=") != (wanted := numpy_type(tensor.element)):
+        raise KernwardError(f"the input {tensor.name} holds {array.dtype}; the line needs {wanted}")

@@ -1,0 +1,158 @@
+"""A device with its stores, and the calls into its children that Find and tuning make."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+from weakref import WeakSet
+
+from kernward.entries.settings import is_setting
+from kernward.execute.protocol import Call, Job
+from kernward.execute.runner import Runner
+from kernward.execute.supervisor import DEFAULT_TIMEOUT, Child, Deadlines
+from kernward.model.cases import Case
+from kernward.model.devices import Device
+from kernward.model.errors import KernwardError
+from kernward.model.findings import Code, Finding, FindingError
+from kernward.search.clock import Clock, Stage
+from kernward.search.protocol import Attempt, Keep, Outline
+from kernward.search.queries import Query
+from kernward.stores import kernels
+from kernward.stores.database import Database, set_aside_since, target_name
+from kernward.stores.measurements import FIND, PERF, Measurement, Measurements
+
+_HARMFUL = (Code.CRASH, Code.TIMEOUT, Code.OUT_OF_BOUNDS)
+
+
+class Bench:
+    """Whatever a solver does to a child comes back as a finding, and the next call gets a new child.
+
+    `_started` holds the children that have loaded the plugins, and `_driving` those with an open device.
+    With `strict`, a store that cannot be used is an error.
+    """
+
+    def __init__(self, runner: Runner, device: Device, *, strict: bool = False) -> None:
+        self.runner, self.registry, self.device = runner, runner.registry, device
+        self.target = target_name(device)
+        self.find_db, self.perf_db = (Measurements(self.target, name, strict=strict) for name in (FIND, PERF))
+        self.kernel_db = Database(self.target, kernels.NAME, strict=strict)
+        self.clock = Clock()
+        self._started, self._driving = WeakSet[Child](), WeakSet[Child]()
+
+    def require_writable(self) -> None:
+        """On a strict bench, raise before work is done that could not be kept."""
+        for database in (self.find_db.database, self.perf_db.database, self.kernel_db):
+            database.put(())
+
+    def prove(self) -> None:
+        """Raise unless the device passes its self-test."""
+        known = set_aside_since(0)
+        healthy = self.runner.healthy(self.device)
+        for file in set_aside_since(0):
+            if file not in known:  # The self-test keeps what its child prints to itself.
+                print(f"kernward: a damaged store was set aside as {file}", file=sys.stderr)
+        if not healthy:
+            raise KernwardError(self.runner.complaint(self.device))
+
+    def start(self, query: Query) -> None:
+        """Open the device now, and not within the first call that needs it."""
+        self._ready(query, driver=True)
+
+    def outlines(self, query: Query, cases: Sequence[Case], *, checked: bool = False) -> list[Outline]:
+        """With `checked`, each plan is held to its declarations too. The driver is not started."""
+        if not cases:
+            return []
+        jobs = [self._job(query, case) for case in cases]
+        try:
+            return list(self._call(query, "outlines:outlines", jobs, checked, driver=False))
+        except FindingError as error:
+            if len(cases) == 1:
+                return [Outline(findings=(error.finding,))]
+            return [self.outlines(query, [case], checked=checked)[0] for case in cases]
+
+    def attempt(self, query: Query, case: Case, keep: Keep, seconds: float | None = None) -> Attempt:
+        """`seconds` shortens the time that a build, and the launches, may take."""
+        try:
+            attempt: Attempt = self._call(
+                query, "attempts:attempt", self._job(query, case), keep, most=seconds
+            )
+        except FindingError as error:
+            return Attempt(findings=(error.finding,))
+        self._drop_if_harmed(query, attempt.findings)
+        return attempt
+
+    def without_binary(self, query: Query, case: Case) -> list[str]:
+        """Raises FindingError if the solver fails."""
+        return list(self._call(query, "attempts:without_binary", self._job(query, case)))
+
+    def compute(self, query: Query, case: Case, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Raises FindingError if the solver fails."""
+        try:
+            return dict(self._call(query, "arrays:compute", self._job(query, case), inputs))
+        except FindingError as error:
+            self._drop_if_harmed(query, [error.finding])
+            raise
+
+    def _job(self, query: Query, case: Case) -> Job:
+        limits = query.entry.limits.tightened(self.runner.options.limits)
+        return Job(case=case, settings=query.settings, limits=limits)
+
+    def _child(self, query: Query) -> Child:
+        own = {name: value for name, value in query.entry.env.items() if not is_setting(name)}
+        return self.runner.pool.child(self.device, own)
+
+    def _ready(self, query: Query, driver: bool) -> Child:
+        child = self._child(query)
+        if child not in (self._driving if driver else self._started):
+            with self.clock.stage(Stage.START):
+                if child not in self._started:
+                    child.call(Call("kernward.search.child.outlines:start"))
+                    self._started.add(child)
+                if driver:
+                    self.prove()
+                    child.call(Call("kernward.search.child.attempts:start"))
+                    self._driving.add(child)
+        return child
+
+    def _call(
+        self, query: Query, function: str, *args: Any, driver: bool = True, most: float | None = None
+    ) -> Any:
+        limits = query.entry.timeout or DEFAULT_TIMEOUT, query.settings.build_timeout
+        run, build = (min(limit, most or limit) for limit in limits)
+        env = {name: value for name, value in query.entry.env.items() if is_setting(name)}
+        child = self._ready(query, driver)
+        try:
+            return child.call(
+                Call(f"kernward.search.child.{function}", args, env), Deadlines(run=run, build=build)
+            )
+        except (KernwardError, RuntimeError) as error:
+            *trace, last = str(error).rstrip().splitlines()
+            failure = Finding(
+                code=Code.CRASH, message=f"it could not be run: {last}", output="\n".join(trace)
+            )
+            raise FindingError(failure) from None
+        finally:
+            if printed := child.output():
+                print(printed, file=sys.stderr)
+
+    def _drop_if_harmed(self, query: Query, findings: Sequence[Finding]) -> None:
+        if any(finding.code in _HARMFUL for finding in findings):
+            self._child(query).close()
+
+
+def measurement_of(query: Query, case: Case, attempt: Attempt) -> Measurement:
+    assert attempt.time_ms is not None
+    return Measurement(
+        key=query.key,
+        solver=case.solver,
+        op=query.op,
+        line=query.line,
+        params=dict(case.params),
+        fingerprint=attempt.outline.fingerprint,
+        time_ms=attempt.time_ms,
+        workspace_bytes=attempt.outline.workspace_bytes,
+    )
+
+
+def as_measured(case: Case, measurement: Measurement) -> Case:
+    return replace(case, params=measurement.params)

@@ -1,0 +1,92 @@
+"""A query: one problem, with the solvers that may answer it."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from kernward.cases.collect import cases_for_line
+from kernward.cases.solvers import Selection
+from kernward.entries.settings import case_settings, switched_off
+from kernward.model.cases import Case
+from kernward.model.entries import Entry
+from kernward.model.errors import KernwardError
+from kernward.model.findings import FindingError
+from kernward.model.operations import Problem
+from kernward.model.settings import Settings
+from kernward.planning.blame import blame
+from kernward.plugins.registry import Registry
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    entry: Entry
+    op: str
+    problem: Problem
+    key: str
+    line: str
+    settings: Settings
+    cases: tuple[Case, ...]
+    """One for each solver that applies, or whose `why_not` raised. None has parameters."""
+    passed_over: Mapping[str, str]
+    """Why each of the operation's other solvers is out."""
+
+
+def queries_for_line(
+    line: str, registry: Registry, op: str | None = None, solvers: Sequence[str] = ()
+) -> list[Query]:
+    """One for each direction. `solvers` replaces the pin of the environment."""
+    queries = queries_for(cases_for_line(line, registry, op), registry, solvers)
+    for name in queries[0].settings.only_solvers:
+        registry.solver(name)
+    return queries
+
+
+def queries_for(cases: Iterable[Case], registry: Registry, solvers: Sequence[str] = ()) -> list[Query]:
+    """One for each distinct problem and env among the cases of `op` entries."""
+    distinct = {(case.entry.op, case.problem, tuple(case.entry.env.items())): case for case in cases}
+    return [query_for(case, registry, solvers) for case in distinct.values() if case.problem]
+
+
+def query_for(case: Case, registry: Registry, solvers: Sequence[str] = ()) -> Query:
+    """The Find of a case's problem. Whatever the case says, it is validated."""
+    assert case.entry.op
+    assert case.problem
+    operation, problem = registry.operation(case.entry.op), replace(case.problem, validate=True)
+    settings = case_settings(os.environ, case.entry.env, registry)
+    if solvers:
+        settings = replace(settings, only_solvers=tuple(registry.solver(name).name for name in solvers))
+    try:
+        with blame(f"{operation.name}.key"):
+            key, line = str(operation.key(problem)), operation.format(problem)
+    except FindingError as error:
+        raise KernwardError(str(error)) from None
+    cases, passed_over = [], {}
+    for solver in registry.solvers_for(operation.name):
+        off = switched_off(settings, solver)
+        selection = Selection(solvers=(solver,), pinned=False, switched_off={}, registry=registry)
+        applies, finding = (None, None) if off else selection.verdicts(problem)[0]
+        if applies is None:
+            passed_over[solver.name] = off or str(solver.why_not(problem))
+            continue
+        name, requires = f"{case.entry.name}[{key}-{solver.name}]", (case.entry.requires, solver.requires)
+        cases.append(
+            replace(
+                case,
+                name=name,
+                problem=problem,
+                solver=solver.name,
+                params={},
+                requires=requires,
+                finding=finding,
+            )
+        )
+    return Query(
+        entry=case.entry,
+        op=operation.name,
+        problem=problem,
+        key=key,
+        line=line,
+        settings=settings,
+        cases=tuple(cases),
+        passed_over=passed_over,
+    )
