@@ -178,7 +178,7 @@ def test_search_and_filters_combine_and_survive_a_reload(page):
 
 
 def test_causes_and_grid_cells_lead_to_their_cases(page):
-    page.click("text=List all 300 failures")
+    page.click("text=List the 300 failures")
     expect(page.locator("#matches")).to_have_text("300 of 704")
     assert page.locator("#list .row").count() == 50
     page.click("#further button")

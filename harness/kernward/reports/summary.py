@@ -44,7 +44,7 @@ def summary_lines(results: Sequence[Result], everything: bool = False) -> Iterat
         yield from map(visible, section)
 
 
-def tally(results: Sequence[Result]) -> str:
+def _tally(results: Sequence[Result]) -> str:
     counts = Counter(result.outcome for result in results)
     parts = {outcome: f"{counts[outcome]} {word}" for outcome, word in WORDS.items() if counts[outcome]}
     if unverified := sum(result.outcome is Outcome.PASSED and not result.verified for result in results):
@@ -52,7 +52,7 @@ def tally(results: Sequence[Result]) -> str:
     return ", ".join(parts.values())
 
 
-def not_run_by_reason(results: Sequence[Result]) -> dict[str, list[Result]]:
+def _not_run_by_reason(results: Sequence[Result]) -> dict[str, list[Result]]:
     """The cases that ran nowhere, the commonest reason first."""
     by_reason: dict[str, list[Result]] = {}
     for result in ran_nowhere(results):
@@ -83,11 +83,11 @@ def _device_lines(results: Sequence[Result]) -> Iterator[str]:
     for result in results:
         by_device.setdefault(device_of(result) or "no device", []).append(result)
     for device, own in sorted(by_device.items()):
-        yield f"{device}: {tally(own)}"
+        yield f"{device}: {_tally(own)}"
 
 
 def _not_run_lines(results: Sequence[Result], everything: bool) -> Iterator[str]:
-    groups = list(not_run_by_reason(results).items())
+    groups = list(_not_run_by_reason(results).items())
     shown = groups if everything else groups[:_LISTED]
     for reason, own in shown:
         yield f"not run ({len(own)}): {reason}"
