@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from kernward.importing.convolutions import DIRECTIONS, Convolution, Sizes
@@ -28,6 +28,7 @@ _NO_TYPE = "the log does not show the tensors being described, so their type is 
 class _Call:
     name: str
     line: int
+    last_line: int = 0
     fields: dict[str, str] = field(default_factory=dict)
 
 
@@ -68,14 +69,23 @@ class _Descriptors:
         return _Tensor(sizes, strides or earlier.strides, earlier.type)
 
 
-def read_calls(lines: Iterable[tuple[int, str]], file: str, block: Block) -> list[Found]:
-    """Queries, such as for a workspace's size, count only in a log that ends before anything runs."""
+def read_calls(
+    lines: Iterable[tuple[int, str]], file: str, block: Block, driver_lines: Container[int]
+) -> list[Found]:
+    """Queries, such as for a workspace's size, count only in a log that ends before anything runs.
+
+    A call that a driver line follows is left to that line, which states what the call may not.
+    """
     known = _Descriptors()
     runs: list[Found] = []
     queries: list[Found] = []
+    is_stated = False
     for call in _calls(lines):
         known.learn(call)
-        if named := _CONVOLUTION.fullmatch(call.name):
+        named = _CONVOLUTION.fullmatch(call.name)
+        if named and call.last_line and call.last_line + 1 in driver_lines:
+            is_stated = True
+        elif named:
             place = Place(file, call.line)
             found = runs if named[2] in _RUNS else queries
             try:
@@ -83,7 +93,7 @@ def read_calls(lines: Iterable[tuple[int, str]], file: str, block: Block) -> lis
                 found.append(_convolution(call, DIRECTIONS[named[1]], known).invocation(place, block, notes))
             except KernwardError as error:
                 found.append(LeftOut(place, f"{call.name}: {error}"))
-    return runs or queries
+    return runs if runs or is_stated else queries
 
 
 def _calls(lines: Iterable[tuple[int, str]]) -> list[_Call]:
@@ -98,7 +108,7 @@ def _calls(lines: Iterable[tuple[int, str]]) -> list[_Call]:
             if pair := _FIELD.search(line):
                 open_calls[thread].fields.setdefault(pair[1], pair[2].strip())
             elif line.rstrip().endswith("}"):
-                del open_calls[thread]
+                open_calls.pop(thread).last_line = number
     return calls
 
 

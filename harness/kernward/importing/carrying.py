@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from kernward.cases.collect import cases_for_line
 from kernward.entries.settings import PIN, is_setting, own_name, parse_settings
-from kernward.importing.found import DRIVER, TYPE_FLAGS, Env, Invocation, file_name
-from kernward.importing.listing import line_of
+from kernward.importing.found import DRIVER, TYPE_FLAGS, Env, Invocation, file_name, line_of
 from kernward.model.cases import Case
 from kernward.model.errors import KernwardError
 from kernward.model.operations import Problem

@@ -67,7 +67,7 @@ class _Reader(NamedTuple):
             return inner
         if test := self._take(_UNARY.__contains__):
             name = self._next().text
-            defined = test == "DEFINED" and name in self.variables.values
+            defined = test == "DEFINED" and bool(self.variables.values.get(name))
             return Truth(defined, defined and name in self.variables.fixed)
         word = self._next()
         if test := self._take(_BINARY.fullmatch):

@@ -80,6 +80,7 @@ class Interpreter:
     def _execute(self, command: Command) -> None:
         words = self._variables.words(command.arguments)
         texts, fixed = [word.text for word in words], all(word.fixed for word in words)
+        self._spend(len(words) // 20)
         match command.name, texts:
             case "if", _:
                 self._branch(command)
@@ -126,7 +127,7 @@ class Interpreter:
             case "string", ["APPEND", name, *values]:
                 value, fixed = known.values.get(name, "") + "".join(values), fixed and name in known.fixed
             case ("string", ["REPLACE", old, new, name, *values]):
-                value = "".join(values).replace(old, new) if len(new) < 100 else f"\0{name}\0"
+                value = "".join(values).replace(old, new) if len(new) < 100 else f"\0string({name})\0"
             case ("list", ["GET" | "JOIN" | "LENGTH" | "SUBLIST", *_, name]) | (
                 "list" | "math",
                 [
@@ -136,7 +137,7 @@ class Interpreter:
                 ],
             ):
                 # Better a command that is reported for its unknown value than one with a stale value.
-                value, fixed = f"\0{name}\0", False
+                value, fixed = f"\0{command}({name})\0", False
             case _:
                 return
         if name not in _SWITCHES:
@@ -164,6 +165,10 @@ class Interpreter:
             earlier.append(written)
         self._variables = after or before
         self._variables.fixed -= touched
+        # What only a branch that was not taken sets is empty, and not missing from the input.
+        for inner in command.walk():
+            if inner.name == "set" and inner.arguments:
+                self._variables.values.setdefault(inner.arguments[0].text, "")
 
     def _run_branch(self, branch: Command, before: Variables, condition: str | None) -> Variables:
         """The variables after a branch. It has a `condition` unless a default configuration takes it."""

@@ -89,7 +89,8 @@ def parse(text: str, file: str) -> Script:
 
 def _arguments(text: str, position: int, lines: Lines) -> tuple[tuple[Argument, ...], int | None]:
     """A command's arguments, and the position after its `)` if it has one."""
-    arguments, depth = [], 1
+    arguments: list[Argument] = []
+    depth = 1
     while token := _TOKEN.match(text, position):
         line, position = lines.at(position), token.end()
         depth += {"(": 1, ")": -1}.get(token["paren"], 0)

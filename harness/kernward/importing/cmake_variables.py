@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kernward.importing.cmake_syntax import Argument
 from kernward.model.errors import KernwardError
 
-MAX_VALUE = 1 << 20
+MAX_VALUE = 1 << 17
 
 UNSET = re.compile("\0([^\0]*)\0")
 """What a variable that nothing sets expands to: its name, between characters that no input has."""
@@ -35,7 +35,7 @@ class Variables:
         return Variables(dict(self.values), set(self.fixed))
 
     def assign(self, name: str, value: str, *, fixed: bool) -> None:
-        self.values[name] = value
+        self.values[name] = _bounded(value)
         (self.fixed.add if fixed else self.fixed.discard)(name)
 
     def items(self, name: str) -> list[str]:
@@ -68,9 +68,14 @@ class Variables:
                 fixed &= name in self.fixed
             else:
                 levels[-1] += _ESCAPES.get(piece, piece[1:]) if piece.startswith("\\") else piece
-            if len(levels[-1]) > MAX_VALUE:
-                raise KernwardError(f"a value grows past {MAX_VALUE:,} characters")
+            _bounded(levels[-1])
         return "${".join(levels), fixed
+
+
+def _bounded(value: str) -> str:
+    if len(value) > MAX_VALUE:
+        raise KernwardError(f"a value grows past {MAX_VALUE:,} characters")
+    return value
 
 
 def split_list(text: str) -> list[str]:

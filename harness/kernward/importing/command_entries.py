@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernward.entries.settings import parse_settings
-from kernward.importing.found import DRIVER, Invocation, LeftOut, file_name
-from kernward.importing.listing import Conversion, Imported, comments_for, env_table, line_of
+from kernward.importing.found import DRIVER, Invocation, LeftOut, file_name, line_of
+from kernward.importing.listing import Conversion, Imported, comments_for, env_table
 from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
 from kernward.plugins.registry import Registry

@@ -1,6 +1,7 @@
 """What the readers find in an input: runs of a program, and things that they had to leave out."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,6 +64,14 @@ class LeftOut:
 
 
 Found = Invocation | LeftOut
+
+
+def line_of(words: Iterable[str]) -> str:
+    """A string that an entry splits into these words again."""
+    return " ".join(
+        word if re.fullmatch(r"[^\s'\"\\]+", word) else "'" + word.replace("'", "'\\''") + "'"
+        for word in words
+    )
 
 
 def file_name(program: str) -> str:

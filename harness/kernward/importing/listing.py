@@ -61,14 +61,6 @@ def env_table(env: Env) -> dict[str, str | int] | None:
     } or None
 
 
-def line_of(words: Iterable[str]) -> str:
-    """A string that an entry splits into these words again."""
-    return " ".join(
-        word if re.fullmatch(r"[^\s'\"\\]+", word) else "'" + word.replace("'", "'\\''") + "'"
-        for word in words
-    )
-
-
 def _unique(names: Iterable[str]) -> Iterator[str]:
     taken: set[str] = set()
     suffixes: dict[str, Iterator[str]] = {}

@@ -67,7 +67,8 @@ def find_cases(text: str, file: str, operations: Iterable[str]) -> list[Found]:
         lines = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
     block = Block(name="imported" if file == STDIN else Path(file).name.partition(".")[0])
     found += LineReader(file, block, operations).read(lines)
-    found += read_calls(lines, file, block)
+    logged = {number for number, line in lines if "Command [" in line}
+    found += read_calls(lines, file, block, logged & {one.place.line for one in found})
     for number, line in lines:
         found += read_keys(line, Place(file, number), block)
     return sorted(dict.fromkeys(found), key=lambda one: one.place.line)

@@ -52,7 +52,11 @@ _SHARED_FLAGS = {
     "--disable-backward-data": Flag("no_bwd"),
     "--disable-backward-weights": Flag("no_wrw"),
     "-b --bias": Flag("ignored", only("0", "a bias is not tested")),
-    "-w --wall -s --search -P --printconv": Flag("ignored", whole(0)),
+    "-r --pad_val": Flag("ignored", only("0", "the padding is zeros")),
+    "-Z --tensor_vect": Flag("ignored", only("0", "vectorized layouts are not tested")),
+    "-L --vector_length": Flag("ignored", only("1", "vectorized layouts are not tested")),
+    "--output_type": Flag("ignored", only("int32", "int8 sums into int32")),
+    "-w --wall -s --search -P --printconv -o --dump_output -G --gpualloc": Flag("ignored", whole(0)),
     "-S --solution -C --verification_cache": Flag("ignored", str),
     "--conv_dim_type": Flag("ignored", choice("conv2d", "conv3d")),
 }

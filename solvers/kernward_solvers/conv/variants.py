@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from kernward_solvers.conv.problem import DIRECTIONS, DTYPES, LAYOUTS, ConvProblem, channels_last
@@ -104,7 +105,14 @@ def _steps(shape: Shape) -> Iterator[Shape]:
     yield from _lowered(shape, lambda value, least: least)
     yield from _without_features(shape)
     yield from _lowered(shape, lambda value, least: max(least, value // 2))
-    yield from _lowered(shape, lambda value, least: max(least, value - 1))
+    # Less by a power of two, a size leaves the same tail in every smaller tile.
+    largest = max(shape.n, shape.c, shape.k, *(max(getattr(shape, field)) for field in _LEAST))
+    for bit in reversed(range(largest.bit_length())):
+        yield from _lowered(shape, partial(_less_by, 1 << bit))
+
+
+def _less_by(amount: int, value: int, least: int) -> int:
+    return value - amount if value - amount >= least else value
 
 
 def _lowered(shape: Shape, lower: Callable[[int, int], int]) -> Iterator[Shape]:

@@ -1,0 +1,1 @@
+"""Internal: a failing case, reduced to a small entry with the same finding."""
