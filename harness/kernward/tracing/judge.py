@@ -100,12 +100,15 @@ class _Trial:
 
     def report(self) -> Report:
         findings = self._verdicts.close()
-        if not self._launches and not errors(findings):
-            findings = (_NOTHING_LAUNCHED, *findings)
         notes = [
             f"argument types of {', '.join(names)} were left to the driver: {reason}"
             for reason, names in self._unread.items()
         ]
+        if not self._launches and not errors(findings):
+            if self._status == 0:
+                findings = (_NOTHING_LAUNCHED, *findings)
+            else:  # How it ended says more.
+                notes.append(_NOTHING_LAUNCHED.message)
         if self._last and (self._status is None or self._status < 0):
             notes.append(f"the last kernel launched was {self._last}")
         return Report(

@@ -119,7 +119,7 @@ def _doubtful_arguments(kernel: Kernel, comparison: Comparison) -> Iterator[Find
             cause = f"the driver refused {argument.size} bytes for it: {statuses.name_of(argument.status)}"
         elif index < len(comparison.declared) and is_stranger(argument, comparison.declared[index]):
             code, warning = Code.ARG_TYPE, True
-            cause = "its handle is not one that was seen to be made, or it has been released"
+            cause = "its handle has been released, or was made unseen"
         else:
             continue
         yield Finding(

@@ -24,13 +24,13 @@ def modules_of_linked(session: Session, program: Program, files: Sequence[Path])
 
     def link(at: int, appendix: str = "") -> cl.Program:
         parts = [*compiled[:at], _compile(context, units[at], appendix), *compiled[at + 1 :]]
-        return cl.link_program(context, parts, program.options.split())
+        return _link(context, parts, program.options)
 
     with session.announce(Phase.BUILD, str(files[0])), warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
         try:
             compiled = [_compile(context, unit, "") for unit in units]
-            whole = cl.link_program(context, compiled, program.options.split())
+            whole = _link(context, compiled, program.options)
             for at, (unit, file) in enumerate(zip(units, files, strict=True)):
                 # A typedef holds only in its own unit, so a kernel is taken from the one that names it.
                 for name, signature in reflect(whole, file, functools.partial(link, at)).items():
@@ -39,6 +39,14 @@ def modules_of_linked(session: Session, program: Program, files: Sequence[Path])
         except (cl.Error, OSError) as error:
             raise KernwardError(f"it cannot be linked again: {error}") from None
     return (Module(file=files[0], format=Format.OPENCL, arch="", kernels=tuple(found.values())),)
+
+
+def _link(context: cl.Context, parts: Sequence[cl.Program], options: str) -> cl.Program:
+    # PoCL keeps argument info only if the link asks for it too, which the standard lets others refuse.
+    try:
+        return cl.link_program(context, parts, [*options.split(), "-cl-kernel-arg-info"])
+    except cl.Error:
+        return cl.link_program(context, parts, options.split())
 
 
 def _compile(context: cl.Context, unit: Program, appendix: str) -> cl.Program:

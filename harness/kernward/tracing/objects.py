@@ -96,7 +96,10 @@ class Argument(NamedTuple):
 
 @dataclass
 class Kernel:
-    """`untried` says that the driver refused an argument, and no launch has followed."""
+    """`untried` says that the driver refused an argument, and no launch has followed.
+
+    `releases` is the number of resources that its process had freed by its last launch.
+    """
 
     name: str
     program: Program
@@ -105,6 +108,10 @@ class Kernel:
     arguments: dict[int, Argument] = field(default_factory=dict)
     shapes: dict[int, Hashable] = field(default_factory=dict)
     untried: bool = False
+    releases: int = 0
+
+    def hold(self, index: int, argument: Argument) -> None:
+        self.arguments[index], self.shapes[index] = argument, argument.shape
 
 
 class Sizes(NamedTuple):

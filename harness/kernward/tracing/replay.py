@@ -56,6 +56,7 @@ class _Process:
         self._kernels: dict[int, Kernel] = {}
         self._resources: dict[int, Resource] = {}
         self._references: dict[int, int] = {}
+        self._releases = 0
         self._numbers = itertools.count(1)
         self._failed: dict[int, Built] = {}
         self._pending: dict[int, Unfinished] = {}
@@ -191,13 +192,14 @@ class _Process:
             self._references[handle] += 1 if tag == Tag.RETAIN else -1
             if not self._references[handle]:
                 del self._references[handle], self._resources[handle]
+                self._releases += 1
 
     def _argument(self, call: Call) -> None:
         _, thread, status, (handle, index, size, mode), data = call
         kernel, argument = self._kernel_of(handle), Argument(size, mode, data, status, None)
         if size == 8 and (resource := self._resources.get(argument.word or 0)):
             argument = Argument(size, mode, data, status, resource)
-        kernel.arguments[index], kernel.shapes[index] = argument, argument.shape
+        kernel.hold(index, argument)
         if status:
             kernel.untried = True
         if status == PENDING:
@@ -207,10 +209,19 @@ class _Process:
         _, thread, status, words, _ = call
         kernel = self._kernel_of(words[0])
         kernel.untried = False
+        if kernel.releases != self._releases:
+            self._forget_released(kernel)
         if status == PENDING:
             self._pending[thread] = Unfinished(f"launch of {kernel.name}", kernel.name)
         device = self._devices.get(words[1], _NO_DEVICE)
         return Launched(kernel, _sizes(words[2:]), device, status, self._by_extension)
+
+    def _forget_released(self, kernel: Kernel) -> None:
+        """A kernel does not keep its arguments alive."""
+        kernel.releases = self._releases
+        for index, argument in kernel.arguments.items():
+            if argument.resource and self._resources.get(argument.word or 0) is not argument.resource:
+                kernel.hold(index, argument._replace(resource=None))
 
 
 @functools.lru_cache(maxsize=1024)
