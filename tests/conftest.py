@@ -45,6 +45,25 @@ def cpu(own_state):
     return select(discover(), ["cpu"])[0]
 
 
+@pytest.fixture(scope="session")
+def run_entries(cpu, tmp_path_factory):
+    """Run entries, given as text with their files, on one warm Runner. Gives results by case name."""
+    from kernward.cases.collect import collect
+    from kernward.execute.runner import Runner
+    from kernward.plugins.registry import load_registry
+
+    with Runner([cpu], load_registry()) as shared:
+
+        def run(text, files=None, runner=shared):
+            folder = Project(tmp_path_factory.mktemp("entries"))
+            for name, content in (files or {}).items():
+                folder.write(name, content)
+            cases = collect(folder.write("entries.toml", text), runner.registry)
+            return {case.name: runner.run(case) for case in cases}
+
+        yield run
+
+
 @dataclass
 class Finished:
     """A process that has ended. For pytest, `outcomes` and `texts` hold its JUnit report by item name."""

@@ -25,6 +25,7 @@ _SPACES = {
 }
 _ENUM, _STRUCT = len(_KNOWN) + 1, len(_KNOWN) + 2
 _PROBE = "kernward_probe"
+_SAME = "__builtin_types_compatible_p"
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def _parameter(kernel: cl.Kernel, index: int, device: cl.Device) -> Parameter:
     space = _SPACES.get(kernel.get_arg_info(index, info.ADDRESS_QUALIFIER), "")
     qualifiers = kernel.get_arg_info(index, info.TYPE_QUALIFIER)
     access = kernel.get_arg_info(index, info.ACCESS_QUALIFIER)
-    name, pointer_size = kernel.get_arg_info(index, info.NAME), device.address_bits // 8
+    # PoCL's headers rename every built-in function by macro, and with it an argument called `step`.
+    name, pointer_size = kernel.get_arg_info(index, info.NAME).removeprefix("_cl_"), device.address_bits // 8
     if spelled == "queue_t" or qualifiers & 8:  # CL_KERNEL_ARG_TYPE_PIPE
         return Parameter(name=name, kind=Kind.OTHER, size=pointer_size, type_name=spelled)
     if spelled == "sampler_t":
@@ -139,6 +141,7 @@ def _ask(
 
 
 def _probes(questions: list[_Question]) -> Iterable[str]:
+    yield f"enum {_PROBE}_enum {{ {_PROBE}_member }};"
     for name, extension in (("double", "cl_khr_fp64"), ("half", "cl_khr_fp16")):
         yield f"#ifdef {extension}\n#pragma OPENCL EXTENSION {extension} : enable"
         yield f"#define {_PROBE}_{name}(T) ({_which_of(name)})\n#else"
@@ -151,7 +154,9 @@ def _probes(questions: list[_Question]) -> Iterable[str]:
         which, size = f"{_PROBE}_number({subject})", "0"
         if question.by_value:
             size, group = f"sizeof({subject})", f"__builtin_classify_type(*({subject}*)0)"
-            which = f"({group} == 3 ? {_ENUM} : {group} == 12 || {group} == 13 ? {_STRUCT} : {which})"
+            # An enum is compatible with uint, and unlike uint not with another enum.
+            is_enum = f"{_SAME}({subject}, uint) && !{_SAME}({subject}, enum {_PROBE}_enum)"
+            which = f"({is_enum} ? {_ENUM} : {group} == 12 || {group} == 13 ? {_STRUCT} : {which})"
         for part, value in (("type", which), ("high", f"{size} / 256"), ("low", f"{size} % 256")):
             yield (
                 f"__kernel __attribute__((reqd_work_group_size(1 + {value}, 1, 1))) "
@@ -164,7 +169,7 @@ def _which_of(scalar: str) -> str:
 
 
 def _is(known: ArgType) -> str:
-    return f"{_KNOWN.index(known) + 1} * __builtin_types_compatible_p(T, {known})"
+    return f"{_KNOWN.index(known) + 1} * {_SAME}(T, {known})"
 
 
 def _answered(parameter: Parameter, answers: dict[_Question, tuple[int, int]]) -> Parameter:
@@ -173,10 +178,9 @@ def _answered(parameter: Parameter, answers: dict[_Question, tuple[int, int]]) -
         return parameter
     which, size = answers[question]
     if 1 <= which <= len(_KNOWN):
-        # An enum's signedness is the compiler's choice.
-        return replace(_typed(parameter, _KNOWN[which - 1]), signless=question.spelled.startswith("enum "))
+        return _typed(parameter, _KNOWN[which - 1])
     if not question.by_value:
         return parameter
-    if which == _ENUM:
+    if which == _ENUM:  # Its signedness is the compiler's choice.
         return replace(parameter, kind=Kind.SCALAR, size=size, scalar="int", signless=True)
     return replace(parameter, kind=Kind.STRUCT if which == _STRUCT else Kind.BYTES, size=size)

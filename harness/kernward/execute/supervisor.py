@@ -1,5 +1,6 @@
 """A child process, and the clocks that end it."""
 
+import fcntl
 import os
 import signal
 import socket
@@ -62,7 +63,9 @@ class Child:
         self, device: Device | None, env: Mapping[str, str] = {}, plugins: tuple[str, ...] = ()
     ) -> None:
         self._device = device
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        # The child must append, or it would write past a hole each time that the file is emptied.
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
         ours, theirs = socket.socketpair()
         lifeline, self._lifeline = os.pipe()
         with theirs:

@@ -1,0 +1,48 @@
+"""The self-test, and the doctor that runs it."""
+
+import json
+
+# Each view becomes a buffer of its own that is copied in and out, as NVIDIA's driver does for a parent
+# made from a host pointer. The copy has room round it, so a stray store is harmless, and unseen.
+BLIND_DRIVER = """
+    import pyopencl as cl
+    from kernward.driver import buffers
+
+    copies = {}
+
+    def view(self, offset=0, size=None):
+        queue = self._queue
+        room = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, self.size + 2 * self.zone)
+        cl.enqueue_copy(queue, room, self.whole)
+        copies[self] = room
+        return self._views.setdefault((0, 0), room.get_sub_region(self.zone, self.size))
+
+    def read(self, dtype, read=buffers.GuardedBuffer.read):
+        body = dict(byte_count=self.size, src_offset=self.zone, dst_offset=self.zone)
+        cl.enqueue_copy(self._queue, self.whole, copies[self], **body)
+        return read(self, dtype)
+
+    buffers.GuardedBuffer.view, buffers.GuardedBuffer.read = view, read
+"""
+
+
+def test_doctor_passes_a_sound_device(project, cpu):
+    done = project.kernward("doctor", "--device", cpu.index, "--json")
+    checks = {check["name"]: check["status"] for check in json.loads(done.out)["checks"]}
+    assert done.status == 0
+    assert checks[f"device {cpu.index}, {cpu}"] == "ok"
+
+
+def test_blind_guard_zones_are_an_error(project, cpu):
+    project.write("site/sitecustomize.py", BLIND_DRIVER)
+    done = project.kernward("doctor", "--device", cpu.index, env={"PYTHONPATH": str(project.root / "site")})
+    assert done.status == 1
+    assert "an overrun went unseen" in done.out
+
+
+def test_doctor_explains_a_driver_that_cannot_build(project, cpu):
+    env = {"POCL_CACHE_DIR": str(project.root / "cache"), "POCL_EXTRA_BUILD_FLAGS": "-Dget_global_id=["}
+    done = project.kernward("doctor", "--device", cpu.index, env=env)
+    assert done.status == 1
+    assert "[build-failed] planted.cl" in done.out
+    assert "-> " in done.out

@@ -1,0 +1,134 @@
+"""Every form of argument and of expected value, really launched."""
+
+import numpy as np
+import pytest
+
+from kernward.model.types import SCALARS
+from kernward.verify.slots import poison
+
+SOURCE = """
+typedef struct { char tag; double weight; struct { short low; int high; } pair; } record;
+__kernel void mixed(__global double* y, float3 v, record r, ulong big) {
+    y[0] = v.x + 10 * v.y + 100 * v.z;
+    y[1] = r.tag + r.weight + r.pair.low + r.pair.high;
+    y[2] = big % 1000;
+}
+__kernel void scale(__global float* y, __global const float* x, float a) {
+    y[get_global_id(0)] = a * x[get_global_id(0)];
+}
+__kernel void halves(__global half* y, __global const half* x) {
+    vstore_half(2 * vload_half(get_global_id(0), x), get_global_id(0), y);
+}
+__kernel void bytes(__global uchar* y, int count) { for (int i = 0; i < count; i++) y[i] = i; }
+__kernel void longs(__global long* y) { y[0] = 9007199254740993; }
+"""
+REFERENCES = """
+def by_name(a, x): return a * x
+def by_position(values, factor): return {"y": factor * values}
+def off(x, a): return a * x + 1e-3
+def short(x, a): return x[1:]
+def raises(x, a): return 1 / 0
+"""
+RANDOM = [
+    '{ name = "y", type = "float*", access = "out", size = 4 }',
+    '{ name = "x", type = "float*", access = "in", size = 4 }',
+    '{ name = "a", type = "float", value = 3 }',
+]
+
+
+@pytest.fixture(scope="module")
+def launch(run_entries, tmp_path_factory):
+    source = tmp_path_factory.mktemp("kernels") / "k.cl"
+    source.write_text(SOURCE)
+
+    def run(name, args, size=1, entry="", kernel=""):
+        text = f'[[entry]]\nname = "e"\n{entry}\n[entry.kernel]\nsource = "{source}"\nname = "{name}"\n'
+        text += f"global = [{size}]\n{kernel}\nargs = [{', '.join(args)}]"
+        return run_entries(text, {"refs.py": REFERENCES})["e"]
+
+    return run
+
+
+def code(result):
+    return result.primary.code if result.primary else result.outcome
+
+
+def test_vectors_structs_and_wide_integers_arrive_whole(launch):
+    head = '{ type = "char", value = 1 }, { type = "double", value = 0.5 }'
+    pair = '{ type = "struct", fields = [{ type = "short", value = 20 }, { type = "int", value = 300 }] }'
+    result = launch(
+        "mixed",
+        [
+            '{ type = "double*", access = "out", want = [321, 321.5, 807] }',
+            '{ type = "float3", value = [1, 2, 3] }',
+            f'{{ type = "struct", fields = [{head}, {pair}] }}',
+            '{ type = "ulong", value = 9223372036854775807 }',
+        ],
+    )
+    assert (result.outcome, result.verified) == ("passed", True)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        ("by_name", "passed"),
+        ("by_position", "passed"),
+        ("off", "mismatch"),
+        ("short", "solver-error"),
+        ("raises", "solver-error"),
+    ],
+)
+def test_references(launch, function, expected):
+    assert code(launch("scale", RANDOM, 4, kernel=f'reference = "refs.py:{function}"')) == expected
+
+
+@pytest.mark.parametrize("tolerance", ["0.01", "{ absolute = 0.002 }"])
+def test_a_tolerance_widens_the_bound(launch, tolerance):
+    assert (
+        code(launch("scale", RANDOM, 4, f"tolerance = {tolerance}", 'reference = "refs.py:off"')) == "passed"
+    )
+
+
+@pytest.mark.parametrize(("ulps", "expected"), [(4, "passed"), (5, "mismatch")])
+def test_floats_may_be_four_ulp_of_the_largest_value_off(launch, ulps, expected):
+    y = f'{{ type = "float*", access = "out", want = [{3 + ulps * 2.0**-17}, 96] }}'
+    assert (
+        code(launch("scale", [y, '{ type = "float*", access = "in", data = [1, 32] }', RANDOM[2]], 2))
+        == expected
+    )
+
+
+@pytest.mark.parametrize(("want", "expected"), [(2**53 + 1, "passed"), (2**53, "mismatch")])
+def test_integers_are_exact(launch, want, expected):
+    assert code(launch("longs", [f'{{ type = "long*", access = "out", want = [{want}] }}'])) == expected
+
+
+def test_npy_files_in_any_order_and_type(launch, tmp_path):
+    x = np.asfortranarray(np.arange(6.0).reshape(2, 3))
+    np.save(tmp_path / "x.npy", x)
+    np.save(tmp_path / "y.npy", (2 * x).astype(">f2"))
+    args = [
+        f'{{ type = "half*", access = "out", want = "{tmp_path}/y.npy" }}',
+        f'{{ type = "half*", access = "in", data = "{tmp_path}/x.npy" }}',
+    ]
+    assert code(launch("halves", args, 6)) == "passed"
+
+
+def test_a_kernel_may_work_in_place(launch):
+    y = '{ name = "y", type = "float*", access = "inout", data = [1, 2], want = [3, 6] }'
+    assert code(launch("scale", [y, '{ same_as = "y", access = "in" }', RANDOM[2]], 2)) == "passed"
+
+
+def test_an_output_without_a_reference_is_said_to_be_uncompared(launch):
+    result = launch("scale", RANDOM, 4)
+    assert (result.outcome, result.verified) == ("passed", False)
+    assert "y was not compared" in result.notes[0]
+
+
+@pytest.mark.parametrize("want", ["", f", want = {list(range(256))}"], ids=["no reference", "want"])
+def test_an_integer_that_equals_its_poison_is_not_unwritten(launch, want):
+    assert poison(SCALARS["uchar"], 0) < 255
+    y = f'{{ type = "uchar*", access = "out", size = 256{want} }}'
+    assert code(launch("bytes", [y, '{ type = "int", value = 256 }'])) == "passed"
+    short = launch("bytes", [y, '{ type = "int", value = 255 }'])
+    assert (code(short), short.primary.message[:8]) == ("unwritten", "1 of 256")

@@ -1,0 +1,64 @@
+"""Kernward installed away from its checkout, from a wheel and from a git URL."""
+
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+PARTS = ("harness", "solvers", "kernels", "pyproject.toml", "README.md", ".gitignore")
+ENTRIES = """
+    [[entry]]
+    name = "installed"
+    op = "conv"
+    args = "conv -n 1 -c 2 -H 3 -W 3 -k 2 -y 2 -x 2 -F 4"
+    limits = "gfx908"
+    env = { KERNWARD_VERIFY_ON = "device" }
+"""
+
+
+@pytest.fixture(scope="module")
+def repository(checkout, tmp_path_factory, tool):
+    """The working tree as a repository of its own, so that uncommitted work is what is tested."""
+    root = tmp_path_factory.mktemp("repository")
+    for part in PARTS:
+        (shutil.copytree if (checkout / part).is_dir() else shutil.copy)(checkout / part, root / part)
+    git = [
+        tool("git"),
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    for words in (["init"], ["add", "."], ["commit", "-m", "Copy"]):
+        subprocess.run([*git, *words], cwd=root, check=True, capture_output=True)
+    return root
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_a_folder_of_entries(project, repository, source):
+    environment = project.root / "env"
+    venv.create(environment, symlinks=True)
+    python = environment / "bin/python"
+    packages = Path(sysconfig.get_path("purelib", vars={"base": environment}))
+    # The dependencies come from the running environment, whose own .pth files this does not read.
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    what = f"git+{repository.as_uri()}"
+    if source == "wheel":
+        build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", project.root]
+        subprocess.run(build, cwd=repository, check=True)
+        (what,) = project.root.glob("*.whl")
+    flags = ["--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", "--no-compile"]
+    assert project.run(python, "-m", "pip", "install", *flags, what).status == 0
+    assert str(packages) in project.run(python, "-c", "import kernward; print(kernward.__file__)").out
+
+    project.write("regressions/installed.toml", ENTRIES)
+    done = project.run(python, "-m", "pytest", "--kw-device=cpu", "--kw-html=report.html")
+    assert done.status == 0
+    assert "2 passed" in done.out
+    assert "<script" in (project.root / "report.html").read_text()
