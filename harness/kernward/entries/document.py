@@ -128,14 +128,14 @@ def _read_text(path: Path) -> str:
         raise KernwardError(f"{path}: cannot be read: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise KernwardError(f"{path}: is larger than the limit of {in_units(MAX_BYTES)}; split it")
-    text = _decode(data)
+    text = decode_text(data)
     if (position := text.find("\0")) >= 0:
         line = content.Lines(text).at(position)
         raise KernwardError(f"{path}:{line}: a NUL character; is this a text file?")
     return text
 
 
-def _decode(data: bytes) -> str:
+def decode_text(data: bytes) -> str:
     """Beyond marked Unicode, the two encodings that Windows writes without a mark."""
     if b"\0" in data[:2]:
         data = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace").encode()

@@ -29,7 +29,7 @@ _KEYS_OF = {
         "timed",
         "find_budget",
     ),
-    "kernel": (*_SHARED, "kernel", "tolerance"),
+    "kernel": (*_SHARED, "kernel", "tolerance", "timed"),
     "command": (*_SHARED, "command", "args", "cases", "trace", "fail_on", "pass_on"),
 }
 KEYS = frozenset(key for names in _KEYS_OF.values() for key in names)
@@ -44,7 +44,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "timeout": lambda node: node.amount("a number of seconds"),
     "check_only": Node.flag,
     "timed": Node.flag,
-    "find_budget": lambda node: node.amount("a number of milliseconds"),
+    "find_budget": lambda node: node.amount("a number of seconds"),
 }
 
 

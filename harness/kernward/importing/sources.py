@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from kernward.entries.document import _decode as decode
+from kernward.entries.document import decode_text as decode
 from kernward.importing import cmake_syntax, cmake_tests
 from kernward.importing.api_log import read_calls
 from kernward.importing.db_keys import read_keys

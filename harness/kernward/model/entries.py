@@ -93,3 +93,5 @@ class Entry:
     timed: bool = False
     find_budget: float | None = None
     """Seconds."""
+    precompile: bool = False
+    """Fill the stores before the Find that `find_budget` times."""
