@@ -14,7 +14,7 @@ from kernward.model.types import parse_type
 def count(comparison: Comparison) -> Iterator[Fault]:
     declared, passed = len(comparison.declared), len(comparison.passed)
     noun = "argument" if declared == 1 else "arguments"
-    for index in range(min(declared, passed), max(declared, passed)):
+    for index, name in _unmatched(comparison):
         yield Fault(
             Code.ARG_COUNT,
             index,
@@ -23,7 +23,18 @@ def count(comparison: Comparison) -> Iterator[Fault]:
             hint=_count_hint(comparison),
             expected=str(declared),
             actual=str(passed),
+            subject=name,
         )
+
+
+def _unmatched(comparison: Comparison) -> list[tuple[int, str]]:
+    """The arguments that the longer list has too many: by name where names tell, or else the last ones."""
+    sides = ([one.name for one in side] for side in (comparison.declared, comparison.passed))
+    shorter, longer = sorted(sides, key=len)
+    named = [(index, name) for index, name in enumerate(longer) if name not in shorter]
+    if all(shorter + longer) and len(named) == len(longer) - len(shorter):
+        return named
+    return list(enumerate(longer))[len(shorter) :]
 
 
 def _count_hint(comparison: Comparison) -> str:

@@ -24,6 +24,8 @@ class Fault:
     expected: str = ""
     actual: str = ""
     warning: bool = False
+    subject: str = ""
+    """The argument's name, where the one at its position would mislead."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Comparison:
                 code=first.code,
                 message=first.message,
                 kernel=self.name,
-                subject=self._name_at(first.index) or str(first.index),
+                subject=first.subject or self._name_at(first.index) or str(first.index),
                 place=self.place,
                 expected=first.expected,
                 actual=first.actual,
