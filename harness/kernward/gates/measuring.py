@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+import pyopencl as cl
 
 from kernward.driver.buffers import Memory
 from kernward.driver.context import Context
@@ -68,7 +69,8 @@ def _rounds(context: Context, trial: Trial, given: Given) -> list[list[float]]:
         # An allocator hands back what it was just given. The spacer moves each round's buffers elsewhere.
         with Memory(context) as spacer:
             size = _SPACER_UNIT * (1 + len(rounds) % _SPACER_SIZES)
-            spacer.allocate("spacer", size, guarded=False).write(np.zeros(1, np.uint8))
+            whole = spacer.allocate("spacer", size, guarded=False).whole
+            cl.enqueue_fill_buffer(context.queue, whole, np.uint8(0), 0, 1)  # Or it might stay unallocated.
             with filled(context, trial, given) as memory:
                 rounds.append(device_times(context, trial.executable, memory, 1 + repeats)[1:])
     _last_busy[context] = time.monotonic()

@@ -20,7 +20,7 @@ from kernward.reports.comparison_text import duration, percentages
 from kernward.reports.paces import DEFAULT_THRESHOLD, pace_of, ratio_of
 
 _SAMPLE = "kernward.gates.measuring:sample"
-_GPU_DRIFT, _CPU_DRIFT = 0.0125, 0.1
+_GPU_DRIFT, _CPU_DRIFT = 0.0125, 0.2
 """Clocks and temperature move between runs. A CPU is shared with the rest of the machine besides."""
 _SAMPLING_SECONDS, _RUNS_ALLOWED = 30, 15
 """An entry's `timeout` is for one run of its plan."""
@@ -95,8 +95,6 @@ def measure(runner: Runner, case: Case, device: Device) -> Timing:
 
 def samples(runner: Runner, case: Case, device: Device) -> list[list[float]]:
     """Each round's. Raises NotTimed, or FindingError where the repeated launches fail."""
-    if case.entry.command:
-        raise NotTimed("a command has no device events")
     if device.type == SIMULATOR:
         raise NotTimed("a simulator's times mean nothing")
     job, child = runner.job(case, device), runner.pool.child(device, own_variables(case))

@@ -26,11 +26,8 @@ class Gates:
         self._config, self._option = config, config.option
 
     def validate(self) -> None:
-        option = self._option
-        if option.kw_reruns < 0:
-            raise KernwardError(f"--kw-reruns is {option.kw_reruns}; expected 0 or more")
-        if option.kw_threshold is not None and option.kw_baseline is None:
-            raise KernwardError("--kw-threshold has no effect without --kw-baseline")
+        if self._option.kw_reruns < 0:
+            raise KernwardError(f"--kw-reruns is {self._option.kw_reruns}; expected 0 or more")
         _ = self.timing
 
     @cached_property

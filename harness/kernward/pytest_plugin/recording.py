@@ -1,6 +1,6 @@
 """`--kw-results`, `--kw-html` and the comparison with `--kw-baseline`, in the controlling process."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -68,8 +68,7 @@ class Recording:
             if self._head or not wanted or option.collectonly or getattr(option, "setuponly", False):
                 return
             self._choose_files()
-            if self._is_baseline(self._file):
-                run.validate()  # A mistyped option must not cost the baseline.
+            self._keep_baseline()
             self._head = replace(
                 new_record(run.config.rootpath),
                 stage=run.stage.value,
@@ -90,6 +89,13 @@ class Recording:
             self._page = destination(option.kw_html, "--kw-html", base)
             if self._page == self._file or self._is_baseline(self._page):
                 raise KernwardError(f"--kw-html {option.kw_html}: the page would replace a results file")
+
+    def _keep_baseline(self) -> None:
+        """A mistyped option, or a run that is killed, must not cost the baseline that it replaces."""
+        older = self._gates.older_run
+        if self._file and self._is_baseline(self._file) and older and older.results:
+            self._run.validate()
+            write_results(self._file.with_name(f"{self._file.name}.previous"), older)
 
     def _is_baseline(self, path: Path | None) -> bool:
         return self._gates.baseline_file is not None and self._gates.baseline_file.resolve() == path
@@ -160,7 +166,9 @@ class Recording:
                 self._own_errors.append(f"--kw-baseline: {reason}")
         return replace(record, errors=self._record().errors)
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+        yield  # Below pytest's own lists, which can be long.
         if self._summary or self._own_errors:
             terminalreporter.section("kernward baseline" if self._gates.older_run else "kernward files", "-")
         for line in self._summary:
@@ -178,7 +186,7 @@ class Recording:
             shard=self._sharding.shard,
             selected=tuple(self._selected),
             results=tuple(self._results),
-            errors=tuple(dict.fromkeys([*self._errors, *self._own_errors])),
+            errors=tuple(dict.fromkeys([*self._errors, *self._run.faults, *self._own_errors])),
         )
 
     def _restart_file(self) -> None:

@@ -49,6 +49,11 @@ class Sharding:
         items[:] = [item for item in items if numbers[item.nodeid] == wanted.number]
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        if self.wanted:  # Or a worker that met no entry file would run every test.
+            node.workerinput.setdefault("kernward", {})
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         self._wholes.update(getattr(node, "workeroutput", {}).get(_SENT, ()))
 
