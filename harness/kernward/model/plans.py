@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
+from typing import Final, cast
 
 from kernward.model.errors import KernwardError
 from kernward.model.kernels import Access, Kernel, require_access
@@ -22,12 +22,12 @@ class Scalar:
     def __post_init__(self) -> None:
         if parse_type(self.type).pointer:
             raise KernwardError(f"argument {self.name}: a Scalar cannot be a {self.type}; pass a Pointer")
-        if isinstance(self.value, list):
+        if isinstance(self.value, list | range):
             object.__setattr__(self, "value", tuple(self.value))
 
     @property
     def lanes(self) -> tuple[float, ...]:
-        return tuple(self.value) if isinstance(self.value, Sequence) else (self.value,)
+        return self.value if isinstance(self.value, tuple) else (cast(float, self.value),)
 
 
 @dataclass(frozen=True, kw_only=True)

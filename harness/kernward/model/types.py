@@ -21,7 +21,7 @@ class ScalarType:
     def is_integer(self) -> bool:
         return self.kind in ("signed", "unsigned")
 
-    @property
+    @functools.cached_property
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest finite value."""
         bits = 8 * self.size
@@ -107,6 +107,7 @@ def parse_type(text: str) -> ArgType:
     raise KernwardError(unknown("type", text, set(SCALARS) - {"void"}))
 
 
+@functools.lru_cache(maxsize=256)
 def element_type(name: str) -> ScalarType:
     """The type of a tensor's elements. These are never vectors, so NumPy's names (`int8`) work too."""
     spelled = name.strip().lower()
