@@ -3,22 +3,19 @@
 import functools
 import hashlib
 import json
-import os
-import tempfile
 import time
-import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyopencl as cl
 
-from kernward.driver import reflection
+from kernward.driver import compiler, reflection
 from kernward.driver.sources import Source, current_source
 from kernward.model.devices import SIMULATOR, Device
-from kernward.model.findings import Code, Finding, FindingError
+from kernward.model.findings import Finding, FindingError
 from kernward.model.phases import Announce, Phase
 from kernward.model.signatures import Signature
 from kernward.stores.database import target_name
@@ -48,10 +45,9 @@ class Program:
 
 @dataclass
 class Tally:
-    """Programs built from source and loaded from binaries, and the time that both took."""
+    """How many programs were built from source, and the time that went into building and loading."""
 
     compiles: int = 0
-    loads: int = 0
     seconds: float = 0
     sources: dict[str, Source] = field(default_factory=dict)
     """All that were asked for, built or not, by digest."""
@@ -80,7 +76,7 @@ class Programs:
     def from_binary(self, file: Path, binary: bytes, kernel: str) -> Program:
         def load() -> Program:
             with self._building(file, kernel):
-                handle = self._load(binary)
+                handle = compiler.load(self._context, binary)
             return Program(lambda: handle)
 
         return self._once(file, hashlib.sha256(binary).hexdigest(), load)
@@ -102,7 +98,7 @@ class Programs:
 
     def _program(self, source: Source, kernel: str = "") -> Program:
         return self._once(
-            source.file, source.digest, lambda: self._stored(source, kernel) or self._fresh(source, kernel)
+            source.file, source.digest, lambda: self._stored(source, kernel) or self._in_turn(source, kernel)
         )
 
     def _once(self, file: Path, digest: str, make: Callable[[], Program]) -> Program:
@@ -137,7 +133,7 @@ class Programs:
         with self._building(source.file, kernel, source.flags):
             if compiled.binary:
                 with suppress(cl.Error):  # The driver refuses it: build it again.
-                    handle = self._load(compiled.binary, source.flags)
+                    handle = compiler.load(self._context, compiled.binary, source.flags)
                     if set(compiled.signatures) <= set(
                         handle.get_info(cl.program_info.KERNEL_NAMES).split(";")
                     ):
@@ -147,6 +143,12 @@ class Programs:
         if compiled.binary or self._binaries_are_free:
             self._save(source, compiled.signatures, handle)
         return handle
+
+    def _in_turn(self, source: Source, kernel: str) -> Program:
+        if not self._storable(source):
+            return self._fresh(source, kernel)
+        with self._store.turn(source.digest, lambda: self._timed(Phase.WAIT, str(source.file))):
+            return self._stored(source, kernel) or self._fresh(source, kernel)
 
     def _fresh(self, source: Source, kernel: str) -> Program:
         with self._building(source.file, kernel, source.flags), self._compiler(source) as build:
@@ -171,74 +173,29 @@ class Programs:
             self._store.put(source.digest, Compiled(signatures, binary))
 
     @contextmanager
-    def _building(self, file: Path, kernel: str, flags: Sequence[str] = ()) -> Iterator[None]:
+    def _timed(self, phase: Phase, subject: str) -> Iterator[None]:
         started = time.perf_counter()
-        with self._announce(Phase.BUILD, f"{kernel} in {file}" if kernel else str(file)):
+        try:
+            with self._announce(phase, subject):
+                yield
+        finally:
+            self.tally.seconds += time.perf_counter() - started
+
+    @contextmanager
+    def _building(self, file: Path, kernel: str, flags: Sequence[str] = ()) -> Iterator[None]:
+        with self._timed(Phase.BUILD, f"{kernel} in {file}" if kernel else str(file)):
             try:
                 yield
             except cl.Error as error:
-                raise FindingError(self._failure(file, flags, error)) from None
-            finally:
-                self.tally.seconds += time.perf_counter() - started
+                raise FindingError(compiler.failure(file, flags, self._device, str(error))) from None
 
-    @contextmanager
-    def _compiler(self, source: Source) -> Iterator[Callable[[str], cl.Program]]:
-        """A function that builds the source with some text appended."""
+    def _compiler(self, source: Source) -> AbstractContextManager[Callable[[str], cl.Program]]:
         self.tally.compiles += 1
-        # Drivers split options at spaces whatever the quoting, so folders are reached through links.
-        with tempfile.TemporaryDirectory(prefix="kernward-") as links:
-            options = ["-cl-kernel-arg-info", *map(_quoted, source.flags)]
-            for number, folder in enumerate(source.folders):
-                reachable = folder
-                if any(letter.isspace() or letter in "\"'\\" for letter in str(folder)):
-                    reachable = Path(links, str(number))
-                    reachable.symlink_to(folder)
-                options.append(f"-I{reachable}")
-            # A driver's own cache may not look at headers. It does look at options.
-            options.append(f"-DKERNWARD_SOURCE_{source.digest[:16]}")
-            # Oclgrind quotes source by line, and cannot follow a #line.
-            heading = "" if self._device.type == SIMULATOR else f"#line 1 {_c_string(source.file)}\n"
-            yield lambda appendix: _build(
-                cl.Program(self._context, f"{heading}{source.text}\n\n{appendix}\n"), options
-            )
-
-    def _load(self, binary: bytes, flags: Sequence[str] = ()) -> cl.Program:
-        # NVIDIA's binary is PTX, and options such as -cl-nv-maxrregcount apply to its last stage.
-        options = [flag for flag in flags if flag.startswith("-cl-")]
-        handle = _build(cl.Program(self._context, self._context.devices, [binary]), options)
-        self.tally.loads += 1
-        return handle
-
-    def _failure(self, file: Path, flags: Sequence[str], error: cl.Error) -> Finding:
-        # pyopencl wraps the compiler's log in lines of its own.
-        _, found, log = str(error).partition(">:\n\n")
-        log = log.partition("\n(options:")[0] if found else str(error)
-        return Finding(
-            code=Code.BUILD_FAILED,
-            message=f"{file.name} does not build on {self._device.model}",
-            subject=file.name,
-            place=str(file),
-            hint=f"built with {' '.join(flags)}" if flags else "",
-            output=log.strip(),
-        )
+        return compiler.builder(self._context, self._device, source)
 
 
 def _identity(device: cl.Device) -> str:
     """All that a stored program depends on, beside its source. Our own code stands for its version."""
-    ours = hashlib.sha256(Path(__file__).read_bytes() + Path(reflection.__file__).read_bytes()).hexdigest()
+    code = b"".join(Path(str(module.__file__)).read_bytes() for module in (compiler, reflection))
+    ours = hashlib.sha256(code).hexdigest()
     return json.dumps([device.name, device.driver_version, device.platform.version, cl.VERSION_TEXT, ours])
-
-
-def _build(program: cl.Program, options: list[str]) -> cl.Program:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", cl.CompilerWarning)
-        return program.build(options)
-
-
-def _quoted(flag: str) -> str:
-    name, equals, value = flag.partition("=")
-    return f'{name}{equals}"{value}"' if " " in value and '"' not in value else flag
-
-
-def _c_string(file: Path) -> str:
-    return json.dumps(os.fsencode(file).decode(errors="replace"), ensure_ascii=False)

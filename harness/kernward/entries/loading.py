@@ -28,6 +28,7 @@ _KEYS_OF = {
         "tolerance",
         "timed",
         "find_budget",
+        "precompile",
     ),
     "kernel": (*_SHARED, "kernel", "tolerance", "timed"),
     "command": (*_SHARED, "command", "args", "cases", "trace", "fail_on", "pass_on"),
@@ -45,6 +46,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "check_only": Node.flag,
     "timed": Node.flag,
     "find_budget": lambda node: node.amount("a number of seconds"),
+    "precompile": Node.flag,
 }
 
 
@@ -105,6 +107,8 @@ def read_entry(node: Node, defaults: Table, file: Path, line: int, registry: Reg
     if "name" not in table:
         node.need("name", '"issue-1012"')
     fields = {key: read(table[key]) for key, read in _READERS.items() if key in table}
+    if "precompile" in own and fields["precompile"] and "find_budget" not in table:
+        raise own["precompile"].error("precompile prepares the Find that find_budget times; set find_budget")
     if "limits" in table:
         fields["limits"] = read_limits(table["limits"], file.parent)
     fields[kind] = _subject(kind, table, file.parent, registry)

@@ -1,6 +1,6 @@
 """`kernward.find`, `kernward.workspace_size` and `kernward.run`."""
 
-import functools
+import atexit
 import os
 import threading
 import warnings
@@ -89,8 +89,7 @@ def _session(line: str, solver: str | None, device: str | None) -> Iterator[tupl
     if not isinstance(line, str):
         raise KernwardError(f"the line is a {type(line).__name__}; pass a command line as one string")
     with _LOCK:
-        owner = os.getpid(), os.environ.get("KERNWARD_HOME"), os.environ.get("KERNWARD_PLUGINS")
-        bench = _warm.bench(owner, None if device is None else str(device))
+        bench = _warm.bench(None if device is None else str(device))
         try:
             yield bench, queries_for_line(line, bench.registry, solvers=[solver] if solver else [])
         except FindingError as error:  # A child was lost as it started.
@@ -98,32 +97,34 @@ def _session(line: str, solver: str | None, device: str | None) -> Iterator[tupl
 
 
 class _Warm:
-    """The runner that all calls share. Its children end with this process.
+    """The runner that all calls share, with a bench for each way that a device was named.
 
-    `_owner` is the process and the variables that it was made for; a fork, or a change, gets a new one.
+    `_made_for` is the process and the variables that it was made for; a fork, or a change, gets a new one.
     """
 
     def __init__(self) -> None:
-        self._owner: tuple[object, ...] = (None,)
+        self._made_for: tuple[object, ...] = (None,)
+        self._runner: Runner | None = None
         self._benches: dict[str | None, Bench] = {}
 
-    @functools.cached_property
-    def _runner(self) -> Runner:
-        return Runner(discover(), load_registry())
-
-    def bench(self, owner: tuple[object, ...], spec: str | None) -> Bench:
-        if owner != self._owner:
-            former = self.__dict__.pop("_runner", None)
-            if former and owner[0] == self._owner[0]:
-                former.close()
-            self._owner, self._benches = owner, {}
+    def bench(self, spec: str | None) -> Bench:
+        now = os.getpid(), os.environ.get("KERNWARD_HOME"), os.environ.get("KERNWARD_PLUGINS")
+        if self._runner is None or now != self._made_for:
+            self.close()
+            self._runner, self._made_for = Runner(discover(), load_registry()), now
         if spec not in self._benches:
             device = select(self._runner.devices, [] if spec is None else [spec])[0]
             self._benches[spec] = Bench(self._runner, device)
         return self._benches[spec]
 
+    def close(self) -> None:
+        if self._runner and self._made_for[0] == os.getpid():  # A fork leaves its parent's children alone.
+            self._runner.close()
+        self._runner, self._benches = None, {}
+
 
 _warm = _Warm()
+atexit.register(_warm.close)
 
 
 def _in_direction(queries: Sequence[Query], direction: str | None) -> Query:

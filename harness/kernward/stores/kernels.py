@@ -1,19 +1,25 @@
 """The store of compiled kernels: each program's signatures and, where it is worth keeping, its binary."""
 
+import fcntl
 import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from kernward.model.errors import KernwardError
 from kernward.model.signatures import Format, Kind, Parameter, Signature
 from kernward.stores.database import Database, Record
 
 NAME = "kernels"
 MAX_BYTES = 1 << 30
+BUILD_PATIENCE = 60.0
+"""Seconds to wait for another process to build a program."""
 OWN_VARIABLES = "_KERNWARD_OWN_VARIABLES"
 """In a child's environment: the names of its entry's own variables, with `=` between them."""
 
@@ -64,8 +70,33 @@ class KernelStore:
             ]
             self._database.put([Record(self._key(digest), "", body, compiled.binary)])
 
+    @contextmanager
+    def turn(self, digest: str, waiting: Callable[[], AbstractContextManager[None]]) -> Iterator[None]:
+        """Let one process at a time build a program, so that the others find it stored.
+
+        It only saves work: after BUILD_PATIENCE, or where there is no lock to be had, the block runs anyway.
+        """
+        with ExitStack() as held:
+            with suppress(OSError, KernwardError):
+                lock = held.enter_context(self._database.file.with_name(".builds").open("ab"))
+                byte = int(self._key(digest)[:7], 16)
+                if not _try_lock(lock, byte):
+                    with waiting():
+                        deadline = time.monotonic() + BUILD_PATIENCE
+                        while not _try_lock(lock, byte) and time.monotonic() < deadline:
+                            time.sleep(0.01)
+            yield
+
     def _key(self, digest: str) -> str:
         return hashlib.sha256(f"{self._compiler}{digest}".encode()).hexdigest()
+
+
+def _try_lock(file: IO[bytes], byte: int) -> bool:
+    try:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 def signatures_from(body: Any, file: Path) -> dict[str, Signature]:

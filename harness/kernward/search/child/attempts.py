@@ -65,7 +65,8 @@ class _Stopwatch:
 
 
 def start(session: Session) -> None:
-    session.ledger = _WatchedLedger(session.context.device)
+    if not isinstance(session.ledger, _WatchedLedger):
+        session.ledger = _WatchedLedger(session.context.device)
 
 
 def attempt(session: Session, job: Job, keep: Keep) -> Attempt:
