@@ -162,12 +162,13 @@ def test_what_cannot_be_worked_out_is_reported_at_its_line(imported):
             COMMAND {run(2)}
             COMMAND {run(3, "$<CONFIG:Debug>")}
             COMMAND $<TARGET_FILE:test_gru> --all)
+        add_perf_test(own {run(5)})
         add_custom_test(unclosed
             COMMAND {run(4)}
     """)
     assert (result.status, batches(result)) == (1, [2, 4])
     places = [line.split(": ")[0] for line in result.err.splitlines()[:-1]]
-    assert places == [f"suite.txt:{number}" for number in (2, 4, 5, 6)]
+    assert places == [f"suite.txt:{number}" for number in (2, 4, 5, 6, 7)]
     assert "${MISSING}" in result.err
 
 

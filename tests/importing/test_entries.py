@@ -76,3 +76,14 @@ def test_a_files_name_and_text_cannot_break_out_of_strings_or_comments(imported)
     result = imported(f"X='\x1b\u2028\x7f\"]' {LINE}", name='a"]\n[[entry]]\x1b.txt')
     assert [entry["name"] for entry in result.entries] == ["a-entry"]
     assert result.text.replace("\n", "").isprintable()
+
+
+def test_several_files_and_the_standard_input(project):
+    project.write("a.txt", LINE)
+    project.write("empty.txt", "")
+    done = project.kernward("import", "a.txt", "empty.txt", "-", input=f"{LINE}\n{LINE} -g 2\n{LINE} -g 3")
+    assert done.status == 1
+    assert "# from <stdin>:2\n" in done.out
+    assert "<stdin>:3: not imported" in done.out
+    assert "empty.txt: note: it has no case" in done.out
+    assert "2 lines in 2 entries, 1 duplicate folded, 1 line not imported" in done.out

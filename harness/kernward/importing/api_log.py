@@ -9,7 +9,7 @@ from kernward.importing.convolutions import DIRECTIONS, Convolution, Sizes
 from kernward.importing.found import Block, Found, LeftOut, Place
 from kernward.model.errors import KernwardError
 
-_HEADER = re.compile(r"miopenStatus_t (miopen\w+)\([^{]*\)\s*\{\s*$")
+_HEADER = re.compile(r"miopenStatus_t (miopen\w+)\([^(){]*+\)\s*\{\s*$")
 _FIELD = re.compile(r"(?:^|\s)([A-Za-z_][\w.]*+) =(.*)")
 _THREAD = re.compile(r"^\s*([0-9]+) MIOpen")
 _CONVOLUTION = re.compile(rf"miopen(?:Find)?Convolution({'|'.join(DIRECTIONS)})(\w*)")

@@ -13,6 +13,7 @@ from kernward.importing.cmake_conditions import evaluate
 from kernward.importing.cmake_syntax import MAX_DEPTH, Command
 from kernward.importing.cmake_variables import UNSET, Variables, Word, split_list
 from kernward.importing.found import TYPE_FLAGS, Place
+from kernward.importing.pasted import SHAPE
 from kernward.model.errors import KernwardError
 
 CUSTOM_TEST = "add_custom_test"
@@ -39,12 +40,14 @@ class ScriptError(KernwardError):
 class Interpreter:
     """`calls` are the commands with a COMMAND, and `environments` what `set_tests_properties` gave each test.
 
+    `unread` are the commands that state a shape in some other way.
     `_conditions` are the branches that are open against the default, and `_elsewhere` is what earlier such
     branches set: it is seen in later ones, since one option often guards both a list and its use.
     """
 
     def __init__(self, file: str, dtype: str) -> None:
         self.calls: list[Call] = []
+        self.unread: list[Command] = []
         self.environments: dict[str, list[str]] = {}
         self._file = file
         self._variables = Variables()
@@ -105,6 +108,8 @@ class Interpreter:
             ):
                 self._spend(texts.count("COMMAND"))
                 self.calls.append(Call(command, words, self._conditions))
+            case name, _ if name not in _NOT_TESTS and SHAPE.search(" ".join(texts)):
+                self.unread.append(command)
 
     def _assign(self, command: str, texts: Sequence[str], fixed: bool) -> None:
         known = self._variables

@@ -17,14 +17,14 @@ _TOKEN = re.compile(
     rf"""
     \s++
     | (?P<comment>\#)?{_BRACKETED}
-    | \#[^\n]*+
+    | \#(?!\[=*\[)[^\n]*+
     | "(?P<quoted>{_QUOTED})"
     | (?P<paren>[()])
-    | (?P<unquoted>(?:[^\s()\#"\\]|\\.)(?:[^\s()\#"\\]|\\.|"(?:[^"\\\n]|\\.)*+"|(?<=\$)\(\w+\))*+)
+    | (?!\[=*\[)(?P<unquoted>(?:[^\s()\#"\\]|\\.)(?:[^\s()\#"\\]|\\.|"(?:[^"\\\n]|\\.)*+"|(?<=\$)\(\w+\))*+)
     """,
     re.VERBOSE | re.DOTALL,
 )
-_COMMENT = re.compile(rf"[ \t]*\#(?:{_BRACKETED}|[^\n]*)", re.DOTALL)
+_COMMENT = re.compile(rf"[ \t]*\#(?:{_BRACKETED}|(?P<open>\[=*\[)?[^\n]*)", re.DOTALL)
 _START = re.compile(r"[ \t]*([A-Za-z_]\w*)[ \t]*\(")
 _END = re.compile(r"[ \t]*(?=#|\n|\Z|[A-Za-z_]\w*[ \t]*\()")
 _OPENERS = ("if", "foreach", "while", "function", "macro", "block")
@@ -68,6 +68,8 @@ def parse(text: str, file: str) -> Script:
     while position < len(text):
         line = lines.at(position)
         if comment := _COMMENT.match(text, position):
+            if comment["open"]:
+                raise KernwardError(f"{file}:{line}: the comment #{comment['open']} is not closed")
             position = comment.end()
             continue
         if start := _START.match(text, position):
@@ -77,9 +79,10 @@ def parse(text: str, file: str) -> Script:
                 unclosed.append(command)
                 if len(unclosed) > _MAX_UNCLOSED:
                     raise KernwardError(f"{file}:{line}: more than {_MAX_UNCLOSED} commands are not closed")
-            elif rest := _END.match(text, end):
+            # `MIOpen(HIP): ...` is a log's line, not a command.
+            elif _END.match(text, end) or lines.at(end) > line:
                 flat.append(command)
-                position = rest.end()
+                position = end
                 continue
         end = text.find("\n", position) + 1 or len(text)
         other.append((line, text[position:end].rstrip("\n")))

@@ -52,6 +52,8 @@ def read_tests(script: Script, file: str) -> Iterator[Found]:
     for dtype in TYPE_FLAGS:
         interpreter = Interpreter(file, dtype)
         interpreter.run(script.commands)
+        for command in interpreter.unread:
+            yield LeftOut(Place(file, command.line), f"{command.name}() states a shape, but has no COMMAND")
         for call in interpreter.calls:
             test = _sorted(call)
             if dtype in dtypes_of(test.keywords, defaults):
