@@ -40,7 +40,8 @@ class Accounts:
     """Turns items into tasks, and follows each until it is settled. Seats and items go by their position.
 
     `owed` counts each item's unsettled tasks. `gone` says why a device takes no more cases.
-    `_bound` holds the device that a task was last sent to.
+    `_bound` holds the device that a task was last sent to. `_sated` holds the seats whose worker has run
+    out of ordinary tests and so ended its session's fixtures; they get more only if no other can.
     """
 
     def __init__(self, seats: Sequence[Seat], each_device: bool, absent: Mapping[Device, str] = {}) -> None:
@@ -54,6 +55,7 @@ class Accounts:
         self._places = {device: place for place, device in enumerate(self.devices)}
         self._own = [[self._places[device] for device in seat.devices] for seat in seats]
         self._vacated: dict[int, str] = {}
+        self._sated: set[int] = set()
         self._items: list[int] = []
         self._bound: dict[int, Device | None] = {}
         self._deaths: Counter[int] = Counter()
@@ -79,6 +81,9 @@ class Accounts:
             position = next((at for at in fitting if devices[at] not in self.gone), None)
             self._bound[task.number] = None if position is None else devices[position]
             tickets.append((task.number, self._items[task.number], position))
+        if at_least_one and not tickets:
+            self._sated.add(seat)
+            self._offer(seat)
         return tickets
 
     def item_of(self, number: int) -> int:
@@ -133,6 +138,11 @@ class Accounts:
 
     def stranded(self) -> list[Forfeit]:
         """Settle the tasks that nothing is left to run."""
+        testers = {at for at, seat in enumerate(self.seats) if seat.runs_tests and at not in self._vacated}
+        if testers <= self._sated:
+            self._sated.clear()
+            for seat in testers:
+                self._offer(seat)
         forfeits = []
         for task in self.policy.stranded():
             devices = self._devices_of(task)
@@ -174,7 +184,7 @@ class Accounts:
 
     def _offer(self, seat: int) -> None:
         working = self._places_of(one for one in self.seats[seat].devices if one not in self.gone)
-        tests = _TESTS if self.seats[seat].runs_tests else ()
+        tests = _TESTS if self.seats[seat].runs_tests and seat not in self._sated else ()
         self.policy.offer(seat, () if seat in self._vacated else (*working, *_ANYWHERE, *tests))
 
     def _places_of(self, devices: Iterable[Device]) -> Places:

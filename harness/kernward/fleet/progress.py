@@ -34,6 +34,8 @@ class Snapshot:
     devices: Sequence[DeviceState]
 
     def __str__(self) -> str:
+        if not self.total:
+            return "the workers are collecting"
         left = "" if self.seconds_left is None else f", about {_in_words(self.seconds_left)} left"
         return (
             f"{self.done} of {self.total} done, {self.failed} failed{left}; devices: {_tally(self.devices)}"

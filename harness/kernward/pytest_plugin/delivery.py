@@ -106,7 +106,7 @@ def has_failed(events: Sequence[Event]) -> bool:
 def was_declined(events: Sequence[Event]) -> bool:
     """Whether the case was checked and then skipped, as too large or not for this device."""
     records = getattr(_call_of(events), "kernward", ())
-    return bool(records) and records[0]["outcome"] == Outcome.NOT_RUN and not has_failed(events)
+    return any(record["outcome"] == Outcome.NOT_RUN for record in records) and not has_failed(events)
 
 
 def _carry(report: pytest.TestReport, failure: Result) -> None:

@@ -53,6 +53,8 @@ class Dispatch:
             self.stopping = True
             for worker in self._crew.seated.values():
                 worker.tell("stop")
+                if not worker.collected:
+                    self._crew.expect(worker, promptly=True)
 
     def close(self) -> None:
         if self._delivery:

@@ -41,7 +41,7 @@ def usage_errors() -> Iterator[None]:
 class Run:
     """The options, parsed, and what they lead to. Each part is worked out on first use.
 
-    `assignment` is what the controller tells a worker, and `roster` lists a controller's nodes, if it has any.
+    `assignment` is what the controller tells a worker, and `roster` lists a controller's nodes, if any.
     `notices` says what went wrong with nodes, devices and workers, and `faults` which of that fails the run.
     """
 
