@@ -53,7 +53,9 @@ def test_a_terminated_trace_ends_its_program_and_still_reports(twins):
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         assert "up\n" in iter(process.stdout.readline, "")
         process.send_signal(signal.SIGTERM)
-        assert "[arg-count]" in process.stdout.read()
+        report = process.stdout.read()
+    assert "[arg-count]" in report
+    assert "note: sh was interrupted" in report
     assert process.returncode == 130
 
 

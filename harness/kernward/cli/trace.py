@@ -54,8 +54,10 @@ def run(arguments: argparse.Namespace) -> int:
         signatures = Signatures(discover, pool.child, build_timeout)
         watcher = _print_launch if arguments.launches else None
         report = judge(record.folder, signatures, limits, None if interrupted else status, watcher)
-    ending = () if interrupted else judge_exit(words[0], status)
-    report = replace(report, findings=in_order([*report.findings, *ending]))
+    if interrupted:
+        report = replace(report, notes=(*report.notes, f"{words[0]} was interrupted before its end"))
+    else:
+        report = replace(report, findings=in_order([*report.findings, *judge_exit(words[0], status)]))
     if arguments.json:
         _print_json(report, status)
     else:
