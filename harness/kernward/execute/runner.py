@@ -24,6 +24,7 @@ from kernward.model.results import Observation, Outcome, Reach, Result
 from kernward.plugins.registry import Registry
 
 _PERFORM = "kernward.execute.child.pipeline:perform"
+_FATAL = {Code.CRASH, Code.TIMEOUT}
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -64,22 +65,26 @@ class Runner:
 
     def run(self, case: Case, id: str = "", device: Device | None = None) -> Result:
         """On `device`, or else on the first that fits. A case that fits none is checked all the same."""
-        started = time.perf_counter()
         candidates = [device] if device else self.devices
         fitting = [one for one in candidates if not case.unfit(one)]
-        used, seen = None, None
+        result = None
         for one in fitting:
-            if not self._launches(case) or self.healthy(one):
-                used, seen = one, self.observe(case, one)
-                if seen.reach is not Reach.SKIPPED:
+            if not self.launches(case) or self.healthy(one):
+                result = self._judged(case, id, one, one)
+                if result.outcome is not Outcome.NOT_RUN:
                     break
-        if fitting and seen is None:
-            used, seen = fitting[0], Observation(reach=Reach.NOTHING)
-            outcome, reason = Outcome.FAILED, self.complaint(used)
-        else:
-            seen = seen or self.observe(case, candidates[0] if candidates else None)
-            outcome, reason = verdict(case, used, seen)
-        result = self.result(case, id or case.name, used, outcome, reason, seen)
+        if result is None and fitting:
+            nothing = Observation(reach=Reach.NOTHING)
+            return self.result(case, id, fitting[0], Outcome.FAILED, self.complaint(fitting[0]), nothing)
+        return result or self._judged(case, id, candidates[0] if candidates else None, None)
+
+    def _judged(self, case: Case, id: str, host: Device | None, fitting: Device | None) -> Result:
+        """`host` is the device whose child takes the case, even if only to check it."""
+        started = time.perf_counter()
+        seen = self.observe(case, host)
+        if host and seen.reach is Reach.RAN and any(one.code in _FATAL for one in seen.findings):
+            self._proven.discard(host)
+        result = self.result(case, id, fitting, *verdict(case, fitting, seen), seen)
         return replace(result, seconds=time.perf_counter() - started)
 
     def healthy(self, device: Device) -> bool:
@@ -113,8 +118,6 @@ class Runner:
             seen = Observation(reach=reach, findings=(lost.finding,))
         if device and seen.reach is Reach.RAN and _harms(seen, device):
             self.pool.child(device, own_variables(case)).close()
-            if any(finding.code in (Code.CRASH, Code.TIMEOUT) for finding in seen.findings):
-                self._proven.discard(device)
         return seen
 
     def job(self, case: Case, device: Device | None) -> Job:
@@ -124,7 +127,7 @@ class Runner:
             case=case,
             settings=case_settings(self._shell, case.entry.env, self.registry),
             limits=case.entry.limits.tightened(self.options.limits),
-            check_only=not self._launches(case),
+            check_only=not self.launches(case),
             unfit=(case.unfit(device) or "") if device else "there is no OpenCL device",
             foreign=device is not None and any(wanted.unmet_by(device) for wanted in dialects),
         )
@@ -134,7 +137,7 @@ class Runner:
     ) -> Result:
         entry, problem = case.entry, case.problem
         return Result(
-            id=id,
+            id=id or case.name,
             outcome=outcome,
             entry=entry.name,
             device=device.name if device else "",
@@ -167,7 +170,8 @@ class Runner:
     ) -> None:
         self.close()
 
-    def _launches(self, case: Case) -> bool:
+    def launches(self, case: Case) -> bool:
+        """Whether the case needs a healthy device."""
         return not (self.options.check_only or case.entry.check_only or case.finding)
 
     def _perform(self, job: Job, device: Device | None) -> Observation:
@@ -203,4 +207,4 @@ def _harms(seen: Observation, device: Device) -> bool:
     codes = {finding.code for finding in errors(seen.findings)}
     if device.type == SIMULATOR:
         return bool(codes)
-    return bool(codes & {Code.CRASH, Code.TIMEOUT}) or (device.type == "cpu" and Code.OUT_OF_BOUNDS in codes)
+    return bool(codes & _FATAL) or (device.type == "cpu" and Code.OUT_OF_BOUNDS in codes)

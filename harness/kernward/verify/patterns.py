@@ -39,7 +39,18 @@ def region(tensor: Tensor, mask: Mask) -> str:
         elif len(steps) == 1:
             stride = f" in steps of {steps.pop()}" if steps != {1} else ""
             parts.append(f"{name} = {marked[0]} to {marked[-1]}{stride} (of {length})")
-    return f"only where {' and '.join(parts)}" if parts else "scattered"
+    return f"only where {' and '.join(parts)}" if parts else _edges(tensor, mask)
+
+
+def _edges(tensor: Tensor, mask: Mask) -> str:
+    """Marks that fill whole rows and whole columns, as at a ragged tile's rim, are confined along no axis."""
+    rest, parts = mask.copy(), []
+    for axis, name in enumerate(_axes(tensor)):
+        whole = np.flatnonzero(mask.all(axis=_others(mask, axis)))
+        if 0 < len(whole) <= 3 and mask.ndim > 1:
+            rest.swapaxes(0, axis)[whole] = False
+            parts.append(f"{name} = {', '.join(map(str, whole))} (of {mask.shape[axis]})")
+    return "scattered" if rest.any() else f"only where {' or '.join(parts)}"
 
 
 def manner(got: NDArray[Any], want: NDArray[Any]) -> str:
