@@ -69,10 +69,14 @@ def test_after_precompile_a_new_process_compiles_nothing(bench, ask):
     assert "cache hit" in next(one.detail for one in found.spent if one.stage == "build")
 
 
-def test_a_hit_does_not_load_the_driver(bench, ask):
+def test_a_hit_needs_no_child_until_a_file_is_touched_and_never_the_driver(bench, ask, plugin):
     find(bench, ask(14, "Quick"))
     bench.runner.pool.close()
     before = set(psutil.Process().children())
+    assert sources(find(bench, ask(14, "Quick"))) == {"Quick": "find-db"}
+    assert set(psutil.Process().children()) == before
+
+    (plugin / "twice.h").touch()
     assert sources(find(bench, ask(14, "Quick"))) == {"Quick": "find-db"}
     (child,) = set(psutil.Process().children()) - before
     assert not [one.path for one in child.memory_maps() if "opencl" in one.path.lower()]
@@ -81,7 +85,7 @@ def test_a_hit_does_not_load_the_driver(bench, ask):
 def test_a_changed_header_solver_or_version_invalidates(bench, ask, plugin, monkeypatch):
     query = ask(15, "Quick")
     find(bench, query)
-    header, code = plugin / "twice.h", plugin / "twice_plugin.py"
+    header, code, helper = (plugin / name for name in ("twice.h", "twice_plugin.py", "twice_sizes.py"))
 
     original = header.read_text()
     header.write_text(original.replace("2.0f", "3.0f"))
@@ -93,6 +97,7 @@ def test_a_changed_header_solver_or_version_invalidates(bench, ask, plugin, monk
     find(bench, query)
     for change in (
         lambda: code.write_text(code.read_text() + "# edited\n"),
+        lambda: helper.write_text(helper.read_text().replace("512", "1024")),
         lambda: monkeypatch.setenv("TWICE_VERSION", "2"),
     ):
         change()

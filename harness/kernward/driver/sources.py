@@ -1,20 +1,19 @@
 """An OpenCL C file with the headers that it may include, and a digest of them all.
 
-A find-db hit digests every kernel of its solvers, so paths are strings here and each file is read once.
+Find digests every kernel of its solvers, so paths are strings here and each file is read once.
 """
-# ruff: noqa: PTH116, PTH118, PTH120, PTH123
+# ruff: noqa: PTH118, PTH120, PTH123
 
 import functools
 import hashlib
 import os
 import re
-import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from kernward.model.errors import KernwardError
+from kernward.stores.stamps import Stamp, stamp_of
 
 MAX_SOURCE_BYTES = 64 << 20
 _HEADER_SUFFIXES = (".h", ".hpp", ".cl", ".clh", ".inc", ".inl")
@@ -23,13 +22,6 @@ _HEADER_OPTIONS = ("-i", "--i")
 _INCLUDE = re.compile(
     r'(?:#\s*|__has_|\.(?=include\s*"))include(?:_next)?[\s(]*(?:["<]([^">\n\0]+)[">]|[\w\\/])'
 )
-
-
-class _Stamp(NamedTuple):
-    identity: tuple[int, int]
-    modified: int
-    changed: int
-    size: int
 
 
 @dataclass(frozen=True)
@@ -52,10 +44,10 @@ class Source:
     """Changes with the text, a header or an option, and not with the place of the files."""
     complete: bool
     """False where a macro or an option names a header: the digest may then miss it."""
-    stamps: tuple[tuple[str, _Stamp | None], ...]
+    stamps: tuple[tuple[str, Stamp | None], ...]
 
     def is_current(self) -> bool:
-        return all(_stamp(path) == stamp for path, stamp in self.stamps)
+        return all(stamp_of(path) == stamp for path, stamp in self.stamps)
 
 
 _read_before: dict[tuple[Path, tuple[str, ...]], Source] = {}
@@ -74,7 +66,7 @@ def read_source(file: Path, options: Sequence[str]) -> Source:
     folders = (file.parent, *folders)
     digest = hashlib.sha256(repr(flags).encode())
     complete = not any(flag.startswith(_HEADER_OPTIONS) for flag in flags)
-    stamps = {str(file): _stamp(str(file))}
+    stamps = {str(file): stamp_of(str(file))}
     main = _read(str(file), stamps[str(file)])
     pending, seen = [(str(file), main)], set()
     while pending:
@@ -87,8 +79,8 @@ def read_source(file: Path, options: Sequence[str]) -> Source:
             for header, stamp in found.items():
                 # Which of the candidates exist counts too, or a rename could go unseen.
                 digest.update(b"+" if stamp else b"-")
-                if stamp and stamp.identity not in seen:
-                    seen.add(stamp.identity)
+                if stamp and (stamp.device, stamp.inode) not in seen:
+                    seen.add((stamp.device, stamp.inode))
                     pending.append((header, _read(header, stamp)))
     return Source(
         file=file,
@@ -112,30 +104,20 @@ def _split_options(options: Sequence[str]) -> tuple[tuple[Path, ...], tuple[str,
     return tuple(folders), tuple(flags)
 
 
-def _candidates(name: str, folders: Sequence[str]) -> dict[str, _Stamp | None]:
+def _candidates(name: str, folders: Sequence[str]) -> dict[str, Stamp | None]:
     """The files that an include may mean."""
     if name:
         paths = [os.path.join(folder, name) for folder in folders]
     else:
         listed = (path for folder in folders for path in sorted(Path(folder).glob("*")))
         paths = [str(path) for path in listed if path.suffix in _HEADER_SUFFIXES]
-    stamps = {path: _stamp(path) for path in dict.fromkeys(paths)}
+    stamps = {path: stamp_of(path) for path in dict.fromkeys(paths)}
     # Compilers also look in the working folder.
-    return stamps if any(stamps.values()) else stamps | {name: _stamp(name)}
-
-
-def _stamp(path: str) -> _Stamp | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    identity = status.st_dev, status.st_ino
-    regular = stat.S_ISREG(status.st_mode)
-    return _Stamp(identity, status.st_mtime_ns, status.st_ctime_ns, status.st_size) if regular else None
+    return stamps if any(stamps.values()) else stamps | {name: stamp_of(name)}
 
 
 @functools.lru_cache(maxsize=512)
-def _read(path: str, stamp: _Stamp | None) -> _File:
+def _read(path: str, stamp: Stamp | None) -> _File:
     if stamp and stamp.size > MAX_SOURCE_BYTES:
         raise KernwardError(f"{path}: larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB for source")
     try:

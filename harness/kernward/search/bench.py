@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 from kernward.entries.settings import is_setting
 from kernward.execute.protocol import Call, Job
@@ -17,6 +17,7 @@ from kernward.model.findings import Code, Finding, FindingError
 from kernward.search.clock import Clock, Stage
 from kernward.search.protocol import Attempt, Keep, Outline
 from kernward.search.queries import Query
+from kernward.search.recall import Recall, environment
 from kernward.stores import kernels
 from kernward.stores.database import Database, set_aside_since, target_name
 from kernward.stores.measurements import FIND, PERF, Measurement, Measurements
@@ -27,8 +28,8 @@ _HARMFUL = (Code.CRASH, Code.TIMEOUT, Code.OUT_OF_BOUNDS)
 class Bench:
     """Whatever a solver does to a child comes back as a finding, and the next call gets a new child.
 
-    `_started` holds the children that have loaded the plugins, and `_driving` those with an open device.
-    With `strict`, a store that cannot be used is an error.
+    `_started` holds the children that have loaded the plugins, with the environment of that time, and
+    `_driving` those with an open device. With `strict`, a store that cannot be used is an error.
     """
 
     def __init__(self, runner: Runner, device: Device, *, strict: bool = False) -> None:
@@ -37,7 +38,9 @@ class Bench:
         self.find_db, self.perf_db = (Measurements(self.target, name, strict=strict) for name in (FIND, PERF))
         self.kernel_db = Database(self.target, kernels.NAME, strict=strict)
         self.clock = Clock()
-        self._started, self._driving = WeakSet[Child](), WeakSet[Child]()
+        self._recall = Recall(self.target)
+        self._started: WeakKeyDictionary[Child, str] = WeakKeyDictionary()
+        self._driving: WeakSet[Child] = WeakSet()
 
     def require_writable(self) -> None:
         """On a strict bench, raise before work is done that could not be kept."""
@@ -70,6 +73,21 @@ class Bench:
                 return [Outline(findings=(error.finding,))]
             return [self.outlines(query, [case], checked=checked)[0] for case in cases]
 
+    def recalled_outlines(self, query: Query, cases: Sequence[Case]) -> list[Outline]:
+        """As `outlines`, but with no child where nothing has changed since the same was last asked."""
+        if not cases:
+            return []
+        solvers = [(case.solver, case.params, self._whereabouts(case.solver)) for case in cases]
+        limits, inherited = self._job(query, cases[0]).limits, environment()
+        question = repr(
+            (query.line, solvers, query.settings, query.entry.env, limits, self.device, inherited)
+        )
+        if (outlines := self._recall.get(question)) is None:
+            outlines = self.outlines(query, cases)
+            if self._started.get(self._child(query)) == inherited:
+                self._recall.put(question, outlines)
+        return outlines
+
     def attempt(self, query: Query, case: Case, keep: Keep, seconds: float | None = None) -> Attempt:
         """`seconds` shortens the time that a build, and the launches, may take."""
         try:
@@ -93,6 +111,10 @@ class Bench:
             self._drop_if_harmed(query, [error.finding])
             raise
 
+    def _whereabouts(self, solver: str) -> tuple[object, ...]:
+        module = sys.modules.get(type(self.registry.solver(solver)).__module__)
+        return self.registry.origin(solver), getattr(module, "__file__", None)
+
     def _job(self, query: Query, case: Case) -> Job:
         limits = query.entry.limits.tightened(self.runner.options.limits)
         return Job(case=case, settings=query.settings, limits=limits)
@@ -107,7 +129,7 @@ class Bench:
             with self.clock.stage(Stage.START):
                 if child not in self._started:
                     child.call(Call("kernward.search.child.outlines:start"))
-                    self._started.add(child)
+                    self._started[child] = environment()
                 if driver:
                     self.prove()
                     child.call(Call("kernward.search.child.attempts:start"))

@@ -32,7 +32,7 @@ def candidates(bench: Bench, query: Query) -> list[Candidate]:
     sound = [case for case in fitting if not case.finding]
     found += _tuned(bench, query, sound)
     plain = [case for case in sound if all(one.case.solver != case.solver for one in found)]
-    found += map(Candidate, plain, bench.outlines(query, plain))
+    found += map(Candidate, plain, bench.recalled_outlines(query, plain))
     return sorted(found, key=lambda one: _promise(bench.registry.solver(one.case.solver), one.outline))
 
 
@@ -73,7 +73,7 @@ def _tuned(bench: Bench, query: Query, cases: Sequence[Case]) -> Iterator[Candid
         for case in cases
         if case.solver in stored and declares(bench.registry.solver(case.solver), stored[case.solver].params)
     ]
-    for case, outline in zip(tuned, bench.outlines(query, tuned), strict=True):
+    for case, outline in zip(tuned, bench.recalled_outlines(query, tuned), strict=True):
         if holds(stored[case.solver], outline):
             yield Candidate(case, outline, stored[case.solver])
         else:

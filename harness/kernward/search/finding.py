@@ -27,7 +27,9 @@ def find(bench: Bench, query: Query, *, search: bool = False, keep: Keep = Keep.
 def precompile(bench: Bench, query: Query) -> FindResult:
     """Leave all that any later Find of the problem needs in the stores."""
     settings = replace(query.settings, find_mode="normal", find_all_solutions=True)
-    return find(bench, replace(query, settings=settings), keep=Keep.LOADED_BINARIES)
+    found = find(bench, replace(query, settings=settings), keep=Keep.LOADED_BINARIES)
+    candidates(bench, query)  # So that a Find with the caller's own settings can recall them.
+    return found
 
 
 class _Find:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from kernward.model.findings import Finding
+from kernward.stores.stamps import Stamp
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +16,8 @@ class Outline:
     """Empty where it could not be taken."""
     workspace_bytes: int = 0
     steps: int = 0
+    files: Mapping[str, Stamp | None] = field(default_factory=dict)
+    """The Python files and kernels that it came from, as they were then."""
     findings: tuple[Finding, ...] = ()
 
 

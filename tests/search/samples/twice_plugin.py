@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from twice_sizes import WORKSPACE
+
 import kernward as kw
 
 __version__ = os.environ.get("TWICE_VERSION", "1")
@@ -75,7 +77,7 @@ def kernward_operations():
 @kw.hookimpl
 def kernward_solvers():
     return [
-        Doubler("Quick", workspace=512),
+        Doubler("Quick", workspace=WORKSPACE),
         Doubler("Dawdling", spin=LONG),
         Doubler("Wrong", fault=1),
         Doubler("Overrun", fault=2),

@@ -10,10 +10,15 @@ from kernward.driver.sources import current_source
 from kernward.model.cases import Case
 from kernward.model.errors import KernwardError
 from kernward.model.kernels import Kernel
-from kernward.model.plans import Launch
+from kernward.model.plans import Launch, Plan
 from kernward.planning.workloads import Workload
 from kernward.plugins.registry import Registry
 from kernward.stores.kernels import compiler_variables
+from kernward.stores.stamps import Stamp, stamp_of
+
+_OURS = frozenset({"kernward", "__main__", *sys.stdlib_module_names})
+_variables = functools.cache(compiler_variables)
+_first_stamp = functools.cache(stamp_of)
 
 
 def fingerprint(registry: Registry, case: Case, workload: Workload) -> str:
@@ -33,31 +38,53 @@ def fingerprint(registry: Registry, case: Case, workload: Workload) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
+def files_behind(registry: Registry, solver: str, plan: Plan) -> dict[str, Stamp | None]:
+    """Every file that a fingerprint may have come from. Raises KernwardError if a kernel is unreadable."""
+    kernels = {launch.kernel for launch in plan.launches}
+    sources = (current_source(file, kernel.flags) for kernel in kernels for file in kernel.files)
+    return code_files(registry, solver) | {path: stamp for source in sources for path, stamp in source.stamps}
+
+
+def code_files(registry: Registry, solver: str) -> dict[str, Stamp | None]:
+    """The files of a solver's packages, and of any other module that it might use, as first seen."""
+    files = {str(file) for package in _packages(registry, solver) for file in _files_of(package)}
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        # An installed package is replaced whole, so its first file stands for the rest.
+        if file and name.partition(".")[0] not in _OURS and not ("." in name and "-packages/" in file):
+            files.add(file)
+    return {file: _first_stamp(file) for file in files}
+
+
 @functools.cache
-def code_digest(registry: Registry, name: str) -> str:
+def code_digest(registry: Registry, solver: str) -> str:
     """Of a solver's version, and the Python source of each package that it or its operation comes from.
 
     It is taken once, when the plugins have just been loaded: a later edit is not the code that runs.
     """
+    return f"{registry.origin(solver)} {' '.join(map(_source_digest, _packages(registry, solver)))}"
+
+
+def _packages(registry: Registry, name: str) -> list[str]:
     solver = registry.solver(name)
     classes = (*type(solver).__mro__, *type(registry.operation(solver.op)).__mro__)
-    packages = {one.__module__.partition(".")[0] for one in classes} - {"kernward", *sys.stdlib_module_names}
-    return f"{registry.origin(name)} {' '.join(map(_package, sorted(packages)))}"
+    return sorted({one.__module__.partition(".")[0] for one in classes} - _OURS)
 
 
 @functools.cache
-def _package(name: str) -> str:
-    module, digest = sys.modules.get(name), hashlib.sha256()
-    files = [
-        file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))
-    ]
-    for file in files or [Path(getattr(module, "__file__", None) or "")]:
-        if file.is_file():
-            digest.update(hashlib.sha256(file.read_bytes()).digest())
-    return digest.hexdigest()
+def _files_of(package: str) -> list[Path]:
+    module = sys.modules.get(package)
+    files = [file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*"))]
+    files = files or [Path(getattr(module, "__file__", None) or "")]
+    return [file for file in files if file.parent.name != "__pycache__" and file.is_file()]
 
 
-_variables = functools.cache(compiler_variables)
+@functools.cache
+def _source_digest(package: str) -> str:
+    digests = (
+        hashlib.sha256(file.read_bytes()).digest() for file in _files_of(package) if file.suffix == ".py"
+    )
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
 def _fields(values: Iterable[object]) -> list[tuple[object, ...]]:

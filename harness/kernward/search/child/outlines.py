@@ -1,4 +1,4 @@
-"""What a child can say of solvers without the driver. A find-db hit needs nothing else."""
+"""What a child can say of solvers without the driver."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,12 +11,13 @@ from kernward.model.phases import Phase
 from kernward.model.types import element_type
 from kernward.planning.targets import limits_for, target_for
 from kernward.planning.workloads import Workload, plan_case
-from kernward.search.child.fingerprints import code_digest, fingerprint
+from kernward.search.child.fingerprints import code_digest, code_files, files_behind, fingerprint
 from kernward.search.protocol import Outline
 
 
 def start(session: Session) -> None:
     for name in session.registry.solvers:
+        code_files(session.registry, name)
         code_digest(session.registry, name)
 
 
@@ -42,4 +43,6 @@ def _outline(session: Session, job: Job, checked: bool) -> Outline:
     except FindingError as error:
         return Outline(findings=(error.finding,))
     findings = errors(check(session, replace(job, compile=False), workload).findings) if checked else ()
-    return replace(outline_of(session, job, workload), findings=findings)
+    outline = outline_of(session, job, workload)
+    files = files_behind(session.registry, job.case.solver, workload.plan) if outline.fingerprint else {}
+    return replace(outline, findings=findings, files=files)

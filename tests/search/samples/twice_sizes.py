@@ -1,0 +1,3 @@
+"""A module that the plugin's plans depend on, outside its package."""
+
+WORKSPACE = 512
