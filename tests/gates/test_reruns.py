@@ -8,14 +8,14 @@ import os
 from pathlib import Path
 
 def wrong_at_first(name, times):
-    def reference(arguments):
+    def reference(x):
         log = Path(__file__).with_name(f"{name}.log")
         with log.open("a") as stream:
-            print(os.getpid(), arguments["x"].tobytes().hex(), file=stream)
+            print(os.getpid(), x.tobytes().hex(), file=stream)
         early = len(log.read_text().splitlines()) <= times
         if early and name == "crashing":
             os.abort()
-        return {"y": arguments["x"] + early}
+        return {"y": x + early}
     return reference
 
 twice = wrong_at_first("twice", 2)

@@ -6,7 +6,7 @@ from pathlib import Path
 from kernward.cli.main import Exit
 from kernward.model.errors import KernwardError
 from kernward.reports.comparison_text import comparison_lines
-from kernward.reports.destinations import destination, writing
+from kernward.reports.destinations import destination
 from kernward.reports.merging import Part, merge
 from kernward.reports.problems import problems
 from kernward.reports.results_file import read_results, write_results
@@ -35,8 +35,7 @@ def run(args: argparse.Namespace) -> Exit:
     if page:
         from kernward.reports.page import write_page
 
-        with writing(page):
-            write_page(page, record, found)
+        write_page(page, record, found)
     lines = list(summary_lines(record.results, args.verbose))
     if record.comparison:
         lines += comparison_lines(record.comparison, args.verbose)

@@ -16,10 +16,10 @@ from kernward.pytest_plugin.items import CaseItem, results_of
 from kernward.pytest_plugin.junit import JUnitProperties
 from kernward.pytest_plugin.run import Run, usage_errors
 from kernward.pytest_plugin.sharding import Sharding
-from kernward.pytest_plugin.stand_ins import StandIns
+from kernward.pytest_plugin.stand_ins import StandIns, gist
 from kernward.reports.comparing import compare, nothing_compared
 from kernward.reports.comparison_text import comparison_lines
-from kernward.reports.destinations import destination, writing
+from kernward.reports.destinations import destination
 from kernward.reports.problems import problems
 from kernward.reports.provenance import new_record
 from kernward.reports.results_file import GrowingFile, write_results
@@ -118,7 +118,7 @@ class Recording:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._errors.append(f"{report.nodeid} could not be collected: {_gist(report)}")
+            self._errors.append(f"{report.nodeid} could not be collected: {gist(report)}")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if not self._head:
@@ -130,7 +130,7 @@ class Recording:
         elif report.passed and report.when == "call":
             self._selected.pop(report.nodeid, None)  # Another plugin's test of a TOML file.
         if report.failed and not any(result.outcome is Outcome.FAILED for result in results):
-            self._errors.append(f"{report.nodeid} failed: {_gist(report)}")
+            self._errors.append(f"{report.nodeid} failed: {gist(report)}")
         if self._growing:
             with self._surviving():
                 self._growing.add(results)
@@ -201,8 +201,7 @@ class Recording:
     def _write_page(self, path: Path, record: RunRecord) -> None:
         from kernward.reports.page import write_page
 
-        with writing(path):
-            write_page(path, record, problems(record, self._run.option.kw_require_all))
+        write_page(path, record, problems(record, self._run.option.kw_require_all))
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:
@@ -212,11 +211,3 @@ class Recording:
         except KernwardError as error:
             self._own_errors.append(str(error))
             self._stop_file()
-
-
-def _gist(report: pytest.CollectReport | pytest.TestReport) -> str:
-    """The line that says what went wrong. A traceback stays out: it can show the machine's environment."""
-    if crash := getattr(report.longrepr, "reprcrash", None):
-        return f"{Path(crash.path).name}, line {crash.lineno}"
-    lines = report.longreprtext.strip().splitlines() or [""]
-    return next((line[1:].strip() for line in reversed(lines) if line.startswith("E  ")), lines[0])[:500]

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -51,4 +52,12 @@ class StandIns:
 def _reason(report: pytest.TestReport) -> str:
     if isinstance(report.longrepr, tuple):
         return report.longrepr[2].removeprefix("Skipped: ")
-    return report.longreprtext
+    return f"it ended without a result: {gist(report)}" if report.failed else gist(report)
+
+
+def gist(report: pytest.CollectReport | pytest.TestReport) -> str:
+    """The line that says what went wrong. A traceback stays out: it can show the machine's environment."""
+    if crash := getattr(report.longrepr, "reprcrash", None):
+        return f"{Path(crash.path).name}, line {crash.lineno}"
+    lines = report.longreprtext.strip().splitlines() or [""]
+    return next((line[1:].strip() for line in reversed(lines) if line.startswith("E  ")), lines[0])[:500]
