@@ -11,9 +11,9 @@ from kernward.commands.step import observe_command
 from kernward.entries.limits import named_limits
 from kernward.entries.settings import is_setting, parse_settings
 from kernward.entries.words import split_words
-from kernward.execute.discovery import discover, discover_sanitizer, select
+from kernward.execute.discovery import chosen_devices
 from kernward.execute.runner import Runner, RunOptions
-from kernward.model.devices import Device, Limits
+from kernward.model.devices import Limits
 from kernward.model.errors import KernwardError
 from kernward.plugins.registry import Registry, load_registry
 from kernward.readers.errors import printable
@@ -60,6 +60,8 @@ def run(args: argparse.Namespace) -> Exit:
         args = args.parser.parse_args(split_words(args.case[0]), args)
     if not 0 < args.budget < math.inf:
         raise KernwardError(f"--budget: {args.budget:g} is not a number of seconds above 0")
+    if args.sanitize and args.device:
+        raise KernwardError("--sanitize runs on Oclgrind, so it cannot be given with --device")
     id = _case_id(args.case)
     registry = load_registry()
     settings = _take_settings(registry)
@@ -69,7 +71,8 @@ def run(args: argparse.Namespace) -> Exit:
         check_only=args.check_only,
         limits=named_limits(args.limits) if args.limits else Limits(),
     )
-    with Runner(_devices(args), registry, options) as runner:
+    devices = chosen_devices(args.device or (), sanitize=args.sanitize, check_only=args.check_only)
+    with Runner(devices, registry, options) as runner:
         text = Shrinker(case, runner, settings, _say).shrink(args.budget)
     sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()
@@ -101,15 +104,6 @@ def _take_settings(registry: Registry) -> dict[str, str]:
         if value and not parsed.only_solvers and not parsed.disabled_families:
             taken[name] = value
     return taken
-
-
-def _devices(args: argparse.Namespace) -> list[Device]:
-    if args.sanitize:
-        if args.device:
-            raise KernwardError("--sanitize runs on Oclgrind, so it cannot be given with --device")
-        return [discover_sanitizer()]
-    present = discover()
-    return select(present, args.device or ()) if present or args.device or not args.check_only else []
 
 
 def _say(message: str) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from kernward.entries.nodes import Node, Table
-from kernward.entries.settings import own_name, parse_settings
+from kernward.entries.settings import heeded, own_name, parse_settings
 from kernward.model.devices import DEVICE_TYPES, Requires
 from kernward.model.entries import Expectation, Tolerance
 from kernward.model.errors import nearest, unknown
@@ -59,7 +59,7 @@ def merged_env(tables: Iterable[Node]) -> Table:
     return merged
 
 
-def read_env(variables: Table, registry: Registry) -> dict[str, str]:
+def read_env(variables: Table, registry: Registry, *, is_command: bool = False) -> dict[str, str]:
     env = {}
     for name, node in variables.items():
         if not re.fullmatch(r"[^=\s\0]+", name):
@@ -68,7 +68,7 @@ def read_env(variables: Table, registry: Registry) -> dict[str, str]:
             raise node.expected("a string, a number or a boolean")
         env[name] = str(int(node.value)) if isinstance(node.value, bool) else node.word()
         with node.blamed():
-            parse_settings({name: env[name]}, registry)
+            parse_settings(heeded({name: env[name]}, is_command=is_command), registry)
     return env
 
 

@@ -101,6 +101,11 @@ def is_setting(name: str) -> bool:
     return own_name(name).startswith("KERNWARD_") and name not in _OF_THE_PROCESS
 
 
+def heeded(env: Mapping[str, str], *, is_command: bool) -> Mapping[str, str]:
+    """The part of an entry's env that Kernward reads. A command's MIOpen variables are its program's."""
+    return {name: text for name, text in env.items() if name not in _MIOPEN_NAMES} if is_command else env
+
+
 def parse_settings(env: Mapping[str, str], registry: Registry) -> Settings:
     """The settings in an environment. Where it has both names of one, Kernward's wins."""
     return case_settings({}, env, registry)

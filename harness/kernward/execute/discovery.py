@@ -43,6 +43,14 @@ def _listed(env: Mapping[str, str]) -> list[Device]:
     return devices
 
 
+def chosen_devices(specs: Sequence[str], *, sanitize: bool, check_only: bool) -> list[Device]:
+    """This machine's devices for a run with these options. Only one that launches nothing may have none."""
+    if sanitize:
+        return [discover_sanitizer()]
+    present = discover()
+    return select(present, specs) if present or specs or not check_only else []
+
+
 def select(devices: Sequence[Device], specs: Sequence[str] = ()) -> list[Device]:
     """The devices that the specs name, or by default all GPUs, else the first CPU. No match is an error."""
     if not devices:

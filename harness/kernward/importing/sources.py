@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from kernward.entries.document import decode_text as decode
+from kernward.entries.document import decode_text
 from kernward.importing import cmake_syntax, cmake_tests
 from kernward.importing.api_log import read_calls
 from kernward.importing.db_keys import read_keys
@@ -48,7 +48,7 @@ def read_text(path: str) -> str:
         raise KernwardError(
             f"{name}: is an SQLite database; only the text form of a database can be imported"
         )
-    if "\0" in (text := decode(data)):
+    if "\0" in (text := decode_text(data)):
         raise KernwardError(f"{name}: is not a text file")
     return text
 
