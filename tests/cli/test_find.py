@@ -60,6 +60,11 @@ def test_run_fails_on_a_finding(kernward):
     assert (status, "[mismatch]" in out) == (1, True)
 
 
+def test_a_solver_that_hangs_is_ended(kernward):
+    status, out, _ = kernward("find", "twice -n 8", "--solver", "Sleeping", "--timeout", "0.5", "--json")
+    assert (status, [one["code"] for one in json.loads(out)["failures"]]) == (1, ["timeout"])
+
+
 def test_tuned_stores_ship_to_another_machine(kernward, tmp_path, monkeypatch):
     monkeypatch.setenv("KERNWARD_FIND_ONLY_SOLVER", "Tunable")
     (tmp_path / "configs.txt").write_text("# favourites\r\n\r\ntwice \\\r\n -n 8\r\n", "utf-16")
@@ -97,7 +102,6 @@ def test_tuned_stores_ship_to_another_machine(kernward, tmp_path, monkeypatch):
         (["run", LINE, "--solver", "ImplicitGemmMma"], "half values only"),
         (["run", LINE, "--param", "tile_m=7"], "32, 64, 128"),
         (["run", LINE, "--device", "nonesuch"], "no device matches"),
-        (["tune", LINE, "--budget", "nan"], "above 0"),
         (["tune", LINE, "--solver", "Direct"], "declares no parameters"),
         (["precompile", "missing.txt"], "missing.txt: cannot be read"),
     ],

@@ -41,9 +41,9 @@ def use(tmp_path, cpu):
     """Use a kernel in a new process: its signatures, what it wrote, and the number of compiles."""
     (tmp_path / "probe.py").write_text(PROBE)
 
-    def run(name="k.cl", launch=True, save=False, env=None):
+    def run(name="k.cl", launch=True, save=False, env=None, device=cpu):
         (tmp_path / name).write_text(SOURCE)
-        with Child(cpu, {"PYTHONPATH": str(tmp_path), **(env or {})}) as child:
+        with Child(device, {"PYTHONPATH": str(tmp_path), **(env or {})}) as child:
             return child.call(Call("probe:use", (tmp_path / name, launch, save)))
 
     return run
@@ -61,6 +61,14 @@ def test_signatures_and_binaries_outlive_a_process(use, cpu, tmp_path):
     assert use(launch=False) == (fresh, 0, 0)
     assert use()[1:] == (1, 1)
     assert use()[1:] == (1, 0)
+
+
+def test_another_driver_stores_its_binary_at_once_and_does_without_a_store(use, cpu, home):
+    other = replace(cpu, vendor="other", platform="other")
+    assert [use(device=other)[1:] for _ in range(2)] == [(1, 1), (1, 0)]
+    (home / "stores").rename(home / "gone")
+    (home / "stores").write_text("not a folder")
+    assert use(device=other)[1:] == (1, 1)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import argparse
 import json
 from collections.abc import Mapping
 
-from kernward.cli.lines import add_line, line_of, open_bench
+from kernward.cli.lines import add_line, open_bench, queries_of
 from kernward.cli.main import Exit
 from kernward.cli.tables import print_table
 from kernward.execute.log import Log
@@ -14,7 +14,6 @@ from kernward.reports.records import to_record
 from kernward.reports.text import counted
 from kernward.search.candidates import none_applies
 from kernward.search.finding import find
-from kernward.search.queries import queries_for_line
 from kernward.search.results import FindResult
 
 
@@ -30,8 +29,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     registry = load_registry()
-    line = line_of(args, registry)
-    queries = queries_for_line(line, registry, args.op, args.solver)
+    queries = queries_of(args, registry)
     results = []
     with open_bench(registry, args.device) as bench:
         for query in queries:

@@ -1,10 +1,12 @@
 """What the commands that take a problem's command line share: its arguments, its reading and its device."""
 
 import argparse
+import math
 import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from kernward.cases.collect import cases_for_line
 from kernward.execute.discovery import discover, select
@@ -12,12 +14,20 @@ from kernward.execute.runner import Runner
 from kernward.importing.carrying import carry
 from kernward.importing.found import DRIVER, Invocation
 from kernward.importing.sources import find_cases
+from kernward.model.cases import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
 from kernward.plugins.registry import Registry
 from kernward.search.bench import Bench
+from kernward.search.queries import Query, queries_for_line
 
 AddOptions = Callable[[argparse.ArgumentParser], None]
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return float(text)
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -34,13 +44,26 @@ def add_line(parser: argparse.ArgumentParser, add_options: AddOptions) -> None:
             "--solver", action="append", default=[], metavar="NAME", help="only these; repeatable"
         )
         one.add_argument("--op", help="the operation, where the line does not name it")
+        one.add_argument(
+            "--timeout", type=seconds, metavar="SECONDS", help="for one solver's run (default: 300)"
+        )
         add_device(one)
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="LINE", help="a command line, as pasted")
     parser.set_defaults(trailing=trailing)
     parser.usage = "%(prog)s [options] LINE"
 
 
-def line_of(args: argparse.Namespace, registry: Registry) -> str:
+def cases_of(args: argparse.Namespace, registry: Registry) -> list[Case]:
+    cases = cases_for_line(_line_of(args, registry), registry, args.op)
+    return [replace(case, entry=replace(case.entry, timeout=args.timeout)) for case in cases]
+
+
+def queries_of(args: argparse.Namespace, registry: Registry) -> list[Query]:
+    queries = queries_for_line(_line_of(args, registry), registry, args.op, args.solver)
+    return [replace(query, entry=replace(query.entry, timeout=args.timeout)) for query in queries]
+
+
+def _line_of(args: argparse.Namespace, registry: Registry) -> str:
     """The plain line. The options that followed it go into `args`."""
     words = [word for word in args.trailing.parse_known_args(args.words, args)[1] if word != "--"]
     if not words:

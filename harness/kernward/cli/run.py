@@ -7,10 +7,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kernward.cases.collect import cases_for_line
 from kernward.cases.solvers import read_params
 from kernward.cli.find import spelled
-from kernward.cli.lines import add_line, line_of, open_bench
+from kernward.cli.lines import add_line, cases_of, open_bench
 from kernward.cli.main import Exit
 from kernward.entries.nodes import Node, NodeError
 from kernward.entries.settings import case_settings, switched_off
@@ -42,8 +41,8 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     registry = load_registry()
-    cases = _chosen(cases_for_line(line_of(args, registry), registry, args.op), args.solver, registry)
-    cases = _with_params(cases, args.param, registry)
+    cases = cases_of(args, registry)
+    cases = _with_params(_chosen(cases, args.solver, registry), args.param, registry)
     results, records = [], []
     with open_bench(registry, args.device) as bench:
         bench.prove()

@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import math
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kernward.cli.find import spelled
-from kernward.cli.lines import add_line, line_of, open_bench
+from kernward.cli.lines import add_line, open_bench, queries_of, seconds
 from kernward.cli.main import Exit
 from kernward.model.errors import KernwardError
 from kernward.plugins.registry import load_registry
@@ -16,7 +15,7 @@ from kernward.reports.records import to_record
 from kernward.reports.text import counted
 from kernward.search.bench import Bench
 from kernward.search.candidates import Candidate, candidates, failure_of, left_out
-from kernward.search.queries import Query, queries_for_line
+from kernward.search.queries import Query
 from kernward.search.tuning import Tuning, tune
 
 DEFAULT_BUDGET = 60.0
@@ -29,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def _add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--budget",
-        type=float,
+        type=seconds,
         default=DEFAULT_BUDGET,
         metavar="SECONDS",
         help=f"for all the line's directions and solvers together (default: {DEFAULT_BUDGET:g})",
@@ -39,9 +38,7 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     registry = load_registry()
-    queries = queries_for_line(line_of(args, registry), registry, args.op, args.solver)
-    if not 0 < args.budget < math.inf:
-        raise KernwardError(f"--budget takes a number of seconds above 0, not {args.budget:g}")
+    queries = queries_of(args, registry)
     rows = []
     with open_bench(registry, args.device, strict=True) as bench:
         bench.require_writable()

@@ -61,17 +61,19 @@ class Bench:
         """Open the device now, and not within the first call that needs it."""
         self._ready(query, driver=True)
 
-    def outlines(self, query: Query, cases: Sequence[Case], *, checked: bool = False) -> list[Outline]:
+    def outlines(
+        self, query: Query, cases: Sequence[Case], *, checked: bool = False, seconds: float | None = None
+    ) -> list[Outline]:
         """With `checked`, each plan is held to its declarations too. The driver is not started."""
         if not cases:
             return []
         jobs = [self._job(query, case) for case in cases]
         try:
-            return list(self._call(query, "outlines:outlines", jobs, checked, driver=False))
+            return list(self._call(query, "outlines:outlines", jobs, checked, driver=False, most=seconds))
         except FindingError as error:
             if len(cases) == 1:
                 return [Outline(findings=(error.finding,))]
-            return [self.outlines(query, [case], checked=checked)[0] for case in cases]
+            return [self.outlines(query, [case], checked=checked, seconds=seconds)[0] for case in cases]
 
     def recalled_outlines(self, query: Query, cases: Sequence[Case]) -> list[Outline]:
         """As `outlines`, but with no child where nothing has changed since the same was last asked."""

@@ -17,6 +17,8 @@ from kernward.search.queries import Query
 from kernward.search.results import Failure
 from kernward.stores.measurements import Measurement
 
+_PATIENCE = 30.0
+"""The fewest seconds after which a choice counts as hung."""
 _MARGIN = 0.98
 """A challenger must be this much faster, or noise would choose among equals."""
 
@@ -41,14 +43,19 @@ def tune(bench: Bench, query: Query, case: Case, budget: float) -> Tuning:
     """Search for `budget` seconds, and store the best. The solver's own choice is always measured."""
     search = _Search(bench, query, replace(case, params={}))
     bench.start(query)
-    deadline = time.monotonic() + budget
+    started = time.monotonic()
     default = search.consider({}, None)
+    # Or one choice that hangs would use up the budget of all the others.
+    patience = max(_PATIENCE, 10 * (time.monotonic() - started))
     complete = not default.skipped
     if complete:
         tunables = bench.registry.solver(case.solver).tunables
         for params in proposals(tunables, lambda: search.best.params if search.best else {}):
-            left = deadline - time.monotonic()
-            if left <= 0 or search.consider(params, left) is _OUT_OF_TIME:
+            left = started + budget - time.monotonic()
+            if (
+                left <= 0
+                or search.consider(params, min(left, patience), last=left < patience) is _OUT_OF_TIME
+            ):
                 complete = False
                 break
     search.store()
@@ -94,14 +101,15 @@ class _Search:
         self.verified = 0
         self.rejected: list[Failure] = []
 
-    def consider(self, params: Params, seconds: float | None) -> Attempt:
-        case, started = replace(self._case, params=params), time.monotonic()
-        if not (self._is_new(frozenset(params.items())) and self._is_new_plan(case)):
+    def consider(self, params: Params, seconds: float | None, *, last: bool = False) -> Attempt:
+        """`last` says that `seconds` is the rest of the budget, so that taking longer is no fault."""
+        case = replace(self._case, params=params)
+        if not (self._is_new(frozenset(params.items())) and self._is_new_plan(case, seconds)):
             return Attempt()
         attempt = self._bench.attempt(self._query, case, Keep.NOTHING, seconds)
         self._bench.clock.count(case.solver, attempt.compiles)
         if attempt.findings:
-            if seconds and attempt.findings[0].code is Code.TIMEOUT and time.monotonic() - started >= seconds:
+            if last and attempt.findings[0].code is Code.TIMEOUT:
                 return _OUT_OF_TIME
             self.rejected.append(failure_of(case, attempt.findings))
         elif attempt.time_ms is not None:
@@ -125,8 +133,8 @@ class _Search:
             else:
                 store.delete(self._query.key, self._case.solver)
 
-    def _is_new_plan(self, case: Case) -> bool:
-        fingerprint = self._bench.outlines(self._query, [case])[0].fingerprint
+    def _is_new_plan(self, case: Case, seconds: float | None) -> bool:
+        fingerprint = self._bench.outlines(self._query, [case], seconds=seconds)[0].fingerprint
         return not fingerprint or self._is_new(fingerprint)
 
     def _is_new(self, mark: object) -> bool:

@@ -1,6 +1,7 @@
 """y = 2 x, with a solver for each way to be quick, slow or broken."""
 
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,6 +57,8 @@ class Doubler(kw.Solver):
         values = {"spin": 0, "fault": 0, **self.defaults, **request.params}
         if values["fault"] == "exit":
             os._exit(3)
+        if values["fault"] == "sleep":
+            time.sleep(3600)
         if values["fault"] == "raise":
             raise ValueError("no plan today")
         workspace, n = values.pop("workspace", 0), request.problem.n
@@ -83,6 +86,7 @@ def kernward_solvers():
         Doubler("Overrun", fault=2),
         Doubler("Gappy", fault=3),
         Doubler("Exiting", fault="exit"),
+        Doubler("Sleeping", fault="sleep"),
         Doubler("Raising", fault="raise"),
         Doubler("Extra", extra=1),
         Doubler("Tunable", tunables={"spin": (LONG, 0)}, spin=LONG),

@@ -4,13 +4,16 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 
+from kernward.driver.buffers import Memory
+from kernward.driver.context import Context
+from kernward.driver.launching import Executable
 from kernward.driver.programs import Tally
 from kernward.driver.sources import current_source
 from kernward.execute.child import running
-from kernward.execute.child.checking import CannotRun, Checked, plan_and_check
+from kernward.execute.child.checking import CannotRun, plan_and_check
 from kernward.execute.child.logs import log_job
 from kernward.execute.child.session import Session
 from kernward.execute.child.timing import device_times, filled, footprint
@@ -31,37 +34,48 @@ _LONG_MS = 250.0
 
 
 class _WatchedLedger(Ledger):
-    """`waited` is the time spent behind other processes, which is not Find's own."""
+    """`waited` is the time spent behind other processes, which is not Find's own.
+
+    An attempt holds the whole device, so while `_holding`, a further hold has nothing to ask for.
+    """
 
     waited = 0.0
+    _holding = False
 
     @contextmanager
     def hold(self, size: int, waiting: Callable[[], AbstractContextManager[None]]) -> Iterator[None]:
-        asked = time.perf_counter()
-        with super().hold(size, waiting):
+        asked, nested = time.perf_counter(), self._holding
+        with nullcontext() if nested else super().hold(size, waiting):
             self.waited += time.perf_counter() - asked
-            yield
+            self._holding = True
+            try:
+                yield
+            finally:
+                self._holding = nested
 
 
 class _Stopwatch:
-    """Seconds by stage. Builds and waits happen inside other stages, and are taken out of them."""
+    """Seconds by stage. Builds, waits and inner stages are taken out of the stage that they happen in."""
 
     def __init__(self, session: Session) -> None:
         assert isinstance(session.ledger, _WatchedLedger)
-        self._ledger = session.ledger
+        self._ledger, self._waited_before = session.ledger, session.ledger.waited
+        self._stages: defaultdict[str, float] = defaultdict(float)
         self.tally = session.context.programs.tally = Tally()
-        self.seconds: defaultdict[str, float] = defaultdict(float)
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        waited = self._ledger.waited - self._waited_before
+        return {**self._stages, Stage.BUILD: self.tally.seconds, Stage.WAIT: waited}
 
     @contextmanager
     def stage(self, stage: Stage) -> Iterator[None]:
-        started, built, waited = time.perf_counter(), self.tally.seconds, self._ledger.waited
+        started, booked = time.perf_counter(), sum(self.seconds.values())
         try:
             yield
         finally:
-            building, waiting = self.tally.seconds - built, self._ledger.waited - waited
-            self.seconds[Stage.BUILD] += building
-            self.seconds[Stage.WAIT] += waiting
-            self.seconds[stage] += time.perf_counter() - started - building - waiting
+            inside = sum(self.seconds.values()) - booked
+            self._stages[stage] += time.perf_counter() - started - inside
 
 
 def start(session: Session) -> None:
@@ -72,7 +86,8 @@ def start(session: Session) -> None:
 def attempt(session: Session, job: Job, keep: Keep) -> Attempt:
     watch = _Stopwatch(session)
     try:
-        result = _attempt(session, job, watch)
+        with watch.stage(Stage.VERIFY):
+            result = _attempt(session, job, watch)
     except CannotRun as reason:
         result = Attempt(skipped=str(reason))
     except FindingError as error:
@@ -83,7 +98,7 @@ def attempt(session: Session, job: Job, keep: Keep) -> Attempt:
                 session.context.programs.save_binary(source)
                 if keep is Keep.LOADED_BINARIES:
                     session.context.programs.rehearse(source)
-    return replace(result, compiles=watch.tally.compiles, seconds=dict(watch.seconds))
+    return replace(result, compiles=watch.tally.compiles, seconds=watch.seconds)
 
 
 def without_binary(session: Session, job: Job) -> list[str]:
@@ -98,29 +113,23 @@ def without_binary(session: Session, job: Job) -> list[str]:
 
 
 def _attempt(session: Session, job: Job, watch: _Stopwatch) -> Attempt:
-    with watch.stage(Stage.VERIFY):
-        checked = plan_and_check(session, job)
-        log_job(session, job, checked.workload.plan)
-        outline = outline_of(session, job, checked.workload)
-        if faults := errors(checked.findings) or errors(running.run(session, job, checked).findings):
-            return Attempt(findings=faults)
-    return Attempt(outline=outline, time_ms=_time(session, checked, watch))
-
-
-def _time(session: Session, checked: Checked, watch: _Stopwatch) -> float:
-    context = session.context
+    checked = plan_and_check(session, job)
+    log_job(session, job, checked.workload.plan)
+    outline = outline_of(session, job, checked.workload)
+    if faults := errors(checked.findings):
+        return Attempt(findings=faults)
     trial = Trial(tensors=checked.workload.tensors, executable=checked.load(session), seed=0)
-    with (
-        watch.stage(Stage.COPY),
-        running.reserve(session, footprint(trial), alone=True),
-        filled(context, trial) as memory,
-    ):
-        started = time.perf_counter()
-        times = device_times(context, trial.executable, memory, 1)
-        if times[0] < _LONG_MS:
-            repeats = min(max(int(_TIMED_MS / max(times[0], 1e-6)), _FEWEST_REPEATS), _MOST_REPEATS)
-            times = device_times(context, trial.executable, memory, repeats)
-        ran = time.perf_counter() - started
-    watch.seconds[Stage.COPY] -= ran
-    watch.seconds[Stage.RUN] += ran
-    return statistics.median(times)
+    # Alone for the verification too, or other workers' kernels would count against a Find's budget.
+    with running.reserve(session, footprint(trial), alone=True):
+        if faults := errors(running.run(session, job, checked).findings):
+            return Attempt(findings=faults)
+        with watch.stage(Stage.COPY), filled(session.context, trial) as memory, watch.stage(Stage.RUN):
+            return Attempt(outline=outline, time_ms=_median_time(session.context, trial.executable, memory))
+
+
+def _median_time(context: Context, executable: Executable, memory: Memory) -> float:
+    (first,) = device_times(context, executable, memory, 1)
+    if first >= _LONG_MS:
+        return first
+    repeats = min(max(int(_TIMED_MS / max(first, 1e-6)), _FEWEST_REPEATS), _MOST_REPEATS)
+    return statistics.median(device_times(context, executable, memory, repeats))
