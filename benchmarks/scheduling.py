@@ -94,17 +94,23 @@ global = [1]
 args = [{{ type = "int*", access = "out", size = 1, want = [2] }}]
 """
 # With no entry file in sight the controller is left to xdist, and each worker finds its device itself.
+# That controller loads nothing of Kernward and prints no summary, so it starts sooner.
 _STOCK = "import kernward.pytest_plugin as plugin\nplugin.has_entry_files = lambda config: False\n"
 _CONTROLLER = """import os, time
 
+marks = []
+
+def pytest_runtest_logfinish():
+    marks.append((time.perf_counter(), time.process_time()))
+
 def pytest_unconfigure():
     if "PYTEST_XDIST_WORKER" not in os.environ:
-        print("controller", time.process_time())
+        print(*((last - first) / len(marks) * 1e3 for first, last in zip(marks[0], marks[-1])))
 """
 
 
 def overhead(cases: int, repeats: int) -> None:
-    times: dict[str, list[tuple[float, float, float]]] = {"kernward": [], "xdist": []}
+    times: dict[str, list[tuple[float, ...]]] = {"kernward": [], "xdist": []}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "fill.cl").write_text("__kernel void fill(__global int* y) { y[0] = 2; }")
@@ -114,14 +120,15 @@ def overhead(cases: int, repeats: int) -> None:
                 (folder / "conftest.py").write_text(_CONTROLLER + _STOCK * (scheduler == "xdist"))
                 measured.append(_timed_run(folder))
     for scheduler, measured in times.items():
-        wall, used, controller = map(statistics.median, zip(*measured[1:], strict=True))
+        wall, used, each, controller = map(statistics.median, zip(*measured[1:], strict=True))
         print(
             f"{scheduler:9} {wall:.2f} s wall, "
-            f"{used:.2f} s of processor, {controller:.2f} s in the controller"
+            f"{used:.2f} s of processor; from the first report "
+            f"to the last, {each:.2f} ms a case, and {controller:.2f} ms of the controller's processor"
         )
 
 
-def _timed_run(folder: Path) -> tuple[float, float, float]:
+def _timed_run(folder: Path) -> tuple[float, ...]:
     before, started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
     out = subprocess.check_output(
         [sys.executable, "-m", "pytest", "-q", "-n", "2", "tiny.toml"],
@@ -130,7 +137,7 @@ def _timed_run(folder: Path) -> tuple[float, float, float]:
         text=True,
     )
     used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return time.perf_counter() - started, used, float(out.split()[-1])
+    return time.perf_counter() - started, used, *map(float, out.split()[-2:])
 
 
 def main() -> None:

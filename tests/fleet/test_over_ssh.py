@@ -1,6 +1,7 @@
 """A fleet of real sshd servers, at work and refused."""
 
 import json
+import os
 import sys
 
 import numpy as np
@@ -157,6 +158,7 @@ def test_plain_tx(site, server):
     ssh = server.ssh().replace(f"'{server.key}'", str(site.root / "key"))
     (site.root / "key").symlink_to(server.key)
     spec = f"ssh={ssh}//python={sys.executable}//env:KERNWARD_HOME={site.root}/home"
+    spec += f"//env:PYTHONPATH={os.environ.get('PYTHONPATH', '')}"
     finished = site.pytest("regressions/all.toml", "--tx", spec, "--kw-check-only")
     assert finished.status == 0
     assert [results[0]["node"] for _, results in site.reports().values()] == ["127.0.0.1"] * 2

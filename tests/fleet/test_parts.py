@@ -10,11 +10,12 @@ import pytest
 from rich.console import Console
 
 from kernward.fleet import absences, cargo, durations
+from kernward.fleet.board import Board
 from kernward.fleet.demands import Demand
 from kernward.fleet.hosts import Fleet, State, differences
 from kernward.fleet.link import command_for
 from kernward.fleet.nodes import Node, Roster, read_roster
-from kernward.fleet.progress import Board, DeviceState, Lines, Snapshot
+from kernward.fleet.progress import DeviceState, Lines, Snapshot
 from kernward.fleet.references import add_entry_file
 from kernward.fleet.specs import roster_of
 from kernward.model.devices import Requires

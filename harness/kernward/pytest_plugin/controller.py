@@ -113,16 +113,6 @@ class Controller(DSession):  # type: ignore[misc]
     def worker_said(self, worker: Worker, word: str, details: tuple[Any, ...]) -> None:
         getattr(self._dispatch, word)(worker, *details)
 
-    def worker_logstart(self, node: Any, **place: Any) -> None:
-        node.kernward_worker.events.append(("logstart", place))
-
-    def worker_testreport(self, node: Any, rep: Any) -> None:
-        rep.node = node
-        node.kernward_worker.events.append(("logreport", {"report": rep}))
-
-    def worker_logfinish(self, node: Any, **place: Any) -> None:
-        node.kernward_worker.events.append(("logfinish", place))
-
     def worker_internal_error(self, node: Any, formatted_error: str) -> None:
         """A fault in pytest or a plugin. The worker goes on to finish."""
         node.kernward_worker.complaint = f"internal error: {last_line(formatted_error)}"

@@ -24,7 +24,7 @@ _PATIENCE = 10
 
 @dataclass(eq=False, kw_only=True)
 class Worker:
-    """`events` holds the hook calls of the running item. They are made once it is known to count."""
+    """`running` says that it is inside an item, which is then to blame if it dies."""
 
     id: str
     seat: int
@@ -34,7 +34,7 @@ class Worker:
     channel: Any = None
     collected: bool = False
     complaint: str = ""
-    events: list[Event] = field(default_factory=list)
+    running: bool = False
 
     def tell(self, *message: object) -> None:
         if self.channel:

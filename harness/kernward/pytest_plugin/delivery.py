@@ -1,6 +1,6 @@
 """Passing workers' reports on to pytest: once for each item, however often and wherever it was tried."""
 
-import os
+import pickle
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -37,6 +37,18 @@ class Delivery:
         self._run, self._ids, self._demands, self._absent = run, ids, demands, absent
         self._held: dict[int, list[list[Event]]] = defaultdict(list)
         self._cases: Callable[[str], dict[str, Case]] = cache(self._collect)
+
+    def unpack(self, pickled: bytes, node: object) -> list[Event]:
+        """From a worker's events, in xdist's form, to the hook calls that they stand for."""
+        config, events = self._run.config, []
+        for name, arguments in pickle.loads(pickled):
+            if name == "testreport":
+                report = config.hook.pytest_report_from_serializable(config=config, data=arguments["data"])
+                report.node = node
+                events.append(("logreport", {"report": report}))
+            else:
+                events.append((name, arguments))
+        return events
 
     def hold(self, item: int, events: list[Event]) -> None:
         if self._absent and was_declined(events):
@@ -94,7 +106,7 @@ class Delivery:
 
     def _collect(self, file: str) -> dict[str, Case]:
         try:
-            return {case.name: case for case in collect(Path(os.path.normpath(file)), self._run.registry)}
+            return {case.name: case for case in collect(Path(file), self._run.registry)}
         except KernwardError:
             return {}  # It has changed since the workers read it.
 

@@ -80,9 +80,12 @@ class Dispatch:
         self._display.begin(self.ids)
         self._advance()
 
-    def done(self, worker: Worker, number: int) -> None:
+    def started(self, worker: Worker) -> None:
+        worker.running = True
+
+    def done(self, worker: Worker, number: int, pickled: bytes) -> None:
         assert self._delivery
-        events, worker.events = worker.events, []
+        events, worker.running = self._delivery.unpack(pickled, worker.gateway.node), False
         self._fruitless[worker.seat] = 0
         task = self._accounts.finish(worker.seat, number, was_declined(events))
         if task:
@@ -130,7 +133,7 @@ class Dispatch:
         cause = host.trouble if with_node else f"{_name(worker)}: {cause}"
         if self.stopping:
             return
-        self._forfeit(self._accounts.bury(seat, bool(worker.events), with_node, cause))
+        self._forfeit(self._accounts.bury(seat, worker.running, with_node, cause))
         if with_node:
             self._accounts.vacate(seat, cause)
         else:
@@ -141,7 +144,7 @@ class Dispatch:
 
     def _replace(self, worker: Worker, cause: str) -> None:
         self._deaths += 1
-        self._fruitless[worker.seat] += not worker.events
+        self._fruitless[worker.seat] += not worker.running
         allowed = self._run.option.maxworkerrestart
         if allowed is not None and self._deaths > int(allowed):
             cause += f"; it was not replaced, as --max-worker-restart is {allowed}"

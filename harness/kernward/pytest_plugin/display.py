@@ -8,11 +8,10 @@ from collections.abc import Generator, Sequence
 from typing import Any
 
 import pytest
-from rich.console import Console
 
 from kernward.fleet.accounts import Accounts
 from kernward.fleet.policy import Task
-from kernward.fleet.progress import Board, DeviceState, Lines, Snapshot
+from kernward.fleet.progress import DeviceState, Lines, Snapshot
 from kernward.model.devices import Device
 from kernward.pytest_plugin.crew import Crew
 
@@ -28,9 +27,8 @@ class Display:
         self._terminal: Any = config.pluginmanager.getplugin("terminalreporter")
         self._quiet = not self._terminal or config.option.verbose < 0
         plain = config.option.verbose or config.option.capture == "no" or os.environ.get("CI")
-        console = Console(file=sys.stdout, no_color=config.getoption("color", "") == "no" or None)
-        self._live = not (plain or self._quiet or console.is_dumb_terminal) and sys.stdout.isatty()
-        self._output = Board(console) if self._live else Lines(self._write)
+        self._live = not (plain or self._quiet or os.environ.get("TERM") == "dumb") and sys.stdout.isatty()
+        self._output = _board(config) if self._live else Lines(self._write)
         self._ids: Sequence[str] = ()
         self._done: Counter[Device | None] = Counter()
         self._failed: Counter[Device | None] = Counter()
@@ -100,3 +98,12 @@ class Display:
         if not self._estimated or elapsed < _ENOUGH_TO_JUDGE:
             return None
         return self._accounts.policy.seconds_left() * elapsed * len(self._crew.seated) / self._estimated
+
+
+def _board(config: pytest.Config) -> Lines:
+    """rich is slow to import, so only a terminal pays for it."""
+    from rich.console import Console
+
+    from kernward.fleet.board import Board
+
+    return Board(Console(file=sys.stdout, no_color=config.getoption("color") == "no" or None))

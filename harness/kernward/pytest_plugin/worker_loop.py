@@ -1,16 +1,17 @@
 """An xdist worker's side of the scheduling.
 
 xdist's own loop holds an item back until the next one comes, and cannot be told a device. This one takes
-its orders from a second channel, and leaves the reports to xdist.
+its orders from a second channel, and answers there with all of an item's reports at once.
 """
 
+import functools
 import os
 import pickle
 import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import suppress
 from typing import Any
 
@@ -31,6 +32,7 @@ class WorkerLoop:
         self._run = run
         self._channel = run.assignment["channel"]
         self._items: list[pytest.Item] = []
+        self._events: list[tuple[str, dict[str, Any]]] = []
         self._changed = threading.Condition()
         self._tickets: deque[Ticket] = deque()
         self._stopped = self._starved = self._in_case = False
@@ -53,6 +55,7 @@ class WorkerLoop:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         plugins = session.config.pluginmanager.get_plugins()
         relay: Any = next(plugin for plugin in plugins if type(plugin).__name__ == "WorkerInteractor")
+        relay.sendevent = functools.partial(self._intercept, relay.sendevent)
         following = None
         while not (session.shouldfail or session.shouldstop) and (ticket := following or self._next()):
             number, relay.item_index, position = ticket
@@ -78,8 +81,17 @@ class WorkerLoop:
             self._in_case = False
 
     def _perform(self, number: int, item: pytest.Item, following: pytest.Item | None) -> None:
+        self._say("started")
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        self._say("done", number)
+        # execnet's serializer is pure Python, and takes longer over three reports than a small case runs.
+        self._say("done", number, pickle.dumps(self._events))
+        self._events.clear()
+
+    def _intercept(self, send: Callable[..., None], name: str, **arguments: Any) -> None:
+        if name in ("logstart", "testreport", "logfinish"):
+            self._events.append((name, arguments))
+        else:
+            send(name, **arguments)
 
     def _next(self, ask: bool = False) -> Ticket | None:
         """With `ask` it waits only for the controller's answer: fixtures end by what follows a test."""
