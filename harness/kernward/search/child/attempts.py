@@ -28,7 +28,7 @@ from kernward.verify.trials import Trial
 
 _TIMED_MS = 2.0
 """Repeats are added until they take about this long together."""
-_FEWEST_REPEATS, _MOST_REPEATS = 3, 15
+_FEWEST_REPEATS, _MOST_REPEATS = 3, 5
 _LONG_MS = 250.0
 """Beside a run this long, the cost of being the first is too small to pay for another."""
 
