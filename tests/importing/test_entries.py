@@ -58,7 +58,7 @@ def test_as_command_keeps_programs_and_env_and_looks_for_failed(imported):
         "/my tests/test_lstm" --name 'it is' --seq-len 3
 
         --input 1 1 4 4 4 --weights 1 1 1 1 1
-        MIOPEN_FIND_MODE=sideways {LINE}
+        KERNWARD_FIND_MODE=sideways {LINE}
         """,
         "--as-command",
     )

@@ -117,7 +117,7 @@ def read_entry(node: Node, defaults: Table, file: Path, line: int, registry: Reg
     entry = Entry(
         file=file,
         line=line,
-        env=keys.read_env(env, registry),
+        env=keys.read_env(env, registry, is_command=kind == "command"),
         expect=tuple(map(keys.read_expectation, expect)),
         **fields,
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from types import TracebackType
 from typing import Self
 
-from kernward.entries.settings import case_settings, is_setting
+from kernward.entries.settings import case_settings, heeded, is_setting
 from kernward.execute.health import self_test
 from kernward.execute.pool import Pool
 from kernward.execute.protocol import Call, Job
@@ -125,7 +125,9 @@ class Runner:
         dialects = (replace(wanted, type=None, memory=0, labels=()) for wanted in case.requires)
         return Job(
             case=case,
-            settings=case_settings(self._shell, case.entry.env, self.registry),
+            settings=case_settings(
+                self._shell, heeded(case.entry.env, is_command=bool(case.entry.command)), self.registry
+            ),
             limits=case.entry.limits.tightened(self.options.limits),
             check_only=not self.launches(case),
             unfit=(case.unfit(device) or "") if device else "there is no OpenCL device",

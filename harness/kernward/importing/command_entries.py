@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kernward.entries.settings import parse_settings
+from kernward.entries.settings import heeded, parse_settings
 from kernward.importing.found import DRIVER, Invocation, LeftOut, file_name, line_of
 from kernward.importing.listing import Conversion, Imported, comments_for, env_table
 from kernward.model.entries import Stage
@@ -20,7 +20,7 @@ def command_entries(runs: Sequence[Invocation], registry: Registry, folder: str 
     usable, left_out = [], []
     for run in runs:
         try:
-            parse_settings(dict(run.env), registry)
+            parse_settings(heeded(dict(run.env), is_command=True), registry)
             usable.append(_with_program(run, folder))
         except KernwardError as error:
             left_out.append(LeftOut(run.place, f"an entry cannot hold its env: {error}"))

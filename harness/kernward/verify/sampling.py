@@ -1,6 +1,7 @@
 """NumPy's own answer at a few positions, so that a miscompiled device reference cannot vouch for itself."""
 
 import math
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -54,9 +55,9 @@ def draw(oracle: OperationOracle, slot: Slot, slots: Sequence[Slot], seed: int) 
     with blame(f"{oracle.operation.name}.reference_at"):
         each = max(oracle.operation.cost(oracle.problem) / slot.size, 1)
         count = min(max(math.ceil(_OPERATIONS / each), _FEWEST_POSITIONS), MOST_POSITIONS)
-        positions = np.unique(
-            np.append(np.random.default_rng(seed).integers(slot.size, size=count - 1), slot.size - 1)
-        )
+        # Not with NumPy's generator, whose import would be a tenth of a Find.
+        chosen = random.Random(seed).sample(range(slot.size - 1), min(count, slot.size) - 1)
+        positions = np.array([*sorted(chosen), slot.size - 1])
         inputs = {one.name: one.seeded for one in slots if one.seeded}
         want = oracle.operation.reference_at(oracle.problem, inputs, slot.name, positions)
         if want is None or np.shape(want) != positions.shape:
