@@ -94,11 +94,11 @@ def test_cases_go_to_the_node_that_fits(fleet_run):
     assert (on_b["node"], on_b["device"][:7]) == ("b", "pthread")
 
 
-def test_paths_are_the_controllers(fleet_run, module_site):
+def test_paths_are_the_controllers(fleet_run):
     finished, reports = fleet_run
     (result,) = reports["wrong"][1]
     assert result["id"] == "regressions/all.toml::wrong"
-    assert result["findings"][0]["place"] == str(module_site.root / "regressions/fill.cl")
+    assert result["findings"][0]["place"] == "regressions/fill.cl"
     assert "pytest regressions/all.toml::wrong --kw-nodes=nodes.toml" in result["reproduce"]
     assert "kernward-node-" not in finished.out + json.dumps(reports)
 

@@ -63,7 +63,7 @@ class CaseItem(pytest.Item):
         if run.assignment or not run.option.kw_each_device:
             return [self.device]
         groups = by_model([device for device in run.devices if not self.case.unfit(device)])
-        if run.launches(self.case):
+        if run.runner.launches(self.case):
             return [next(filter(run.runner.healthy, group), group[0]) for group in groups] or [None]
         return [group[0] for group in groups] or [None]
 
@@ -87,7 +87,7 @@ class ItemReports:
         if call.when != "call" or not isinstance(item, CaseItem) or not item.results:
             return report
         results, item.results = item.results, []
-        report.__dict__["kernward"] = to_record(results)
+        report.__dict__["kernward"] = to_record([_rooted(one, item.config.rootpath) for one in results])
         outcomes = {result.outcome: result for result in results}
         if report.passed and Outcome.EXPECTED in outcomes:
             report.outcome, report.wasxfail = "skipped", outcomes[Outcome.EXPECTED].reason
@@ -95,6 +95,14 @@ class ItemReports:
             report.outcome = "skipped"
             report.longrepr = (str(item.path), item.case.entry.line, f"Skipped: {results[0].reason}")
         return report
+
+
+def _rooted(result: Result, root: Path) -> Result:
+    """With places relative to the project, so that one fault is one cause whichever checkout met it."""
+    if not result.findings or root.parent == root:
+        return result
+    findings = (replace(one, place=one.place.removeprefix(f"{root}/")) for one in result.findings)
+    return replace(result, findings=tuple(findings))
 
 
 def results_of(report: pytest.TestReport) -> list[Result]:

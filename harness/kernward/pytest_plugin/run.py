@@ -12,11 +12,10 @@ import pytest
 from kernward.commands.step import observe_command
 from kernward.entries.limits import named_limits
 from kernward.entries.settings import parse_settings
-from kernward.execute.discovery import discover, discover_sanitizer, select
+from kernward.execute.discovery import chosen_devices
 from kernward.execute.runner import Runner, RunOptions
 from kernward.execute.sizing import host_cores
 from kernward.fleet.nodes import Node, Roster
-from kernward.model.cases import Case
 from kernward.model.devices import Device, Limits
 from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
@@ -92,10 +91,7 @@ class Run:
             raise KernwardError("--kw-sanitize runs on Oclgrind, so it cannot be given with --kw-device")
         if self.roster:
             return [device for host in self.fleet.ready for device in host.devices]
-        if self.option.kw_sanitize:
-            return [discover_sanitizer()]
-        present = discover()
-        return select(present, specs) if present or specs or not self.option.kw_check_only else []
+        return chosen_devices(specs, sanitize=self.option.kw_sanitize, check_only=self.option.kw_check_only)
 
     @cached_property
     def fleet(self) -> "Fleet":
@@ -122,10 +118,6 @@ class Run:
             threads=self.assignment.get("threads"),
         )
         return self._closing.enter_context(Runner(self.devices, self.registry, options))
-
-    def launches(self, case: Case) -> bool:
-        """Whether the case needs a healthy device."""
-        return not (self.option.kw_check_only or case.entry.check_only or case.finding)
 
     def close(self) -> None:
         self._closing.close()

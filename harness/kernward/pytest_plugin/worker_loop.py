@@ -73,7 +73,7 @@ class WorkerLoop:
         item.device = device = None if position is None else self._run.devices[position]
         self._in_case = True
         try:
-            if device and self._run.launches(item.case) and not runner.healthy(device):
+            if device and runner.launches(item.case) and not runner.healthy(device):
                 self._say("faulty", number, runner.complaint(device))
             else:
                 self._perform(number, item, None)
