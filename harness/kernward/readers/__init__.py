@@ -1,1 +1,1 @@
-"""Read kernels' signatures from PTX, AMDGPU assembly and code objects, with no device. Start at `files`."""
+"""Internal: reading kernels' signatures from PTX, AMDGPU assembly and code objects. Start at `files`."""
