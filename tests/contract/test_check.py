@@ -220,3 +220,8 @@ def test_fills(fill, expected):
 
 def test_a_fault_in_many_launches_is_one_finding():
     assert codes(*[passing(Y, X)] * 50) == ["arg-count"]
+
+
+def test_an_output_that_every_side_calls_an_input():
+    launch = replace(declaring(0, access="in"), args=[replace(Y, access="in"), X, *SHAPE])
+    assert codes(launch) == ["arg-access"]

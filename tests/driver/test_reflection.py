@@ -87,3 +87,9 @@ def test_a_build_error_has_the_file_and_line(read, tmp_path):
         read(source)
     assert caught.value.finding.code == "build-failed"
     assert f"{source}:2:" in caught.value.finding.output
+
+
+def test_options_and_macros_cannot_blind_the_probes(read, tmp_path):
+    source = tmp_path / "k.cl"
+    source.write_text("#define double float\ntypedef double real;\n__kernel void k(real a) { (void)a; }")
+    assert read(source, "-Werror", "-Dunused=1")["k"].params[0].scalar == "float"

@@ -20,6 +20,16 @@ __kernel void halves(__global half* y, __global const half* x) {
     vstore_half(2 * vload_half(get_global_id(0), x), get_global_id(0), y);
 }
 __kernel void bytes(__global uchar* y, int count) { for (int i = 0; i < count; i++) y[i] = i; }
+__kernel void larger(__global float* y, __global const float* x) {
+    y[get_global_id(0)] = fmax(x[get_global_id(0)], x[get_global_id(0) + 1]);
+}
+__kernel void absolute(__global float* y) { y[get_global_id(0)] = fabs(y[get_global_id(0)]); }
+__kernel void count(__global int* y) { y[0] += 1; }
+__kernel void far(__global int* y) { y[0] = 1; y[100000] = 1; }
+__kernel void above(__global int* y, __global const float* x, float limit) { y[0] = x[0] > limit; }
+typedef struct __attribute__((packed)) { char tag; float size; } tight;
+__kernel void triple(__global float* y, tight t) { vstore3((float3)(t.tag, t.size, 3), 0, y); }
+__kernel void idle(int n) {}
 __kernel void longs(__global long* y) { y[0] = 9007199254740993; }
 """
 REFERENCES = """
@@ -27,8 +37,11 @@ def by_name(a, x): return a * x
 def by_position(values, factor): return {"y": factor * values}
 def off(x, a): return a * x + 1e-3
 def short(x, a): return x[1:]
+def with_default(x, a, bias=0, **others): return a * x + bias
+def above(x, limit): return x > limit
 def raises(x, a): return 1 / 0
 """
+TWO = '{ type = "float*", access = "in", data = [1, 2] }'
 RANDOM = [
     '{ name = "y", type = "float*", access = "out", size = 4 }',
     '{ name = "x", type = "float*", access = "in", size = 4 }',
@@ -73,6 +86,7 @@ def test_vectors_structs_and_wide_integers_arrive_whole(launch):
     [
         ("by_name", "passed"),
         ("by_position", "passed"),
+        ("with_default", "passed"),
         ("off", "mismatch"),
         ("short", "solver-error"),
         ("raises", "solver-error"),
@@ -132,3 +146,48 @@ def test_an_integer_that_equals_its_poison_is_not_unwritten(launch, want):
     assert code(launch("bytes", [y, '{ type = "int", value = 256 }'])) == "passed"
     short = launch("bytes", [y, '{ type = "int", value = 255 }'])
     assert (code(short), short.primary.message[:8]) == ("unwritten", "1 of 256")
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "size", "expected"),
+    [
+        ("larger", ['{ type = "float*", access = "out", want = [2, 2] }', TWO], 2, "mismatch"),
+        ("larger", ['{ type = "float*", access = "out", size = 2 }', TWO], 2, "mismatch"),
+        ("larger", ['{ type = "float*", access = "out", size = 1 }', TWO], 1, "passed"),
+        ("absolute", ['{ type = "float*", access = "inout", data = [-1], want = [1] }'], 2, "out-of-bounds"),
+        ("count", ['{ type = "int*", access = "out", size = 1 }'], 1, "mismatch"),
+        ("far", ['{ type = "int*", access = "out", want = [1] }'], 1, "out-of-bounds"),
+        ("idle", ['{ type = "int", value = 1 }'], 1, "passed"),
+    ],
+)
+def test_faults_that_one_narrow_zone_of_nan_would_miss(launch, name, args, size, expected):
+    assert code(launch(name, args, size)) == expected
+
+
+def test_a_packed_struct_and_a_vector_whose_fourth_lane_is_padding(launch):
+    fields = '{ type = "char", value = 1 }, { type = "float", value = 2 }'
+    args = ['{ type = "float3*", access = "out", want = [1, 2, 3, 0] }']
+    assert (
+        code(launch("triple", [*args, f'{{ type = "struct", packed = true, fields = [{fields}] }}']))
+        == "passed"
+    )
+
+
+def test_a_reference_gets_numbers_as_the_kernel_does(launch):
+    args = [
+        '{ type = "int*", access = "out", size = 1 }',
+        '{ name = "x", type = "float*", access = "in", data = [0.1] }',
+        '{ name = "limit", type = "float", value = 0.1 }',
+    ]
+    assert code(launch("above", args, kernel='reference = "refs.py:above"')) == "passed"
+
+
+def test_a_references_own_modules_do_not_reach_another_entry(launch, tmp_path):
+    codes = []
+    for factor in (3, 4):
+        folder = tmp_path / str(factor)
+        folder.mkdir()
+        (folder / "constants.py").write_text(f"FACTOR = {factor}")
+        (folder / "refs.py").write_text("from constants import FACTOR\ndef scale(x): return FACTOR * x")
+        codes.append(code(launch("scale", RANDOM, 4, kernel=f'reference = "{folder}/refs.py:scale"')))
+    assert codes == ["passed", "mismatch"]

@@ -1,7 +1,7 @@
 // Spoils the result of a sound plan. FAULTS in sabotage.py lists the same names.
 enum { NONE, ZERO, NEGATE, NUDGE, OVERRUN, INPUT, STRAY_READ, READS_WORKSPACE, SKIP };
 
-__kernel void spoil(__global T* y, __global const T* right, __global const uchar* x, __global const T* scratch,
+__kernel void spoil(__global T* y, __global const T* right, __global const char* x, __global const T* scratch,
                     int n, int fault) {
     int i = get_global_id(0);
     if (i >= n + (fault == OVERRUN) || (fault == SKIP && i % 16 == 15)) return;

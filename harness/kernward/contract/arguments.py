@@ -1,6 +1,5 @@
 """The launch's arguments against the declared ones: count, type, order and range."""
 
-import math
 import numbers
 from collections.abc import Iterator
 
@@ -8,6 +7,7 @@ from kernward.contract.comparison import Comparison, Fault
 from kernward.contract.parameters import difference
 from kernward.model.findings import Code
 from kernward.model.plans import Scalar, Struct
+from kernward.model.signatures import Kind
 from kernward.model.types import parse_type
 
 
@@ -50,7 +50,10 @@ def _count_hint(comparison: Comparison) -> str:
 
 def types(comparison: Comparison) -> Iterator[Fault]:
     for index, (wanted, given) in enumerate(zip(comparison.declared, comparison.passed, strict=False)):
-        if found := difference(wanted, given):
+        if wanted.kind is Kind.BYTES and not wanted.size and not comparison.assembly:
+            message = f"{comparison.name}, {comparison.label(index)}: the compiler cannot resolve its type"
+            yield Fault(Code.ARG_TYPE, index, f"{message}, so it is not checked", "unknown", warning=True)
+        elif found := difference(wanted, given):
             yield Fault(
                 Code.ARG_TYPE,
                 index,
@@ -113,5 +116,5 @@ def _misfits(value: Scalar | Struct) -> Iterator[tuple[Code, str]]:
             yield Code.ARG_TYPE, f"{number!r} is not a number"
         elif spec.scalar.is_integer and number % 1 != 0:
             yield Code.ARG_TYPE, f"{number} is not an integer, as {spec} needs"
-        elif not least <= number <= greatest and number == number and abs(number) != math.inf:
+        elif not spec.scalar.holds(number):
             yield Code.ARG_RANGE, f"{number} does not fit {spec.scalar.name} ({least} to {greatest})"

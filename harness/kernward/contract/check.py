@@ -11,10 +11,10 @@ from kernward.contract.geometry import check_geometry, check_local_memory
 from kernward.contract.parameters import Storage
 from kernward.model.devices import Limits
 from kernward.model.errors import unknown
-from kernward.model.findings import Code, Finding, in_order
+from kernward.model.findings import Code, Finding, errors, in_order
 from kernward.model.kernels import Kernel
 from kernward.model.operations import Tensor
-from kernward.model.plans import Fill, Launch, Local, Plan
+from kernward.model.plans import Fill, Launch, Local, Plan, Pointer
 from kernward.model.signatures import Format, Signature
 from kernward.model.types import element_type
 from kernward.readers.lint import lint
@@ -24,9 +24,7 @@ _lint = functools.lru_cache(maxsize=256)(lint)
 
 def storage_of(tensors: Sequence[Tensor], plan: Plan) -> dict[str, Storage]:
     """Every buffer that the plan's steps may name."""
-    buffers = {
-        one.name: Storage(one.element, one.size * one.element.size, one.access == "in") for one in tensors
-    }
+    buffers = {one.name: Storage(one.element, one.size * one.element.size, one.access) for one in tensors}
     for scratch in plan.scratch:
         element = element_type(scratch.dtype)
         buffers[scratch.name] = Storage(element, scratch.size * element.size)
@@ -55,7 +53,24 @@ def check_plan(
             found.setdefault(
                 (finding.code, finding.kernel, finding.subject, finding.place, finding.warning), finding
             )
-    return in_order(found.values())
+    return in_order([*found.values(), *(() if errors(found.values()) else _never_written(plan, buffers))])
+
+
+def _never_written(plan: Plan, buffers: Mapping[str, Storage]) -> Iterator[Finding]:
+    """An output that both the declaration and the launch call an input: each agrees with the other."""
+    written = {step.buffer for step in plan.steps if isinstance(step, Fill)}
+    uses = [(launch, one) for launch in plan.launches for one in launch.args if isinstance(one, Pointer)]
+    written |= {pointer.buffer for _, pointer in uses if pointer.access != "in"}
+    for name, launch in {pointer.buffer: launch for launch, pointer in uses}.items():
+        if name in buffers and buffers[name].access in ("out", "inout") and name not in written:
+            yield Finding(
+                code=Code.ARG_ACCESS,
+                message=f"{launch.kernel.name}: the output {name} is only ever passed as an input",
+                kernel=launch.kernel.name,
+                subject=name,
+                place=str(launch.kernel.files[0]),
+                hint='declare it and pass it with access="out"',
+            )
 
 
 def check_launch(
@@ -112,8 +127,7 @@ def _check_fill(fill: Fill, buffers: Mapping[str, Storage]) -> Iterator[Finding]
         yield finding(Code.BUFFER_SIZE, f"it covers bytes {fill.offset} to {end} of {storage.size}")
     if fill.offset % element.size or end % element.size:
         yield finding(Code.ARG_RANGE, f"bytes {fill.offset} to {end} are not whole {element.name} elements")
-    least, greatest = element.bounds
-    if element.kind != "float" and not (least <= fill.value <= greatest and fill.value % 1 == 0):
+    if not element.holds(fill.value):
         yield finding(Code.ARG_RANGE, f"{fill.value} does not fit {element.name}; give the fill a type")
     if storage.read_only:
         yield finding(Code.ARG_ACCESS, "it is an input of the problem")

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kernward.model.kernels import Arg
+from kernward.model.kernels import Access, Arg
 from kernward.model.plans import Local, Pointer, Scalar, Value
 from kernward.model.signatures import Kind, Parameter
 from kernward.model.types import SCALARS, ArgType, ScalarType, parse_type
@@ -30,8 +30,12 @@ class Storage:
     element: ScalarType
     size: int
     """Bytes."""
-    read_only: bool = False
-    """It is an input of the problem."""
+    access: Access | None = None
+    """What the problem does with it. None for scratch memory."""
+
+    @property
+    def read_only(self) -> bool:
+        return self.access == "in"
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,7 @@ def _value_difference(wanted: Parameter, given: Parameter) -> Difference | None:
 
 
 def _same_elements(wanted: Parameter, given: Parameter) -> bool:
-    if wanted.scalar in (None, "void", "char", "uchar") or given.scalar in (None, "void", "char"):
+    if wanted.scalar in (None, "void", "char") or given.scalar in (None, "void", "char"):
         return True
     return _same_scalar(wanted, given)
 

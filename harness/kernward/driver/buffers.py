@@ -14,11 +14,11 @@ from kernward.model.devices import SIMULATOR, Device
 _SMALLEST_ZONE, _LARGEST_ZONE = 16 << 10, 1 << 20
 
 
-def zone_size(size: int, device: Device) -> int:
+def zone_size(size: int, device: Device, wide: bool = False) -> int:
     """Bytes of each of the two zones round a buffer of `size` bytes."""
     if device.type == SIMULATOR:
         return 0  # Oclgrind checks accesses against the parent buffer, so a zone would hide them.
-    wanted = min(max(size, _SMALLEST_ZONE), _LARGEST_ZONE)
+    wanted = _LARGEST_ZONE if wide else min(max(size, _SMALLEST_ZONE), _LARGEST_ZONE)
     return wanted + -wanted % device.alignment
 
 
@@ -67,12 +67,12 @@ class Memory(dict[str, GuardedBuffer]):
         self._context = context
         self._spares = context.spares if reuse else Spares(context.handle, 0)
 
-    def allocate(self, name: str, size: int, *, guarded: bool = True) -> GuardedBuffer:
+    def allocate(self, name: str, size: int, *, guarded: bool = True, wide: bool = False) -> GuardedBuffer:
         """A name that is in use loses its old buffer."""
         if name in self:
             self.pop(name).release()
         self[name] = GuardedBuffer(
-            self._context, self._spares, size, zone_size(size, self._context.device) if guarded else 0
+            self._context, self._spares, size, zone_size(size, self._context.device, wide) if guarded else 0
         )
         return self[name]
 

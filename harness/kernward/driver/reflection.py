@@ -141,6 +141,9 @@ def _ask(
 
 
 def _probes(questions: list[_Question]) -> Iterable[str]:
+    # Neither the user's -Werror nor a macro such as `#define half float` may break a probe.
+    yield '#pragma clang diagnostic ignored "-Weverything"'
+    yield from (f"#undef {known}" for known in _KNOWN)
     yield f"enum {_PROBE}_enum {{ {_PROBE}_member }};"
     for name, extension in (("double", "cl_khr_fp64"), ("half", "cl_khr_fp16")):
         yield f"#ifdef {extension}\n#pragma OPENCL EXTENSION {extension} : enable"
@@ -160,7 +163,7 @@ def _probes(questions: list[_Question]) -> Iterable[str]:
         for part, value in (("type", which), ("high", f"{size} / 256"), ("low", f"{size} % 256")):
             yield (
                 f"__kernel __attribute__((reqd_work_group_size(1 + {value}, 1, 1))) "
-                f"void {_PROBE}_{number}_{part}(int unused) {{}}"
+                f"void {_PROBE}_{number}_{part}(int {_PROBE}_unused) {{}}"
             )
 
 

@@ -13,7 +13,19 @@ from kernward.model.plans import Launch, Local, Scalar, Struct, Value
 from kernward.model.types import parse_type
 
 _KEYS = ("source", "name", "options", "global", "local", "args", "reference", "index_type")
-_ARGUMENT_KEYS = ("name", "type", "access", "size", "data", "want", "same_as", "value", "bytes", "fields")
+_ARGUMENT_KEYS = (
+    "name",
+    "type",
+    "access",
+    "size",
+    "data",
+    "want",
+    "same_as",
+    "value",
+    "bytes",
+    "fields",
+    "packed",
+)
 
 
 def read_kernel(node: Node, folder: Path, entry_keys: Collection[str]) -> KernelSpec:
@@ -102,9 +114,10 @@ def _member(node: Node) -> Scalar | Struct:
     if form == "local" or form.endswith("*"):
         raise node.error(f"a struct's field is a number, a vector or a struct, not {form}")
     if form == "struct":
-        _refuse_other_keys(node, "fields")
+        _refuse_other_keys(node, "fields", "packed")
         fields = node.need("fields", '[{ type = "int", value = 1 }]').some_items()
-        return Struct(name=argument_name(node), fields=[_member(field) for field in fields])
+        packed = "packed" in node.value and node.table()["packed"].flag()
+        return Struct(name=argument_name(node), fields=[_member(field) for field in fields], packed=packed)
     for key, meant in (("bytes", "local"), ("fields", "struct")):
         if key in node.value:
             raise node.error(f'{key} goes with type = "{meant}", not {form!r}')
@@ -116,8 +129,8 @@ def _member(node: Node) -> Scalar | Struct:
     return Scalar(name=argument_name(node), type=spelled, value=lanes if is_vector else lanes[0])
 
 
-def _refuse_other_keys(node: Node, own: str) -> None:
+def _refuse_other_keys(node: Node, own: str, *optional: str) -> None:
     for key, stray in node.table().items():
-        if key not in ("name", "type", own):
+        if key not in ("name", "type", own, *optional):
             buffer = f'; a buffer\'s type ends in *, as in "{_form(node)}*"' if own == "value" else ""
             raise stray.error(f"an argument of type {_form(node)} takes {own}, not {key}{buffer}")

@@ -1,5 +1,6 @@
 """The launch limits of real GPUs, from data files."""
 
+import functools
 from pathlib import Path
 
 from kernward.entries.document import beside, read_document
@@ -18,6 +19,13 @@ def named_limits(name: str, folder: Path = Path()) -> Limits:
     if name.lower().endswith(".toml") or "/" in name:
         return _from_file(beside(folder, name))
     raise KernwardError(f"{unknown('GPU', name, shipped)} (a path to a .toml file of limits works too)")
+
+
+@functools.cache
+def limits_of_architecture(arch: str) -> Limits:
+    """For code that this machine cannot run. No AMD or NVIDIA GPU allows more than 1,024 work-items."""
+    shipped = arch in (file.stem for file in _SHIPPED.glob("*.toml"))
+    return named_limits(arch) if shipped else Limits(work_group=1024)
 
 
 def read_limits(node: Node, folder: Path) -> Limits:

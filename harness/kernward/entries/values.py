@@ -1,6 +1,5 @@
 """The contents of a kernel entry's buffers: `data` and `want`, as a list or a `.npy` file."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -43,17 +42,9 @@ def read_number(node: Node) -> float:
 
 def _element(node: Node, element: ScalarType) -> float:
     value = read_number(node)
-    if not _fits(value, element):
+    if not element.holds(value):
         raise node.error(f"{node.key}: {_misfit(value, element)}")
     return int(value) if element.is_integer else float(value)
-
-
-def _fits(value: float, element: ScalarType) -> bool:
-    if element.is_integer:
-        return element.bounds[0] <= value <= element.bounds[1] and value == int(value)
-    # Up to half a unit past the greatest value still rounds to it, as 3.4028235e38 does in float.
-    overflow = (2 - 2.0**-element.precision) * 2.0**element.max_exponent
-    return not math.isfinite(value) or abs(value) < overflow
 
 
 def _misfit(value: float, element: ScalarType) -> str:
@@ -78,7 +69,7 @@ def _npy_shape(node: Node, path: Path, element: ScalarType) -> Shape:
         flat = array.ravel(order="K")
         for start in range(0, flat.size, _CHUNK):
             for value in _extremes(flat[start : start + _CHUNK], element):
-                if not _fits(value, element):
+                if not element.holds(value):
                     raise node.error(f"{path}: {_misfit(value, element)}")
     return tuple(array.shape) or (1,)
 

@@ -84,7 +84,10 @@ class Runner:
         seen = self.observe(case, host)
         if host and seen.reach is Reach.RAN and any(one.code in _FATAL for one in seen.findings):
             self._proven.discard(host)
-        result = self.result(case, id, fitting, *verdict(case, fitting, seen), seen)
+        # A fault of the set-up, or of Kernward itself, is never the crash that an entry expects.
+        untried = seen.reach is Reach.NOTHING and errors(seen.findings)
+        outcome, reason = (Outcome.FAILED, "") if untried else verdict(case, fitting, seen)
+        result = self.result(case, id, fitting, outcome, reason, seen)
         return replace(result, seconds=time.perf_counter() - started)
 
     def healthy(self, device: Device) -> bool:
@@ -194,7 +197,7 @@ class Runner:
             failure = Finding(
                 code=Code.CRASH, message=f"the case could not be run: {last}", output="\n".join(trace)
             )
-            seen = Observation(reach=Reach.RAN, findings=(failure,))
+            seen = Observation(reach=Reach.NOTHING, findings=(failure,))
         seen = replace(seen, output=child.output())
         return with_reports(seen) if device and device.type == SIMULATOR else seen
 

@@ -65,20 +65,22 @@ class Struct:
 
     fields: Sequence["Scalar | Struct"]
     name: str = ""
+    packed: bool = False
+    """As with `__attribute__((packed))`: no padding at all."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fields", tuple(self.fields))
 
     @property
     def alignment(self) -> int:
-        return max((_extent(member)[1] for member in self.fields), default=1)
+        return 1 if self.packed else max((_extent(member)[1] for member in self.fields), default=1)
 
     @property
     def offsets(self) -> tuple[int, ...]:
         """Where each field starts, and last the structure's size."""
         starts, end = [], 0
         for size, alignment in map(_extent, self.fields):
-            starts.append(end + -end % alignment)
+            starts.append(end if self.packed else end + -end % alignment)
             end = starts[-1] + size
         return (*starts, end + -end % self.alignment)
 

@@ -1,6 +1,7 @@
 """The types of kernel arguments and tensor elements, under their OpenCL C names."""
 
 import functools
+import math
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -29,6 +30,13 @@ class ScalarType:
             greatest = (2 - 2.0 ** (1 - self.precision)) * 2.0**self.max_exponent
             return -greatest, greatest
         return (-(1 << bits - 1), (1 << bits - 1) - 1) if self.kind == "signed" else (0, (1 << bits) - 1)
+
+    def holds(self, value: float) -> bool:
+        if self.kind != "float":
+            return self.bounds[0] <= value <= self.bounds[1] and value == int(value)
+        # Up to half a unit past the greatest value still rounds to it, as 3.4028235e38 does in float.
+        overflow = (2 - 2.0**-self.precision) * 2.0**self.max_exponent
+        return not overflow <= abs(value) < math.inf
 
     @property
     def max_exponent(self) -> int:

@@ -71,6 +71,10 @@ def _size(label: str, parameter: Parameter, format: Format) -> Iterator[_Flaw]:
     elif parameter.kind in _POINTERS:
         narrow = format is Format.PTX or parameter.space in ("local", "private", "region")
         allowed = (4, 8) if narrow else (8,)
+        if parameter.space and (parameter.kind is Kind.LOCAL) != (parameter.space == "local"):
+            yield _Flaw(
+                f"{label} is a {parameter.kind} argument in the {parameter.space} address space", name
+            )
         if size not in allowed:
             yield _Flaw(
                 f"{label} is a pointer of {size} bytes", name, " or ".join(map(str, allowed)), str(size)

@@ -1,9 +1,6 @@
 """Where the right answer comes from: an operation's reference, or a kernel entry's own."""
 
-import inspect
-import runpy
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,9 +12,11 @@ from kernward.model.arrays import numpy_type
 from kernward.model.entries import KernelSpec, Tolerance, Values
 from kernward.model.errors import KernwardError, unknown
 from kernward.model.operations import Operation, Problem, Tensor
-from kernward.model.plans import Local, Pointer, Scalar, Struct
+from kernward.model.plans import Pointer
+from kernward.model.types import parse_type
 from kernward.planning.blame import blame
 from kernward.verify.bounds import Expected, guessed_magnitude, relative_bound, ulp
+from kernward.verify.references import call_reference
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -26,6 +25,13 @@ class Oracle(Protocol):
     @property
     def validate(self) -> bool:
         """Whether outputs are to be compared. If not, the reference only tells poison from a right value."""
+
+    @property
+    def spreads_nan(self) -> bool:
+        """Whether any stray read must show in the output, as in a sum of products. `max` swallows a NaN."""
+
+    def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
+        """The elements of an output that mean nothing, if there are any."""
 
     def given(self, tensor: Tensor) -> NDArray[Any] | None:
         """An input's values, or None for seeded ones."""
@@ -43,6 +49,13 @@ class OperationOracle:
     @property
     def validate(self) -> bool:
         return self.problem.validate
+
+    @property
+    def spreads_nan(self) -> bool:
+        return type(self.operation).magnitude is not Operation.magnitude
+
+    def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
+        return None
 
     def given(self, tensor: Tensor) -> NDArray[Any] | None:
         return None
@@ -75,6 +88,20 @@ class EntryOracle:
     spec: KernelSpec
     tolerance: Tolerance
     validate = True
+    spreads_nan = False
+
+    def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
+        uses = (
+            one for one in self.spec.launch.args if isinstance(one, Pointer) and one.buffer == tensor.name
+        )
+        pointee = parse_type(next(uses).type or "void*")
+        if pointee.lanes == 3:
+            return np.resize([False, False, False, True], tensor.shape)
+        # Untyped bytes may be structs, with gaps that nobody writes.
+        unknown_layout = pointee.scalar.kind == "void" and not (
+            self.spec.reference or tensor.name in self.spec.want
+        )
+        return np.ones(tensor.shape, np.bool_) if unknown_layout else None
 
     def given(self, tensor: Tensor) -> NDArray[Any] | None:
         values = self.spec.data.get(tensor.name)
@@ -91,8 +118,8 @@ class EntryOracle:
         wide = want.astype(np.float64)
         largest = float(np.abs(wide[np.isfinite(wide)]).max(initial=0))
         relative, absolute = self.tolerance.relative, self.tolerance.absolute
-        if relative is None and tensor.element.kind == "float":
-            absolute = max(absolute, 4 * float(ulp(largest, tensor.element)))
+        if self.tolerance == Tolerance() and tensor.element.kind == "float":
+            absolute = 4 * float(ulp(largest, tensor.element))
         exact = tensor.element.is_integer and not (relative or absolute)
         return Expected(
             want=want if exact else wide,
@@ -108,7 +135,7 @@ class EntryOracle:
         file, name = self.spec.reference
         outputs = {tensor.name: tensor for tensor in self.spec.tensors if tensor.access != "in"}
         with blame(f"the reference {file.name}:{name}"):
-            answers = self._call(_function(file, name), inputs)
+            answers = call_reference(file, name, self.spec, inputs)
             if not isinstance(answers, Mapping):
                 listed = answers if isinstance(answers, tuple) else (answers,)
                 if len(listed) != len(outputs):
@@ -124,40 +151,6 @@ class EntryOracle:
                 if key not in self.spec.want
             }
 
-    def _call(self, function: Callable[..., Any], inputs: Arrays) -> Any:
-        named = [
-            (value.name, _plain(value, inputs))
-            for value in self.spec.launch.args
-            if not isinstance(value, Local) and not (isinstance(value, Pointer) and value.access == "out")
-        ]
-        parameters = inspect.signature(function).parameters
-        if all(name in dict(named) for name in parameters):
-            return function(**{name: value for name, value in named if name in parameters})
-        return function(*(value for _, value in named))
-
-
-def _function(file: Path, name: str) -> Callable[..., Any]:
-    sys.path.insert(0, str(file.parent))
-    try:
-        namespace = runpy.run_path(str(file))
-    finally:
-        sys.path.remove(str(file.parent))
-    functions: dict[str, Callable[..., Any]] = {key: one for key, one in namespace.items() if callable(one)}
-    if name not in functions:
-        raise KernwardError(unknown("function", name, functions))
-    return functions[name]
-
-
-def _plain(value: Scalar | Pointer | Struct, inputs: Arrays) -> Any:
-    if isinstance(value, Struct):
-        return tuple(_plain(member, inputs) for member in value.fields)
-    if isinstance(value, Scalar):
-        return np.array(value.lanes) if len(value.lanes) > 1 else value.lanes[0]
-    array = inputs[value.buffer]
-    if array.dtype.kind not in "iu":
-        return array.astype(np.float64)
-    return array.astype(np.uint64 if array.dtype == np.uint64 else np.int64)
-
 
 def _loaded(values: Values, tensor: Tensor) -> NDArray[Any]:
     if isinstance(values, Path):
@@ -169,6 +162,10 @@ def _loaded(values: Values, tensor: Tensor) -> NDArray[Any]:
 def _narrowed(values: Any, tensor: Tensor) -> NDArray[Any]:
     """In the tensor's own type. Integers wrap as they do in a kernel, but nothing is truncated."""
     array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise KernwardError(
+            f"the values for {tensor.name} are complex; give real and imaginary parts in turn"
+        )
     if array.dtype.kind == "V" and tensor.element.name == "bfloat16":  # How NumPy saves that type.
         array = array.view(numpy_type(tensor.element))
     with np.errstate(all="ignore"):

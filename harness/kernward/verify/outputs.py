@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kernward.model.arrays import bits_type
 from kernward.model.findings import Code, Finding
 from kernward.model.operations import Tensor
 from kernward.verify.bounds import Expected
@@ -23,6 +24,8 @@ class Output:
     """The bits of its allocation after the launch."""
     neighbours: Sequence[Slot]
     """Every buffer of the case, to tell whose poison a NaN came from."""
+    padding: Mask | None = None
+    """Elements that a kernel need not write, and whose values mean nothing."""
 
     @property
     def tensor(self) -> Tensor:
@@ -33,11 +36,13 @@ class Output:
         """The elements that still hold their poison."""
         if self.slot.seeded:
             return np.zeros(self.tensor.shape, np.bool_)
-        mask: Mask = self.slot.elements(self.image) == self.slot.poison
-        return mask
+        return self.meaningful(self.slot.elements(self.image) == self.slot.poison)
+
+    def meaningful(self, mask: Mask) -> Mask:
+        return mask if self.padding is None else mask & ~self.padding
 
     def check(self, expected: Expected) -> Iterator[Finding]:
-        wrong = expected.wrong(self.slot.values(self.image), self.slot.element)
+        wrong = self.meaningful(expected.wrong(self.slot.values(self.image), self.slot.element))
         unwritten = self.poisoned()
         if self.slot.element.is_integer:
             unwritten &= wrong
@@ -61,7 +66,7 @@ class Output:
             return
         yield from self._unwritten(unwritten)
         with np.errstate(invalid="ignore"):
-            tainted = np.isnan(got) & ~unwritten
+            tainted = self.meaningful(np.isnan(got) & ~unwritten)
         if not tainted.any():
             return
         if (expected := reference()) is not None:
@@ -76,6 +81,14 @@ class Output:
                 hint=self._nan_hint(tainted),
             )
 
+    def depends_on_poison(self, mask: Mask) -> Finding:
+        return self._finding(
+            Code.MISMATCH,
+            f"change with what lies in memory that the kernel should not read, {region(self.tensor, mask)}",
+            mask,
+            hint="look for a read outside a buffer, or of an output or the workspace before it is written",
+        )
+
     def _unwritten(self, mask: Mask) -> Iterator[Finding]:
         if mask.any():
             yield self._finding(
@@ -89,7 +102,10 @@ class Output:
     def _mismatch(self, wrong: Mask, expected: Expected) -> Finding:
         got, want = self.slot.values(self.image)[wrong], expected.want[wrong]
         with np.errstate(all="ignore"):
-            error = np.abs(got.astype(np.float64) - want.astype(np.float64))
+            if got.dtype == want.dtype and self.slot.element.is_integer:  # Too wide, it may be, for float64.
+                error = (np.maximum(got, want) - np.minimum(got, want)).view(bits_type(self.slot.element))
+            else:
+                error = np.abs(got.astype(np.float64) - want.astype(np.float64))
         worst = int(error.argmax())  # A NaN counts as the greatest.
         position = int(np.flatnonzero(wrong)[worst])
         bound = expected.bound(self.slot.element, slice(position, position + 1))[0]

@@ -91,6 +91,12 @@ def poison(element: ScalarType, number: int) -> int:
     return infinity | 1 + (0x2BAD00 + number) % (quiet_bit(element) - 1)
 
 
+def finite_poison(element: ScalarType, number: int, high: bool) -> int:
+    """A number near one end of the type's range, for kernels that a NaN would slip through."""
+    low_byte, high_byte = {"unsigned": (0x08, 0xFB), "signed": (0x8B, 0x7B)}.get(element.kind, (0xFB, 0x7B))
+    return int.from_bytes(bytes([(high_byte if high else low_byte) - number % 8]) * element.size)
+
+
 def quiet_bit(element: ScalarType) -> int:
     """Poison is a signalling NaN. Arithmetic sets this bit, and on a CPU keeps the others."""
     return 1 << element.precision - 2

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from kernward.contract.check import check_plan, storage_of
+from kernward.entries.limits import limits_of_architecture
 from kernward.execute.child import modules
 from kernward.execute.child.session import Session
 from kernward.execute.protocol import Job
@@ -12,7 +13,7 @@ from kernward.model.devices import Target
 from kernward.model.findings import Code, Finding, FindingError, in_order
 from kernward.model.kernels import Kernel
 from kernward.model.phases import Phase
-from kernward.model.signatures import Signature
+from kernward.model.signatures import Format, Signature
 from kernward.planning.targets import limits_for, target_for
 from kernward.planning.workloads import Workload, plan_case
 
@@ -65,11 +66,14 @@ def check(session: Session, job: Job, workload: Workload) -> Checked:
             signatures[kernel] = ()
             if not (job.foreign and error.finding.code is Code.BUILD_FAILED):
                 failures.append(replace(error.finding, kernel=kernel.name))
-    # Code for another architecture is not bound by this device's limits.
+    # Code for another architecture is bound by that one's limits, not by this device's.
     runs_here = not job.unfit and not any(
         isinstance(modules.choose(session, versions), str) for versions in signatures.values() if versions
     )
     limits = limits_for(session.device if runs_here else None, job.limits)
+    for versions in () if runs_here else signatures.values():
+        for arch in (one.arch for one in versions if one.format is not Format.OPENCL):
+            limits = limits.tightened(limits_of_architecture(arch))
     storage = storage_of(workload.tensors, workload.plan)
     findings = check_plan(workload.plan, storage, signatures, limits, _target(session, job).alignment)
     return Checked(workload, signatures, in_order([*findings, *failures]))

@@ -1,5 +1,6 @@
 """Finding a kernel among its modules, and loading it."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,7 +43,7 @@ def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
         except (FindingError, KernwardError) as error:
             failures.append(_unreadable(file, kernel, error))
             # A broken module matters only if the kernel may be in it.
-            if not file.is_file() or kernel.name.encode() in file.read_bytes():
+            if not file.is_file() or _mentions(file, kernel.name):
                 raise FindingError(failures[-1]) from None
         for module in searched:
             for signature in module.kernels:
@@ -79,6 +80,12 @@ def load(session: Session, kernel: Kernel, signature: Signature) -> "cl.Kernel":
         )
         raise FindingError(failure) from None
     return programs.from_binary(signature.file, binary, kernel.name).kernel(kernel.name)
+
+
+def _mentions(file: Path, name: str) -> bool:
+    """Whether the name stands as a word of its own, outside comments."""
+    code = re.sub(rb"(?s)//[^\n]*|/\*.*?(?:\*/|\Z)", b" ", file.read_bytes())
+    return re.search(rb"(?<!\w)%s(?!\w)" % re.escape(name.encode()), code) is not None
 
 
 def _unreadable(file: Path, kernel: Kernel, error: FindingError | KernwardError) -> Finding:

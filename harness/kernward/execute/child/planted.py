@@ -60,6 +60,9 @@ class _Doubling(Operation[Problem]):
     def reference(self, problem: Problem, inputs: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
         return {"y": 2 * inputs["x"]}
 
+    def magnitude(self, problem: Problem, inputs: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
+        return {"y": np.abs(2 * inputs["x"])}
+
     def reference_at(
         self, problem: Problem, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
     ) -> NDArray[Any]:

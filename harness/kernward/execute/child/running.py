@@ -94,7 +94,7 @@ def reserve(session: Session, sizes: Sequence[int], extra: int = 0, *, alone: bo
 def _shortfall(session: Session, sizes: Sequence[int], extra: int) -> str | None:
     device = session.context.device
     allocations = _with_zones(sizes, device)
-    if max(allocations) > device.max_allocation:
+    if max(allocations, default=0) > device.max_allocation:
         largest, most = in_units(max(allocations)), in_units(device.max_allocation)
         return f"too large: one buffer takes {largest}, and {device.name} allocates at most {most}"
     if sum(allocations) + extra > session.ledger.capacity:
