@@ -3,8 +3,11 @@
 import subprocess
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
+
+from kernward.execute.ledger import Ledger
 
 HOLDER = """
 import contextlib, sys
@@ -47,3 +50,20 @@ def test_a_case_waits_until_there_is_room_and_a_dead_holder_frees_its_share(hold
     assert small_state == "waiting"  # It would fit, but it may not starve the large one.
     first.kill()
     assert (third.stdout.readline(), small.stdout.readline()) == ("holding\n", "holding\n")
+
+
+def test_processes_still_take_turns_where_the_home_cannot_be_written(hold, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("KERNWARD_HOME", str(tmp_path / "file/home"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    assert [hold(share)[1] for share in (1, 0.01)] == ["holding", "waiting"]
+
+
+def test_a_hold_within_one_of_the_whole_device_gives_nothing_back(hold, cpu):
+    ledger = Ledger(replace(cpu, slot=""))
+    with ledger.hold(ledger.capacity, pytest.fail):
+        with ledger.hold(1, pytest.fail):
+            pass
+        other, state = hold(0.01)
+        assert state == "waiting"
+    assert (other.stdout.readline(), ledger.waited) == ("holding\n", 0)

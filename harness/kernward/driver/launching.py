@@ -1,8 +1,8 @@
 """Enqueueing the steps of a plan that has passed its contract check."""
 
 import itertools
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyopencl as cl
@@ -27,6 +27,8 @@ _REFUSALS = {
     _STATUS.INVALID_ARG_VALUE: Code.ARG_TYPE,
 }
 
+Argument = cl.Buffer | cl.LocalMemory | bytes
+
 
 @dataclass(frozen=True)
 class Executable:
@@ -36,6 +38,10 @@ class Executable:
     kernels: Mapping[Kernel, cl.Kernel]
     elements: Mapping[str, ScalarType]
     """Each buffer's element type."""
+    _bound: dict[int, tuple[cl.Kernel, list[Pointer | Argument]]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+    """By the id of each launch enqueued so far: its kernel, and its values as the driver takes them."""
 
     def run(self, context: Context, memory: Memory, phase: Phase = Phase.LAUNCH) -> None:
         """Run to the end. It waits between different kernels, so that a crash names the right one."""
@@ -49,6 +55,7 @@ class Executable:
                     raise FindingError(_driver_failure(name, context, error)) from None
 
     def enqueue(self, context: Context, memory: Memory, step: Launch | Fill) -> cl.Event:
+        """`step` is one of the plan's own."""
         if isinstance(step, Fill):
             buffer = memory[step.buffer]
             element = element_type(step.type) if step.type else self.elements[step.buffer]
@@ -57,21 +64,35 @@ class Executable:
             return cl.enqueue_fill_buffer(
                 context.queue, buffer.whole, pattern, buffer.zone + step.offset, size
             )
-        kernel = self.kernels[step.kernel]
-        # Every argument on every launch: a kernel object remembers the last ones.
-        for index, value in enumerate(step.args):
-            kernel.set_arg(index, _argument(value, memory))
+        if id(step) not in self._bound:
+            self._bound[id(step)] = self.kernels[step.kernel], list(map(_argument, step.args))
+        kernel, values = self._bound[id(step)]
+        set_arguments(
+            kernel,
+            (
+                memory[one.buffer].view(one.offset, one.bytes) if isinstance(one, Pointer) else one
+                for one in values
+            ),
+        )
         local = tuple(step.local_size) if step.local_size else None
         return cl.enqueue_nd_range_kernel(context.queue, kernel, tuple(step.global_size), local)
+
+
+def set_arguments(kernel: cl.Kernel, values: Iterable[Argument]) -> None:
+    """Every argument on every launch: a kernel object remembers the last ones."""
+    # `set_arg` reaches bytes by way of a C++ exception, which takes 80 times as long as the call itself.
+    set_bytes = getattr(kernel, "_set_arg_buf", kernel.set_arg)
+    for index, value in enumerate(values):
+        (set_bytes if isinstance(value, bytes) else kernel.set_arg)(index, value)
 
 
 def _name(step: Launch | Fill) -> str:
     return step.kernel.name if isinstance(step, Launch) else f"a fill of {step.buffer}"
 
 
-def _argument(value: Value, memory: Memory) -> cl.Buffer | cl.LocalMemory | bytes:
+def _argument(value: Value) -> Pointer | Argument:
     if isinstance(value, Pointer):
-        return memory[value.buffer].view(value.offset, value.bytes)
+        return value
     return cl.LocalMemory(value.bytes) if isinstance(value, Local) else _packed(value)
 
 

@@ -65,6 +65,7 @@ class Programs:
         self._built: OrderedDict[tuple[Path, str], Program | Finding] = OrderedDict()
         self._store = KernelStore(target_name(device), _identity(context.devices[0]))
         self._with_binary: set[str] = set()
+        self._own: dict[Path, Source] = {}
         self.tally = Tally()
 
     def from_source(self, file: Path, options: Sequence[str], kernel: str = "") -> Program:
@@ -72,6 +73,13 @@ class Programs:
         source = current_source(file, options)
         self.tally.sources[source.digest] = source
         return self._program(source, kernel)
+
+    def own(self, file: Path) -> Program:
+        """For one of Kernward's own files, which like its Python is not looked at again once it is loaded."""
+        if file not in self._own:
+            self._own[file] = current_source(file, ())
+        source = self.tally.sources[self._own[file].digest] = self._own[file]
+        return self._program(source)
 
     def from_binary(self, file: Path, binary: bytes, kernel: str) -> Program:
         def load() -> Program:

@@ -146,7 +146,7 @@ class Database:
 
     def _select(self, clause: str, *values: str) -> list[Record]:
         query = f"{_SELECT} FROM records {clause}"
-        rows = self._use(lambda connection: connection.execute(query, values).fetchall()) or []
+        rows = self._use(lambda connection: connection.execute(query, values).fetchall(), reads=True) or []
         sound = [row for row in rows if _is_sound(row)]
         if bad := len(rows) - len(sound):
             _say(
@@ -156,14 +156,14 @@ class Database:
             Record(key.decode(), part.decode(), json.loads(body), data) for key, part, body, data, _ in sound
         ]
 
-    def _use(self, action: Callable[[sqlite3.Connection], T]) -> T | None:
+    def _use(self, action: Callable[[sqlite3.Connection], T], *, reads: bool = False) -> T | None:
         if time.monotonic() < self._resting_until:
             return None
         try:
             file = self.file
             identity = _identity(file)
             try:
-                return self._attempt(file, action)
+                return self._attempt(file, action, reads)
             except (sqlite3.Error, _Damaged, UnicodeDecodeError) as error:
                 if (
                     isinstance(error, sqlite3.Error)
@@ -171,7 +171,7 @@ class Database:
                 ):
                     raise
                 _set_aside(file, identity, str(error))
-                return self._attempt(file, action)
+                return self._attempt(file, action, reads)
         except (sqlite3.Error, _Damaged, OSError, KernwardError) as error:
             message = f"cannot use the {self._name} store of {self._target}: {error}"
             if self._strict:
@@ -180,9 +180,14 @@ class Database:
             self._resting_until = time.monotonic() + _REST
             return None
 
-    def _attempt(self, file: Path, action: Callable[[sqlite3.Connection], T]) -> T:
+    def _attempt(self, file: Path, action: Callable[[sqlite3.Connection], T], reads: bool) -> T:
         with closing(sqlite3.connect(file, timeout=LOCK_PATIENCE, isolation_level=None)) as connection:
             connection.text_factory = bytes
+            if reads:
+                connection.execute("BEGIN")  # Or each statement would lock the file, and look for a journal.
+                if _version(connection) == SCHEMA_VERSION:
+                    return action(connection)
+                connection.execute("ROLLBACK")
             connection.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
             if _version(connection) != SCHEMA_VERSION:
                 _create(connection)

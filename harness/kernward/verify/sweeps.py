@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kernward.driver.buffers import GuardedBuffer
 from kernward.driver.context import Context
+from kernward.driver.launching import set_arguments
 from kernward.model.entries import Tolerance
 from kernward.verify.bounds import relative_bound
 from kernward.verify.sampling import MOST_POSITIONS
@@ -63,11 +64,10 @@ def _sweep(context: Context, name: str, buffer: GuardedBuffer, slot: Slot, *args
 
 
 def _enqueue(context: Context, name: str, elements: int, *args: Any) -> None:
-    kernel = context.programs.from_source(_SOURCE, ()).kernel(name)
+    kernel = context.programs.own(_SOURCE).kernel(name)
     group = min(256, context.device.limits.work_group or 256)
     groups = min(-(-elements // group), 16 * context.device.compute_units)
-    for index, value in enumerate(args):
-        kernel.set_arg(index, value if isinstance(value, cl.Buffer) else value.tobytes())
+    set_arguments(kernel, (one if isinstance(one, cl.Buffer) else one.tobytes() for one in args))
     cl.enqueue_nd_range_kernel(context.queue, kernel, (groups * group,), (group,))
 
 

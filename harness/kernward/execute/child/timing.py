@@ -57,10 +57,12 @@ def footprint(trial: Trial) -> list[int]:
 
 
 @contextmanager
-def filled(context: Context, trial: Trial, given: Given = lambda _: None) -> Iterator[Memory]:
-    """New buffers, as they are before a verified run. A GPU seeds its own."""
+def filled(
+    context: Context, trial: Trial, given: Given = lambda _: None, *, reuse: bool = False
+) -> Iterator[Memory]:
+    """Buffers as they are before a verified run: new ones, or with `reuse` spares. A GPU seeds its own."""
     seeds_itself = context.device.type == "gpu" and "cl_khr_fp64" in context.device.extensions
-    with Memory(context) as memory:
+    with Memory(context, reuse=reuse) as memory:
         for slot in trial.slots():
             buffer = memory.allocate(slot.name, slot.bytes)
             values = given(slot.tensor) if slot.tensor and slot.seeded else None

@@ -1,10 +1,11 @@
 """One solver's turn on the device: check it, verify it, and only then time it."""
 
+import gc
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from kernward.driver.buffers import Memory
@@ -17,7 +18,6 @@ from kernward.execute.child.checking import CannotRun, plan_and_check
 from kernward.execute.child.logs import log_job
 from kernward.execute.child.session import Session
 from kernward.execute.child.timing import device_times, filled, footprint
-from kernward.execute.ledger import Ledger
 from kernward.execute.protocol import Job
 from kernward.model.findings import FindingError, errors
 from kernward.model.signatures import Format
@@ -33,32 +33,10 @@ _LONG_MS = 250.0
 """Beside a run this long, the cost of being the first is too small to pay for another."""
 
 
-class _WatchedLedger(Ledger):
-    """`waited` is the time spent behind other processes, which is not Find's own.
-
-    An attempt holds the whole device, so while `_holding`, a further hold has nothing to ask for.
-    """
-
-    waited = 0.0
-    _holding = False
-
-    @contextmanager
-    def hold(self, size: int, waiting: Callable[[], AbstractContextManager[None]]) -> Iterator[None]:
-        asked, nested = time.perf_counter(), self._holding
-        with nullcontext() if nested else super().hold(size, waiting):
-            self.waited += time.perf_counter() - asked
-            self._holding = True
-            try:
-                yield
-            finally:
-                self._holding = nested
-
-
 class _Stopwatch:
     """Seconds by stage. Builds, waits and inner stages are taken out of the stage that they happen in."""
 
     def __init__(self, session: Session) -> None:
-        assert isinstance(session.ledger, _WatchedLedger)
         self._ledger, self._waited_before = session.ledger, session.ledger.waited
         self._stages: defaultdict[str, float] = defaultdict(float)
         self.tally = session.context.programs.tally = Tally()
@@ -79,8 +57,9 @@ class _Stopwatch:
 
 
 def start(session: Session) -> None:
-    if not isinstance(session.ledger, _WatchedLedger):
-        session.ledger = _WatchedLedger(session.context.device)
+    """Open the device. Calling it also imports all that an attempt runs."""
+    session.ledger  # noqa: B018
+    gc.freeze()  # A full collection that walks every imported module takes longer than an attempt.
 
 
 def attempt(session: Session, job: Job, keep: Keep) -> Attempt:
@@ -123,7 +102,11 @@ def _attempt(session: Session, job: Job, watch: _Stopwatch) -> Attempt:
     with running.reserve(session, footprint(trial), alone=True):
         if faults := errors(running.run(session, job, checked).findings):
             return Attempt(findings=faults)
-        with watch.stage(Stage.COPY), filled(session.context, trial) as memory, watch.stage(Stage.RUN):
+        with (
+            watch.stage(Stage.COPY),
+            filled(session.context, trial, reuse=True) as memory,
+            watch.stage(Stage.RUN),
+        ):
             return Attempt(outline=outline, time_ms=_median_time(session.context, trial.executable, memory))
 
 
