@@ -3,12 +3,12 @@
 import pytest
 
 from kernward.pytest_plugin import recording
+from kernward.pytest_plugin.distributed.worker_loop import HomePaths, WorkerLoop
 from kernward.pytest_plugin.fleet_summary import FleetSummary
 from kernward.pytest_plugin.items import ItemReports
 from kernward.pytest_plugin.reporting import Reporting
 from kernward.pytest_plugin.run import RUN, Run, usage_errors
 from kernward.pytest_plugin.selection import Selection
-from kernward.pytest_plugin.worker_loop import HomePaths, WorkerLoop
 
 
 def activate(config: pytest.Config, leading: bool = False) -> None:
@@ -36,7 +36,7 @@ def activate(config: pytest.Config, leading: bool = False) -> None:
 def _workers(run: Run) -> object:
     if not hasattr(run.option, "numprocesses"):
         raise pytest.UsageError("--kw-nodes needs pytest-xdist, which is switched off")
-    from kernward.pytest_plugin.workers import Workers
+    from kernward.pytest_plugin.distributed.workers import Workers
 
     with usage_errors():
         return Workers(run)

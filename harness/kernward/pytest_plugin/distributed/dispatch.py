@@ -9,9 +9,9 @@ import pytest
 from kernward.fleet import durations
 from kernward.fleet.accounts import Accounts, Forfeit
 from kernward.fleet.hosts import State
-from kernward.pytest_plugin.crew import Crew, Worker
-from kernward.pytest_plugin.delivery import Delivery, has_failed, was_declined
-from kernward.pytest_plugin.display import Display
+from kernward.pytest_plugin.distributed.crew import Crew, Worker
+from kernward.pytest_plugin.distributed.delivery import Delivery, has_failed, was_declined
+from kernward.pytest_plugin.distributed.display import Display
 from kernward.pytest_plugin.run import Run
 
 _FRUITLESS_STARTS = 3

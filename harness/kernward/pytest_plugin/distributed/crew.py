@@ -15,7 +15,7 @@ from xdist.workermanage import Marker, NodeManager, WorkerController
 from kernward.fleet.accounts import Seat
 from kernward.fleet.hosts import Fleet, Host
 from kernward.fleet.watchdog import BEAT_SECONDS, Pulse
-from kernward.pytest_plugin.shipping import arguments_for
+from kernward.pytest_plugin.distributed.shipping import arguments_for
 
 Event = tuple[str, dict[str, Any]]
 _PATIENCE = 10

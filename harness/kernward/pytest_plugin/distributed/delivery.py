@@ -19,7 +19,7 @@ from kernward.model.cases import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding
 from kernward.model.results import Observation, Outcome, Reach, Result
-from kernward.pytest_plugin.crew import Event
+from kernward.pytest_plugin.distributed.crew import Event
 from kernward.pytest_plugin.items import reproducing_command, results_of
 from kernward.pytest_plugin.run import Run
 from kernward.reports.records import to_record

@@ -14,11 +14,11 @@ from xdist.dsession import DSession, Interrupted
 from kernward.fleet.accounts import Accounts
 from kernward.fleet.hosts import State
 from kernward.fleet.seating import seats_of
-from kernward.pytest_plugin.crew import Crew, Worker, last_line
-from kernward.pytest_plugin.dispatch import Dispatch
-from kernward.pytest_plugin.display import Display
+from kernward.pytest_plugin.distributed.crew import Crew, Worker, last_line
+from kernward.pytest_plugin.distributed.dispatch import Dispatch
+from kernward.pytest_plugin.distributed.display import Display
+from kernward.pytest_plugin.distributed.shipping import cargo_for
 from kernward.pytest_plugin.run import Run, usage_errors
-from kernward.pytest_plugin.shipping import cargo_for
 
 _TICK = 0.2
 

@@ -13,7 +13,7 @@ from kernward.fleet.accounts import Accounts
 from kernward.fleet.policy import Task
 from kernward.fleet.progress import DeviceState, Lines, Snapshot
 from kernward.model.devices import Device
-from kernward.pytest_plugin.crew import Crew
+from kernward.pytest_plugin.distributed.crew import Crew
 
 _ENOUGH_TO_JUDGE = 3
 """Seconds of a run before its pace says anything."""

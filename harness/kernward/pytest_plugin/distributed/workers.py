@@ -57,7 +57,7 @@ class Workers:
             if self._run.roster and not config.option.collectonly:
                 raise pytest.UsageError("nodes need workers, so they cannot be used with -n 0 or --pdb")
             return
-        from kernward.pytest_plugin.controller import Controller
+        from kernward.pytest_plugin.distributed.controller import Controller
 
         manager.unregister(name="dsession")
         _drop_status_line(manager)
