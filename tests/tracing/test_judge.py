@@ -52,6 +52,9 @@ def test_a_right_host_is_fully_checked_and_has_no_finding(trace, scenes, scene, 
         ("buffer-for-long", "[arg-type] scale, argument 3 (n): the launch passes a buffer for a number"),
         ("buffer-for-local", "[arg-type] mixed, argument 1 (tile): the launch passes a buffer for local"),
         ("ragged", "[geometry] scale: the global size 10 is not a multiple of the local size 4"),
+        ("ragged-then-other-work", "[geometry] scale: the global size 4 is not a multiple"),
+        ("huge-then-other-work", "[geometry] scale: a group has 1048576 work-items"),
+        ("never-built", "[build-failed] the host asked for scale in "),
         ("huge-group", "[geometry] scale: a group has 1048576 work-items"),
         ("not-fours", "[geometry] fours: the kernel requires the local size [4, 1, 1]"),
         ("missing", "[kernel-missing] scal is not in the program"),
@@ -73,6 +76,17 @@ def test_a_wrong_host_is_told_what_is_wrong(trace, scenes, scene, headline):
 )
 def test_what_the_host_made_good_or_may_mean_is_a_warning(trace, scenes, scene, code):
     assert [(one.code, one.warning) for one in trace(scenes, scene).findings] == [(code, True)]
+
+
+def test_a_failed_build_counts_once_its_program_is_used_even_after_another_build(trace, scenes):
+    (finding,) = trace(scenes, "unbuilt-first", "good").findings
+    assert (finding.code, finding.warning, "error" in finding.output) == ("build-failed", False, True)
+
+
+def test_a_null_kernel_is_one_finding_however_many_calls_it_gets(trace, scenes):
+    assert headlines(trace(scenes, "null-kernel"))[1:] == [
+        "[command-failed] the host went on with a NULL kernel"
+    ]
 
 
 def test_a_fault_after_a_recovery_still_counts(trace, scenes):

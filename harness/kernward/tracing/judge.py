@@ -13,6 +13,7 @@ from kernward.planning.targets import limits_for
 from kernward.tracing import statuses
 from kernward.tracing.launches import check_arguments, check_launched, check_sizes, compare
 from kernward.tracing.objects import (
+    NULL_KERNEL,
     Built,
     DeviceName,
     Event,
@@ -38,6 +39,11 @@ _NOTHING_LAUNCHED = Finding(
     code=Code.COMMAND_FAILED,
     message="the traced program launched no OpenCL kernel, so nothing was checked",
     hint="tracing sees OpenCL only, not HIP or CUDA, and only through a shared library",
+)
+_NULL_KERNEL_USED = Finding(
+    code=Code.COMMAND_FAILED,
+    message=f"the host went on with {NULL_KERNEL}",
+    hint="check the error code of clCreateKernel",
 )
 
 
@@ -65,7 +71,8 @@ def judge(
 class _Trial:
     """`_checked` maps the shape of a launch to its findings, each with what would excuse it, if anything.
 
-    `_unread` maps a reason to the kernels that have no signature because of it.
+    `_unread` maps a reason to the kernels that have no signature because of it, and `_unbuilt` a source or
+    binary to its last failed build.
     """
 
     def __init__(
@@ -78,11 +85,14 @@ class _Trial:
         self._devices: dict[DeviceName, None] = {}
         self._unread: dict[str, dict[str, None]] = {}
         self._notes: dict[str, None] = {}
+        self._unbuilt: dict[bytes, Finding] = {}
         self._made: set[str] = set()
         self._last = ""
 
     def hear(self, event: Event) -> None:
-        if isinstance(event, Launched):
+        if isinstance(event, Launched | NeverLaunched) and event.kernel.name == NULL_KERNEL:
+            self._verdicts.add([_NULL_KERNEL_USED])
+        elif isinstance(event, Launched):
             self._launched(event)
         elif isinstance(event, NeverLaunched):
             self._never_launched(event.kernel)
@@ -126,7 +136,8 @@ class _Trial:
             self._launches[kernel.name] += 1
             self._last, self._devices[event.device] = kernel.name, None
             for whole in (event.sizes.whole, None) if verdicts.open else ():
-                verdicts.excuse((kernel.name, whole), "the host then tried again, with success")
+                excused = (kernel.name, whole), kernel.work
+                verdicts.excuse(excused, "the host then tried again, with success")
         shape = (kernel.name, kernel.program.digest, *event[1:], *kernel.shapes, *kernel.shapes.values())
         if (found := self._checked.get(shape)) is None:
             if len(self._checked) >= _REMEMBERED:
@@ -136,7 +147,7 @@ class _Trial:
             if excuse is None:
                 verdicts.add([finding])
             else:
-                verdicts.add_until(excuse, finding)
+                verdicts.add_until((excuse, kernel.work), finding)
 
     def _check(self, event: Launched) -> list[tuple[Finding, Hashable]]:
         kernel = event.kernel
@@ -148,7 +159,7 @@ class _Trial:
         if event.status >= 0:
             return [(finding, None) for finding in found]
         # A tuner may ask too much of a device and go on with other sizes. A launch that no device
-        # would take is made good only by doing the same work after all.
+        # would take is made good only by the same global size. Either needs the same arguments.
         lenient = replace(signature, max_work_group=None) if signature else None
         malformed = errors(check_sizes(event, compare(kernel, lenient), Limits()))
         excuse = kernel.name, event.sizes.whole if malformed else None
@@ -166,16 +177,19 @@ class _Trial:
             self._verdicts.excuse(Code.BUILD_FAILED, "the host went on to another build")
             return
         message = f"{describe(event.program)} does not build: {statuses.name_of(event.status)}"
-        finding = _about(event.program, Code.BUILD_FAILED, message)
-        self._verdicts.add_until(Code.BUILD_FAILED, replace(finding, output=event.log[:_LOG_KEPT]))
+        finding = replace(_about(event.program, Code.BUILD_FAILED, message), output=event.log[:_LOG_KEPT])
+        self._unbuilt[event.program.content] = finding
+        self._verdicts.add_until(Code.BUILD_FAILED, finding)
 
     def _asked(self, event: KernelAsked) -> None:
         name, program, status = event
         if not status:
             self._made.add(name)
             self._verdicts.drop(name)  # The host was searching its programs.
-        elif status == statuses.INVALID_PROGRAM_EXECUTABLE:
-            self._verdicts.confirm(Code.BUILD_FAILED)  # The host did not notice.
+        elif status == statuses.INVALID_PROGRAM_EXECUTABLE:  # The host did not notice.
+            message = f"the host asked for {name} in {describe(program)}, which it had not built"
+            never_built = Finding(code=Code.BUILD_FAILED, message=message, kernel=name)
+            self._verdicts.add([self._unbuilt.get(program.content, never_built)])
         elif status == statuses.INVALID_KERNEL_NAME and name not in self._made:
             held = self._signatures.names(program)
             close = nearest(name, held, 3)

@@ -29,7 +29,7 @@ def compare(kernel: Kernel, signature: Signature | None) -> Comparison:
         kernel, signature.params if signature else [_ANYTHING] * (kernel.count or 0)
     )
     if signature is None:
-        params = (_ANYTHING,) * (len(observed) if kernel.count is None else kernel.count)
+        params = tuple(replace(_ANYTHING, size=one.size) for one in observed[: kernel.count])
         signature = Signature(
             name=kernel.name, file=saved(kernel.program), format=Format.OPENCL, params=params
         )

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from kernward.model.signatures import Kind
 
+NULL_KERNEL = "a NULL kernel"
+
 
 class DeviceName(NamedTuple):
     name: str = ""
@@ -112,6 +114,11 @@ class Kernel:
 
     def hold(self, index: int, argument: Argument) -> None:
         self.arguments[index], self.shapes[index] = argument, argument.shape
+
+    @property
+    def work(self) -> Hashable:
+        """Its buffers and values. Local memory is left out, since it changes with the group."""
+        return frozenset((at, one.data) for at, one in self.arguments.items() if one.mode != Mode.NO_VALUE)
 
 
 class Sizes(NamedTuple):

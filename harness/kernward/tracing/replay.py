@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kernward.model.signatures import Kind
 from kernward.tracing.objects import (
+    NULL_KERNEL,
     Argument,
     Built,
     DeviceName,
@@ -171,7 +172,7 @@ class _Process:
 
     def _kernel_of(self, handle: int) -> Kernel:
         if handle not in self._kernels:
-            self._kernels[handle] = Kernel("an unknown kernel" if handle else "a NULL kernel", _UNKNOWN, None)
+            self._kernels[handle] = Kernel("an unknown kernel" if handle else NULL_KERNEL, _UNKNOWN, None)
         return self._kernels[handle]
 
     def _resource(self, call: Call) -> None:

@@ -9,7 +9,7 @@ _MOST_OPEN = 1000
 
 
 class Verdicts:
-    """`_settled` holds the first finding for each cause. `open` holds errors by what would excuse them."""
+    """`_settled` has one finding a cause, an error if any. `open` holds errors by what would excuse them."""
 
     def __init__(self) -> None:
         self._settled: dict[Hashable, Finding] = {}
@@ -17,15 +17,14 @@ class Verdicts:
 
     def add(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
-            self._settled.setdefault(_cause(finding), finding)
+            cause = _cause(finding)
+            if cause not in self._settled or self._settled[cause].warning > finding.warning:
+                self._settled[cause] = finding
 
     def add_until(self, excuse: Hashable, finding: Finding) -> None:
         self.open.setdefault(excuse, {}).setdefault(_cause(finding), finding)
         if len(self.open) > _MOST_OPEN:
-            self.confirm(next(iter(self.open)))
-
-    def confirm(self, excuse: Hashable) -> None:
-        self.add(self.open.pop(excuse, {}).values())
+            self._confirm(next(iter(self.open)))
 
     def excuse(self, excuse: Hashable, remark: str) -> None:
         self.add(
@@ -38,9 +37,12 @@ class Verdicts:
 
     def close(self) -> tuple[Finding, ...]:
         for excuse in list(self.open):
-            self.confirm(excuse)
+            self._confirm(excuse)
         return in_order(self._settled.values())
+
+    def _confirm(self, excuse: Hashable) -> None:
+        self.add(self.open.pop(excuse).values())
 
 
 def _cause(finding: Finding) -> Hashable:
-    return finding.code, finding.kernel, finding.subject, finding.place, finding.warning
+    return finding.code, finding.kernel, finding.subject, finding.place
