@@ -90,15 +90,29 @@ def test_optional_tests_are_imported_and_their_variables_stay_in_their_branch(im
         if(BIG AND NOT (LIMIT LESS 2))
             add_custom_test(again COMMAND {run("${BATCH}")})
         endif()
-        if (0) # too many errors
-            add_custom_test(off COMMAND {run(5)})
-        endif()
     """)
     modes = {entry["name"]: entry.get("env", {}).get("MIOPEN_FIND_MODE") for entry in result.entries}
     assert modes == {"big": "fast", "small": "normal", "after": "normal", "again": None}
     assert (result.status, batches(result)) == (0, [1, 2, 3, 4])
     assert "# CMake adds it only if BIG\n" in result.text
-    assert "suite.txt:14: note: off is switched off" in result.err
+
+
+@pytest.mark.parametrize("options", [(), ("--as-command",)])
+def test_what_no_configuration_runs_is_imported_to_be_checked_only(imported, options):
+    text = f"""\
+        if (0) # too many errors
+            if(${{VERSION}} EQUAL 3)
+                add_custom_test(off COMMAND {run(1)} COMMAND {run(3)})
+            else()
+                add_custom_test(off_too COMMAND {run(2)})
+            endif()
+        endif()
+        add_custom_test(on SKIP_UNLESS_ALL COMMAND {run(3)})
+    """
+    result = imported(text, *options)
+    found = {entry["name"]: (entry.get("check_only"), len(entry["cases"])) for entry in result.entries}
+    assert (result.status, found) == (0, {"off": (True, 1), "off_too": (True, 1), "on": (None, 1)})
+    assert "suite.txt:3: note: no configuration runs off," in result.err
 
 
 def test_definitions_count_only_when_called(imported):

@@ -72,6 +72,18 @@ def test_lines_of_bare_flags_stay_apart(imported):
     assert len(imported(f"{TEST}\n--half {TEST}\n").problems) == 2
 
 
+@pytest.mark.parametrize("joint", [" ", " A=1 ./bin/", "MIOpen(HIP): Command [LogCmdConvolution] ./bin/"])
+def test_commands_that_ran_together_on_a_line_stay_apart(imported, joint):
+    other = LINE.replace("2", "3")
+    result = imported(f"MIOpenDriver {LINE}{joint}MIOpenDriver {other}")
+    assert (result.status, result.problems) == (0, [LINE, other])
+
+
+def test_a_bad_command_does_not_take_the_next_on_its_line_with_it(imported):
+    result = imported(f"MIOpenDriver conv -n $N; MIOpenDriver {LINE}")
+    assert (result.status, result.problems) == (1, [LINE])
+
+
 def test_a_bad_line_is_reported_and_the_others_are_printed(imported):
     result = imported(f"""\
         We ran MIOpenDriver with -V 0, and test_conv2d passed.
@@ -83,6 +95,7 @@ def test_a_bad_line_is_reported_and_the_others_are_printed(imported):
         test_lstm --batch-size 32 --seq-len 3
         MIOpenDriver conv -n 1 -m 'conv -c 3
         MIOpenDriver convfp8 -n 1 -c 3
+        MIOpenDriver conv -n 1 -c 3 ...
     """)
     assert (result.status, result.problems) == (1, [LINE])
     reasons = dict(line.split(": not imported: ") for line in result.err.splitlines()[:-1])
@@ -94,6 +107,7 @@ def test_a_bad_line_is_reported_and_the_others_are_printed(imported):
         7: "--as-command",
         8: "quote",
         9: "fp8",
+        10: "cut short",
     }
     assert list(reasons) == [f"suite.txt:{number}" for number in wanted]
     assert all(word in reasons[f"suite.txt:{number}"] for number, word in wanted.items())

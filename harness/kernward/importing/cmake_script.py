@@ -40,16 +40,17 @@ class ScriptError(KernwardError):
 class Interpreter:
     """`calls` are the commands with a COMMAND, and `environments` what `set_tests_properties` gave each test.
 
-    `unread` are the commands that state a shape in some other way.
+    `unread` are the commands that state a shape in some other way. With `every_branch`, those branches
+    that no configuration takes are run too.
     `_conditions` are the branches that are open against the default, and `_elsewhere` is what earlier such
     branches set: it is seen in later ones, since one option often guards both a list and its use.
     """
 
-    def __init__(self, file: str, dtype: str) -> None:
+    def __init__(self, file: str, dtype: str, *, every_branch: bool = False) -> None:
         self.calls: list[Call] = []
         self.unread: list[Command] = []
         self.environments: dict[str, list[str]] = {}
-        self._file = file
+        self._file, self._every_branch = file, every_branch
         self._variables = Variables()
         self._functions: dict[str, Command] = {}
         self._conditions: tuple[str, ...] = ()
@@ -155,6 +156,7 @@ class Interpreter:
         for branch in (command, *command.branches):
             is_else = branch.name == "else"
             holds, fixed = (True, True) if is_else else evaluate(before.words(branch.arguments), before)
+            fixed &= not self._every_branch
             if fixed and not holds:
                 continue
             written = " ".join(argument.text for argument in branch.arguments)

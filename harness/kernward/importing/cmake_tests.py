@@ -44,29 +44,42 @@ class _Test:
 
 def read_tests(script: Script, file: str) -> Iterator[Found]:
     definition = next((one for one in script.commands if _defines_custom_test(one)), None)
-    defaults, reached = defaults_in(definition), set()
+    defaults, is_whole = defaults_in(definition), definition is not None
     for command in script.unclosed:
         yield LeftOut(
             Place(file, command.line), f"{command.name}( lacks its ), or a quote in it is not closed"
         )
+    off = {one.line: one for one in _outside_definitions(script.commands) if one.name == CUSTOM_TEST}
+    for line, found in _configured(script, file, defaults, is_whole, every_branch=False):
+        off.pop(line, None)
+        yield found
+    for line, found in _configured(script, file, defaults, is_whole, every_branch=True) if off else ():
+        if line in off and isinstance(found, Invocation):
+            yield replace(found, block=replace(found.block, switched_off=True))
+        elif line in off:
+            yield found
+    for line, command in off.items():
+        name = command.arguments[0].text if command.arguments else CUSTOM_TEST
+        yield LeftOut(Place(file, line), f"no configuration runs {name}, so it is not run here", lost=False)
+
+
+def _configured(
+    script: Script, file: str, defaults: Mapping[str, bool], is_whole: bool, *, every_branch: bool
+) -> Iterator[tuple[int, Found]]:
+    """What the script gives under each data type, with the line of the command that gave it."""
     for dtype in TYPE_FLAGS:
-        interpreter = Interpreter(file, dtype)
+        interpreter = Interpreter(file, dtype, every_branch=every_branch)
         interpreter.run(script.commands)
         for command in interpreter.unread:
-            yield LeftOut(Place(file, command.line), f"{command.name}() states a shape, but has no COMMAND")
+            reason = f"{command.name}() states a shape, but has no COMMAND"
+            yield command.line, LeftOut(Place(file, command.line), reason)
         for call in interpreter.calls:
             test = _sorted(call)
             if dtype in dtypes_of(test.keywords, defaults):
-                reached.add(call.command.line)
                 test.env += interpreter.environments.get(test.name, ())
-                for found in _runs(call, test, defaults, file, is_whole=definition is not None):
-                    yield replace(found, built_for=dtype) if isinstance(found, Invocation) else found
-    for command in _outside_definitions(script.commands):
-        if command.name == CUSTOM_TEST and command.line not in reached:
-            name = command.arguments[0].text if command.arguments else CUSTOM_TEST
-            yield LeftOut(
-                Place(file, command.line), f"{name} is switched off in every configuration", lost=False
-            )
+                for found in _runs(call, test, defaults, file, is_whole):
+                    typed = replace(found, built_for=dtype) if isinstance(found, Invocation) else found
+                    yield call.command.line, typed
 
 
 def _defines_custom_test(command: Command) -> bool:

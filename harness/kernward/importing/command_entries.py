@@ -6,7 +6,6 @@ from dataclasses import replace
 from kernward.entries.settings import heeded, parse_settings
 from kernward.importing.found import DRIVER, Invocation, LeftOut, file_name, line_of
 from kernward.importing.listing import Conversion, Imported, comments_for, env_table
-from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
 from kernward.plugins.registry import Registry
 
@@ -25,7 +24,7 @@ def command_entries(runs: Sequence[Invocation], registry: Registry, folder: str 
         except KernwardError as error:
             left_out.append(LeftOut(run.place, f"an entry cannot hold its env: {error}"))
     firsts: dict[object, Invocation] = {}
-    for run in sorted(usable, key=lambda run: list(Stage).index(run.block.stage)):
+    for run in sorted(usable, key=lambda run: run.block.rank):
         firsts.setdefault((run.program, run.args, frozenset(run.env), run.block.arch, run.block.fail_on), run)
     kept = set(firsts.values())
     groups: dict[object, list[Invocation]] = {}

@@ -33,7 +33,14 @@ class Block:
     """The GPUs that its own programs are run on; empty where it does not say."""
     fail_on: tuple[str, ...] = ()
     """Beyond what all of MIOpen's programs need."""
+    switched_off: bool = False
+    """No configuration of its source runs it, so it is only checked."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        """Of two duplicates, the lower stays."""
+        return self.switched_off, list(Stage).index(self.stage)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,8 +41,9 @@ def file_text(conversion: Conversion) -> str:
     for entry, name in zip(entries, _unique(entry.block.name for entry in entries), strict=True):
         block = entry.block
         stage = None if block.stage is Stage.REGRESSION else block.stage.value
-        table = {"name": name, "stage": stage, "tags": block.tags or None, **entry.table}
-        texts.append(entry_text({**table, "cases": entry.cases or None}, entry.comments))
+        head = {"name": name, "stage": stage, "tags": block.tags or None}
+        tail = {"check_only": block.switched_off or None, "cases": entry.cases or None}
+        texts.append(entry_text({**head, **entry.table, **tail}, entry.comments))
     text = "\n".join(texts)
     if len(text.encode()) > MAX_BYTES or sum(len(entry.cases) or 1 for entry in entries) > MAX_CASE_LINES:
         raise KernwardError("there are too many cases for one entry file; import the input in parts")

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from kernward.importing.carrying import Carried, carry
 from kernward.importing.found import Block, Env, Invocation, LeftOut, Place
 from kernward.importing.listing import Conversion, Imported, comments_for, env_table
-from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
 from kernward.model.operations import Problem
 from kernward.plugins.registry import Registry
@@ -64,10 +63,9 @@ def _carried(runs: Sequence[Invocation], registry: Registry) -> tuple[list[_Pair
 
 def _needed(pairs: Sequence[_Pair]) -> set[int]:
     """The positions of the runs that test something new. Of two alike, the earlier stage's stays."""
-    stages = list(Stage)
     validated: dict[tuple[str, frozenset[tuple[str, str]], Problem], bool] = {}
     needed = set()
-    ranks = [(stages.index(run.block.stage), not case.problems[0].validate) for run, case in pairs]
+    ranks = [(run.block.rank, not case.problems[0].validate) for run, case in pairs]
     for position in sorted(range(len(pairs)), key=ranks.__getitem__):
         _, case = pairs[position]
         for problem in case.problems:

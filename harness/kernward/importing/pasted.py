@@ -23,6 +23,10 @@ _SETTING = re.compile(rf"""(?<![^\s"'`(;:])([A-Z_][A-Za-z0-9_]*+)=((?:{_QUOTED}|
 _EXPORT = re.compile(rf"""(?<![^\s$#>;&])(export|unset|set) +("?[A-Z_](?:{_QUOTED}|[^;&#])*+)""")
 _DIRECTION = re.compile(rf"Convolution({'|'.join(DIRECTIONS)})")
 _CMAKE = re.compile(r"\$<TARGET_FILE:(\w+)>|\$\{MIOPEN_TEST_(?:FLOAT_ARG|FLAGS_ARGS)\}")
+_ANOTHER = re.compile(
+    r"MIOpen\((?:HIP|OpenCL)\)"
+    rf"""|\s(?:[A-Z_]\w*=\S*+\s+)*+(?:[^\s'"]*[/\\])?(?:{DRIVER}|test_conv\dd)(?:\.exe)?:?\s"""
+)
 _VARIABLE = re.compile(r"\$(?:\{\w+\}|\w+)")
 
 
@@ -67,7 +71,13 @@ class LineReader:
             prefix, program, rest = self._cut(line)
             self._export(prefix)
             arguments, line = _arguments(prefix, rest)
-            yield self._invocation(place, prefix, program, arguments)
+            # Processes that share a log run their lines together, and the later flags would win.
+            if another := _ANOTHER.search(arguments):
+                arguments, line = arguments[: another.start()], f"{arguments[another.start() :]} {line}"
+            try:
+                yield self._invocation(place, prefix, program, arguments)
+            except KernwardError as error:
+                yield LeftOut(place, str(error))
         self._export(line)
 
     def _cut(self, line: str) -> tuple[str, str, str]:
@@ -140,6 +150,8 @@ def _arguments(prefix: str, rest: str) -> tuple[str, str]:
     assert match
     if rest.startswith(("'", '"'), match.end()) and rest[match.end() + 1 :].strip(" ,.)"):
         raise KernwardError("a quote is not closed")
+    if match[0].rstrip(" )]").endswith(("...", "\u2026")):
+        raise KernwardError("the line is cut short; without its end it would be another case")
     # A sentence's punctuation, or a block's parenthesis.
     return match[0].rstrip(" .,)]"), rest[max(match.end(), 1) :]
 
