@@ -94,8 +94,24 @@ jobs:
           path: reports
           overwrite: true
 
+  # Kernels that would harm a GPU ask for a CPU. Without this job, --require-all would miss them every night.
+  nightly-cpu:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-latest
+    container: python:3.12-bookworm
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: ci/stage nightly --kw-device cpu -m faults --kw-results reports/cpu.json
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: shard-cpu
+          path: reports
+          overwrite: true
+
   nightly-report:
-    needs: nightly
+    needs: [nightly, nightly-cpu]
     if: ${{ !cancelled() && needs.nightly.result != 'skipped' }}
     runs-on: ubuntu-latest
     timeout-minutes: 30

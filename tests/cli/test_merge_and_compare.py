@@ -169,12 +169,29 @@ def test_drivers_are_compared_only_on_request(kernward):
         (run(case("a")), run(case("a", ms=1)), "no time was compared"),
         (run(case("a", ms=1)), run(case("a")), "no time was compared"),
         (run(case("a", ms=1)), run(case("a", ms=1), finished=False), "did not finish"),
+        (run(case("a"), case("b")), run(case("a"), selected=("a", "b")), "2.json has no result for b"),
+        (run(case("a"), case("b")), run(case("a"), errors=("missing shard 2/2",)), "missing shard 2/2"),
+        (
+            run(case("a", ms=1), case("a", ms=1, device="MI100")),
+            run(case("a", ms=9, driver="590"), case("a", ms=1, device="MI100")),
+            "no verdict for 1 case on H100 (590)",
+        ),
+        (run(case("a")), run(case("a"), case("a", "failed", device="MI100")), "1 case on MI100 (580)"),
     ],
 )
 def test_compare_does_not_pass_for_want_of_evidence(kernward, old, new, message):
     status, out = kernward("compare", [old, new])
     assert status == 1
     assert message in out
+
+
+def test_compare_passes_what_is_no_worse(kernward):
+    known = ("test_b failed",)
+    slow = case("a", "expected", ms=1, code=Code.SLOW)
+    new = run(slow, case("a", ms=5, device="MI100"), errors=(*known, "--kw-baseline: nothing was compared"))
+    status, out = kernward("compare", [run(slow, errors=known), new])
+    assert status == 0
+    assert "fixed" not in out
 
 
 def test_a_shard_is_not_held_to_the_cases_of_the_others(kernward):

@@ -99,6 +99,10 @@ def test_a_killed_job_leaves_what_it_finished_and_does_not_merge(project):
     merged = project.kernward("merge", "r.json")
     assert merged.status == 1
     assert "r.json: unfinished, with 1 case done" in merged.out
+    kept = project.write("r.json.previous", "the baseline that the killed job replaced")
+    again = project.pytest("--kw-baseline=r.json", "--kw-results=r.json", "-k", "right")
+    assert (again.status, kept.read_text()) == (4, "the baseline that the killed job replaced")
+    assert "did not finish; copy r.json.previous over it" in again.out
 
 
 @pytest.mark.parametrize("words", [("--continue-on-collection-errors",), ("-n1",)])

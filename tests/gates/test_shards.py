@@ -103,9 +103,17 @@ def test_the_merge_fails_without_a_shard_or_for_a_case_that_ran_nowhere(sharded,
     assert "ran on no device: regressions/a.toml::elsewhere" in done.out
 
 
-@pytest.mark.parametrize("workers", ["0", "1"])
-def test_an_empty_shard_is_no_failure(sharded, module_project, workers):
-    done = module_project.pytest("--kw-shard=50/50", "-n", workers, "--kw-results=empty.json")
+def test_a_shard_may_skip_all_its_cases_only_if_another_has_work_for_the_device(sharded, module_project):
+    done = module_project.pytest("--kw-shard=2/2", "-k", "elsewhere or m9n9", "-n1", "--kw-html=idle.html")
+    assert (done.status, set(done.outcomes.values())) == (0, {"skipped"})
+    assert "<h1>Not run</h1>" in (module_project.root / "idle.html").read_text()
+    done = module_project.pytest("--kw-shard=1/2", "-k", "elsewhere")
+    assert done.status == 1
+    assert "every case was skipped" in done.out
+
+
+def test_an_empty_shard_is_no_failure(sharded, module_project):
+    done = module_project.pytest("--kw-shard=50/50", "-n1", "--kw-results=empty.json")
     record = json.loads((module_project.root / "empty.json").read_text())
     assert (done.status, record["finished"], record["errors"], record["results"]) == (0, True, [], [])
     assert record["shard"]["whole"]

@@ -5,8 +5,9 @@ import pytest
 
 from kernward.cases.collect import collect
 from kernward.execute.ledger import Ledger
-from kernward.execute.runner import Runner
-from kernward.gates.timing import measure
+from kernward.execute.runner import Runner, RunOptions
+from kernward.execute.verdict import NO_BASELINE
+from kernward.gates.timing import Baseline, TimingGate, measure
 from kernward.plugins.registry import load_registry
 
 KERNELS = """
@@ -26,6 +27,7 @@ SPIN = """
 [[entry]]
 name = "{name}"
 timed = {timed}
+{expect}
 [entry.kernel]
 source = "k.cl"
 name = "spin"
@@ -54,8 +56,8 @@ args = "-m 3 -n 3 -k 3"
 """
 
 
-def spin(name, steps=10, timed="true", want=""):
-    return SPIN.format(name=name, steps=steps, timed=timed, want=want)
+def spin(name, steps=10, timed="true", want="", expect=""):
+    return SPIN.format(name=name, steps=steps, timed=timed, want=want, expect=expect)
 
 
 def by_entry(path):
@@ -109,6 +111,18 @@ def test_a_baseline_from_another_device_fails_the_run(first, module_project):
     done = module_project.pytest("--kw-baseline=other.json", "-k", "append")
     assert (done.status, done.outcomes) == (1, {"append": "passed"})
     assert "FAILED: --kw-baseline: nothing was compared" in done.out
+
+
+def test_an_expected_slow_is_demanded_only_against_a_baseline(project, cpu):
+    project.write("k.cl", KERNELS)
+    registry, gate = load_registry(), TimingGate(id="spin")
+    [case] = collect(project.write("a.toml", spin("spin", expect='expect = { finding = "slow" }')), registry)
+    with Runner([cpu], registry, RunOptions(steps=(gate,))) as runner:
+        alone = runner.run(case)
+        gate.baseline = Baseline(timings={("spin", cpu.name, cpu.driver): alone.timing}, threshold=1e9)
+        held = runner.run(case)
+    assert (alone.outcome, alone.notes[-1]) == ("passed", NO_BASELINE)
+    assert held.reason.startswith("the entry expects [slow]")
 
 
 def test_timing_waits_until_the_device_is_free(project, cpu, monkeypatch):

@@ -8,7 +8,9 @@ import pytest
 
 from kernward.model.findings import Code, Finding
 from kernward.model.results import Outcome, Result
-from kernward.reports.summary import shortfall, summary_lines
+from kernward.model.runs import RunRecord
+from kernward.reports.problems import shortfall
+from kernward.reports.summary import summary_lines
 
 TABLE_ROW = "ho_padded = (int) 7"
 
@@ -62,11 +64,16 @@ def test_a_message_cannot_repaint_the_terminal():
 
 
 def test_shortfall():
+    def of(*results, require_all=False, may_idle=False):
+        return shortfall(RunRecord(results=results), require_all, may_idle)
+
     skipped = result("c", Outcome.NOT_RUN)
-    assert "nothing was tested" in shortfall([skipped], require_all=False)
-    assert shortfall([skipped, result("d")], require_all=False) is None
-    assert "1 of the selected" in shortfall([skipped, result("d")], require_all=True)
-    assert shortfall([skipped, replace(skipped, outcome=Outcome.PASSED)], require_all=True) is None
+    assert "nothing was tested" in of(skipped)
+    assert of(skipped, may_idle=True) is of(skipped, result("d")) is None
+    assert of(skipped, result("d"), require_all=True) == "1 case ran on no device: a.toml::c"
+    assert "ran on no device" in of(skipped, require_all=True, may_idle=True)
+    assert of(skipped, replace(skipped, outcome=Outcome.PASSED), require_all=True) is None
+    assert of(replace(skipped, check_only=True), result("d"), require_all=True) is None
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,10 @@ import tomli
 from kernward.cases.collect import collect
 from kernward.cli.main import main
 from kernward.commands.step import observe_command
+from kernward.entries.loading import KEYS
 from kernward.execute.runner import Runner, RunOptions
 from kernward.plugins.registry import load_registry
+from kernward.shrinking.restating import _COPIED
 
 ENTRIES = """\
 [defaults]
@@ -73,8 +75,9 @@ def shrink(project, monkeypatch, capfd):
     project.write("regressions/all.toml", ENTRIES)
     project.write("regressions/one.cl", "kernel void one(global float* y) { y[0] = 1; }")
 
-    def run(*words):
-        status = main(["shrink", *words, "--device=cpu"])
+    def run(*words, on="--device=cpu"):
+        project.write("regressions/small.toml", "")  # As the shell's `>` does.
+        status = main(["shrink", *words, on])
         out, err = capfd.readouterr()
         if status:
             assert not out
@@ -149,9 +152,26 @@ def test_a_command_loses_env_but_not_what_it_needs_to_get_as_far(shrink, cpu):
 
 
 def test_a_kernel_entry_without_env_has_nothing_to_shrink(shrink, cpu):
-    _, err = shrink("kernel")
+    _, err = shrink("FAILED regressions/all.toml::kernel - [mismatch] 1 of 1 elements of y are wrong")
     assert "nothing to shrink: a kernel entry can only lose env" in err
     assert findings("regressions/small.toml", cpu) == ["mismatch"]
+
+
+def test_a_race_is_shrunk_under_the_sanitizer_and_says_that_it_needs_it(shrink, project, tool):
+    tool("oclgrind")
+    project.write("regressions/one.cl", "kernel void one(global float* y) { y[0] = get_global_id(0); }")
+    racing = ENTRIES.replace("global = [1]", "global = [4]").replace(", want = [2.0]", "")
+    project.write("regressions/all.toml", racing)
+    _, err = shrink("kernel", on="--sanitize")
+    assert "[race]" in err
+    assert "# run it with --kw-sanitize" in (project.root / "regressions/small.toml").read_text()
+
+
+def test_an_entry_keeps_every_key_that_bears_on_its_finding():
+    assert KEYS - set(_COPIED) == {
+        *("name", "env", "op", "args", "cases", "dtypes", "solvers", "params"),  # Written anew.
+        *("stage", "expect", "timed"),
+    }
 
 
 @pytest.mark.parametrize(
@@ -161,6 +181,8 @@ def test_a_kernel_entry_without_env_has_nothing_to_shrink(shrink, cpu):
         (["wide"], "names 2 cases"),
         (["wide[n1c1_1x1_k1_1x1-float-fwd-Wid]"], "did you mean 'wide[n1c1_1x1_k1_1x1-float-fwd-Wide]'"),
         (["missing.toml::big"], "there is no file missing.toml"),
+        ([""], "the case id is empty"),
+        (["pytest 'big"], "the pasted line has an unbalanced quote"),
         (["big", "two"], "expected one case id"),
         (["big", "--budget=nan"], "--budget"),
     ],

@@ -8,9 +8,10 @@ from pathlib import Path
 from kernward.cli.main import Exit
 from kernward.model.runs import Comparison, RunRecord
 from kernward.model.timings import Pace
-from kernward.reports.comparing import compare, nothing_compared
+from kernward.reports.comparing import UNCOMPARED, compare, nothing_compared
 from kernward.reports.comparison_text import comparison_lines
 from kernward.reports.paces import DEFAULT_THRESHOLD, checked_threshold
+from kernward.reports.problems import some, without_result
 from kernward.reports.records import to_record
 from kernward.reports.results_file import read_results
 from kernward.reports.text import counted, visible
@@ -56,7 +57,13 @@ def _problems(
         yield counted(len(comparison.new_failures), "new failure")
     if not new.finished:
         yield f"{args.new} is of a run that did not finish"
-    if reason := nothing_compared(old, new, comparison):
+    elif lost := without_result(new):
+        yield f"{args.new} has no result for {some(lost)}"
+    # A file that does not load, or a lost shard, would otherwise show only as cases that vanished.
+    yield from (
+        f"{args.new}: {error}" for error in new.errors if error not in old.errors and UNCOMPARED not in error
+    )
+    if reason := nothing_compared(old, new, comparison, args.across_devices):
         helps = compare(old, new, comparison.threshold, across=True).compared > comparison.compared
         yield reason + "; --across-devices compares different devices and drivers" * helps
 

@@ -57,7 +57,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     if len(args.case) == 1 and "pytest " in args.case[0]:
-        args = args.parser.parse_args(split_words(args.case[0]), args)
+        try:
+            args = args.parser.parse_args(split_words(args.case[0]), args)
+        except KernwardError as error:
+            raise KernwardError(f"the pasted line has {error}") from None
+    elif args.case[0].startswith("FAILED "):  # A line of pytest's short summary.
+        args.case = [args.case[0].removeprefix("FAILED ").partition(" - ")[0]]
     if not 0 < args.budget < math.inf:
         raise KernwardError(f"--budget: {args.budget:g} is not a number of seconds above 0")
     if args.sanitize and args.device:

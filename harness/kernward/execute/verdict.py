@@ -8,6 +8,9 @@ from kernward.model.entries import Expectation
 from kernward.model.findings import Code, errors
 from kernward.model.results import Observation, Outcome, Reach
 
+NO_BASELINE = "[slow] is not judged: no time was held to a baseline"
+"""The timing gate's note on a case whose entry expects that finding."""
+
 _CLEAN = {
     Reach.NOTHING: Outcome.NOT_RUN,
     Reach.CHECKED: Outcome.CHECKED,
@@ -51,9 +54,12 @@ def _could_be_seen(expectation: Expectation, device: Device | None, seen: Observ
         return False
     if seen.reach is not Reach.RAN:
         return all(code.before_launch for code in expectation.codes)
-    # A flaky case may pass, and only Oclgrind sees a race.
-    blind = {Code.FLAKY} if device and device.type == SIMULATOR else {Code.FLAKY, Code.RACE}
-    return blind.isdisjoint(expectation.codes)
+    blind = {
+        Code.FLAKY: True,  # A flaky case may pass.
+        Code.RACE: not (device and device.type == SIMULATOR),
+        Code.SLOW: NO_BASELINE in seen.notes,
+    }
+    return not any(map(blind.get, expectation.codes))
 
 
 def _listed(expectations: Sequence[Expectation]) -> str:

@@ -8,6 +8,7 @@ from kernward.entries.settings import is_setting
 from kernward.execute.protocol import Call
 from kernward.execute.runner import Observe, Runner, own_variables
 from kernward.execute.supervisor import DEFAULT_TIMEOUT, Deadlines
+from kernward.execute.verdict import NO_BASELINE
 from kernward.gates.statistics import timing_from
 from kernward.model.cases import Case
 from kernward.model.devices import SIMULATOR, Device
@@ -60,12 +61,14 @@ class TimingGate:
                 runner.pool.child(device, own_variables(case)).close()
                 timing = min(timing, measure(runner, case, device), key=lambda one: one.ms)
         except NotTimed as reason:
-            return replace(seen, notes=(*seen.notes, f"not timed: {reason}"))
+            return _unjudged(case, replace(seen, notes=(*seen.notes, f"not timed: {reason}")))
         except FindingError as error:
             runner.pool.child(device, own_variables(case)).close()
             failure = replace(error.finding, message=f"while it was timed, {error.finding.message}")
             return replace(seen, findings=in_order([failure, *seen.findings]))
-        slow = [self._slow(old, timing, seen)] if old and self._is_slower(old, timing) else []
+        if old is None:
+            return _unjudged(case, replace(seen, timing=timing))
+        slow = [self._slow(old, timing, seen)] if self._is_slower(old, timing) else []
         return replace(seen, timing=timing, findings=in_order([*slow, *seen.findings]))
 
     def _is_slower(self, old: Timing | None, new: Timing) -> bool:
@@ -83,6 +86,12 @@ class TimingGate:
             hint=f"the baseline is of commit {commit}; " * bool(commit)
             + "if the change is meant, record a new baseline with --kw-results",
         )
+
+
+def _unjudged(case: Case, seen: Observation) -> Observation:
+    """With nothing to be slower than, the want of an expected `[slow]` proves nothing."""
+    awaited = case.entry.find_budget is None and any(Code.SLOW in one.codes for one in case.entry.expect)
+    return replace(seen, notes=(*seen.notes, NO_BASELINE)) if awaited else seen
 
 
 class NotTimed(Exception):

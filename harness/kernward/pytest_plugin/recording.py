@@ -15,22 +15,22 @@ from kernward.pytest_plugin.gates import gates_of
 from kernward.pytest_plugin.items import CaseItem, results_of
 from kernward.pytest_plugin.junit import JUnitProperties
 from kernward.pytest_plugin.run import Run, usage_errors
-from kernward.pytest_plugin.sharding import Sharding
+from kernward.pytest_plugin.sharding import sharding_of
 from kernward.pytest_plugin.stand_ins import StandIns, gist
-from kernward.reports.comparing import compare, nothing_compared
+from kernward.reports.comparing import UNCOMPARED, compare, nothing_compared
 from kernward.reports.comparison_text import comparison_lines
 from kernward.reports.destinations import destination
 from kernward.reports.problems import problems
 from kernward.reports.provenance import new_record
 from kernward.reports.results_file import GrowingFile, write_results
+from kernward.reports.text import visible
 
 _Exit = pytest.ExitCode
 
 
 def plugins(run: Run) -> list[object]:
-    sharding = Sharding(run)
-    shared = [gates_of(run.config), sharding, StandIns()]
-    return shared if run.is_worker else [*shared, JUnitProperties(run.config), Recording(run, sharding)]
+    shared = [gates_of(run.config), sharding_of(run), StandIns()]
+    return shared if run.is_worker else [*shared, JUnitProperties(run.config), Recording(run)]
 
 
 class Recording:
@@ -39,8 +39,8 @@ class Recording:
     `_own_errors` are those that only this plugin knows of, so it must show them and fail the run.
     """
 
-    def __init__(self, run: Run, sharding: Sharding) -> None:
-        self._run, self._sharding, self._gates = run, sharding, gates_of(run.config)
+    def __init__(self, run: Run) -> None:
+        self._run, self._sharding, self._gates = run, sharding_of(run), gates_of(run.config)
         self._head: RunRecord | None = None
         self._file: Path | None = None
         self._page: Path | None = None
@@ -93,9 +93,15 @@ class Recording:
     def _keep_baseline(self) -> None:
         """A mistyped option, or a run that is killed, must not cost the baseline that it replaces."""
         older = self._gates.older_run
-        if self._file and self._is_baseline(self._file) and older and older.results:
+        if not (self._file and self._is_baseline(self._file) and older):
+            return
+        kept = self._file.with_name(f"{self._file.name}.previous")
+        if not older.finished:
+            remedy = f"copy {kept.name} over it" if kept.exists() else "record it again"
+            raise KernwardError(f"--kw-baseline: {self._file} is of a run that did not finish; {remedy}")
+        if older.results:
             self._run.validate()
-            write_results(self._file.with_name(f"{self._file.name}.previous"), older)
+            write_results(kept, older)
 
     def _is_baseline(self, path: Path | None) -> bool:
         return self._gates.baseline_file is not None and self._gates.baseline_file.resolve() == path
@@ -156,14 +162,14 @@ class Recording:
         status = session.exitstatus
         ended = status in (_Exit.OK, _Exit.TESTS_FAILED, _Exit.NO_TESTS_COLLECTED)
         record = replace(self._record(), finished=ended)
-        if status != _Exit.OK and not problems(record, self._run.option.kw_require_all):
+        if status != _Exit.OK and not self._problems(record):
             self._errors.append(f"pytest exited with status {int(status)}")
         if older := self._gates.older_run:
             comparison = compare(older, record, self._gates.timing.baseline.threshold)
             record = replace(record, comparison=comparison)
             self._summary += comparison_lines(comparison, self._run.option.verbose > 0)
             if reason := nothing_compared(older, record, comparison):
-                self._own_errors.append(f"--kw-baseline: {reason}")
+                self._own_errors.append(UNCOMPARED + reason)
         return replace(record, errors=self._record().errors)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -174,7 +180,7 @@ class Recording:
         for line in self._summary:
             terminalreporter.line(line)
         for error in dict.fromkeys(self._own_errors):
-            terminalreporter.line(f"FAILED: {error}", red=True, bold=True)
+            terminalreporter.line(visible(f"FAILED: {error}"), red=True, bold=True)
 
     def pytest_unconfigure(self) -> None:
         self._stop_file()
@@ -201,7 +207,10 @@ class Recording:
     def _write_page(self, path: Path, record: RunRecord) -> None:
         from kernward.reports.page import write_page
 
-        write_page(path, record, problems(record, self._run.option.kw_require_all))
+        write_page(path, record, self._problems(record))
+
+    def _problems(self, record: RunRecord) -> list[str]:
+        return problems(record, self._run.option.kw_require_all, self._sharding.others_fit)
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:

@@ -8,10 +8,14 @@ import pytest
 
 from kernward.entries.settings import switched_off
 from kernward.model.results import Outcome, Result
+from kernward.model.runs import RunRecord
 from kernward.pytest_plugin.folding import Folded, fold
 from kernward.pytest_plugin.items import results_of
 from kernward.pytest_plugin.run import Run
-from kernward.reports.summary import shortfall, summary_lines
+from kernward.pytest_plugin.sharding import sharding_of
+from kernward.reports.problems import shortfall
+from kernward.reports.summary import summary_lines
+from kernward.reports.text import visible
 from kernward.stores.database import set_aside_since
 
 
@@ -96,7 +100,9 @@ class Reporting:
         for file in set_aside_since(self._started):
             terminal.line(f"a damaged store was set aside: {file}", yellow=True)
         if reason := self._shortfall():
-            terminal.line(f"FAILED: {reason}", red=True, bold=True)
+            terminal.line(visible(f"FAILED: {reason}"), red=True, bold=True)
 
     def _shortfall(self) -> str | None:
-        return shortfall(self.results, self._run.option.kw_require_all)
+        option = self._run.option
+        record = RunRecord(results=tuple(self.results), check_only=option.kw_check_only)
+        return shortfall(record, option.kw_require_all, sharding_of(self._run).others_fit)

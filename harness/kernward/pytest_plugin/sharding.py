@@ -12,15 +12,21 @@ from kernward.model.runs import Shard
 from kernward.pytest_plugin.items import CaseItem
 from kernward.pytest_plugin.run import Run, usage_errors
 
+_SHARDING = pytest.StashKey["Sharding"]()
 _SENT = "kernward_shards"
 
 
 class Sharding:
-    """`_wholes` holds the digest of the whole selection from each process that found something to cut."""
+    """`_wholes` holds the digest of the whole selection from each process that found something to cut.
+
+    `others_fit` says that this run's devices could take a case of another shard. Then it is only the luck of
+    the split if every case of this one is skipped.
+    """
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self._wholes: set[str] = set()
+        self.others_fit = False
 
     @cached_property
     def wanted(self) -> Shard | None:
@@ -43,10 +49,15 @@ class Sharding:
             return
         weights = {item.nodeid: weight(item.case if isinstance(item, CaseItem) else None) for item in items}
         numbers = split(weights, wanted.count)
+        others = [item for item in items if numbers[item.nodeid] != wanted.number]
         self._wholes.add(digest(numbers))
-        getattr(config, "workeroutput", {})[_SENT] = list(self._wholes)
-        config.hook.pytest_deselected(items=[item for item in items if numbers[item.nodeid] != wanted.number])
+        self.others_fit = not config.option.collectonly and any(map(self._fits, others))
+        getattr(config, "workeroutput", {})[_SENT] = list(self._wholes), self.others_fit
+        config.hook.pytest_deselected(items=others)
         items[:] = [item for item in items if numbers[item.nodeid] == wanted.number]
+
+    def _fits(self, item: pytest.Item) -> bool:
+        return isinstance(item, CaseItem) and any(not item.case.unfit(one) for one in self._run.devices)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -55,9 +66,15 @@ class Sharding:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        self._wholes.update(getattr(node, "workeroutput", {}).get(_SENT, ()))
+        wholes, others_fit = getattr(node, "workeroutput", {}).get(_SENT, ((), False))
+        self._wholes.update(wholes)
+        self.others_fit |= others_fit
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._wholes:
             session.exitstatus = pytest.ExitCode.OK
+
+
+def sharding_of(run: Run) -> Sharding:
+    return run.config.stash.setdefault(_SHARDING, Sharding(run))

@@ -10,6 +10,8 @@ from kernward.reports.paces import pace_of, ratio_of
 from kernward.reports.problems import some
 from kernward.reports.text import counted, device_of, headline
 
+UNCOMPARED = "--kw-baseline: "
+"""Begins the error of a run that its baseline said nothing about."""
 _Pair = tuple[Result, Result]
 
 
@@ -40,8 +42,14 @@ def compare(old: RunRecord, new: RunRecord, threshold: float, across: bool = Fal
     )
 
 
-def nothing_compared(old: RunRecord, new: RunRecord, comparison: Comparison) -> str | None:
-    """Why the comparison shows nothing, and so must not pass."""
+def nothing_compared(
+    old: RunRecord, new: RunRecord, comparison: Comparison, across: bool = False
+) -> str | None:
+    """Why the comparison shows nothing, at all or of one device, and so must not pass."""
+    return _nothing_at_all(old, new, comparison) or (None if across else _device_left_out(old, new))
+
+
+def _nothing_at_all(old: RunRecord, new: RunRecord, comparison: Comparison) -> str | None:
     old_timed, new_timed = ([one for one in run.results if one.timing] for run in (old, new))
     known, wanted = (old_timed, new_timed) if new_timed else (_tested(old), _tested(new))
     # One shard may well hold only new cases, or none.
@@ -54,6 +62,20 @@ def nothing_compared(old: RunRecord, new: RunRecord, comparison: Comparison) -> 
         before, after = _extent(old_timed), _extent(new_timed)
         return f"no time was compared: the older run timed {before}, the new one {after}"
     return None
+
+
+def _device_left_out(old: RunRecord, new: RunRecord) -> str | None:
+    """In a matrix, the other GPUs' verdicts must not hide that one has a new driver, or is new and fails."""
+    known = {("", ""), *map(_place, old.results)}
+    timed = {result.device for result in old.results if result.timing}
+    unjudged = [
+        result
+        for result in new.results
+        if _place(result) not in known and (_is_broken(result) or (result.timing and result.device in timed))
+    ]
+    if not unjudged:
+        return None
+    return f"no verdict for {_extent(unjudged)}: the older run has no result from there"
 
 
 def _extent(results: Sequence[Result]) -> str:
@@ -74,9 +96,12 @@ def _place(result: Result) -> tuple[str, str]:
 
 
 def _is_broken(result: Result) -> bool:
+    return result.outcome is Outcome.FAILED and not _only_slow(result)
+
+
+def _only_slow(result: Result) -> bool:
     """A case that only failed its timing gate is judged by its time."""
-    only_slow = result.timing and result.primary and result.primary.code is Code.SLOW
-    return result.outcome is Outcome.FAILED and not only_slow
+    return bool(result.timing and result.primary and result.primary.code is Code.SLOW)
 
 
 def _time_changes(pairs: Sequence[_Pair], threshold: float) -> Iterator[TimeChange]:
@@ -112,10 +137,10 @@ def _new_failures(
 
 def _fixes(pairs: Sequence[_Pair]) -> Iterator[Mention]:
     for old, new in pairs:
-        was_wrong = _is_broken(old) or old.outcome is Outcome.EXPECTED
+        was_wrong = old.outcome in (Outcome.FAILED, Outcome.EXPECTED) and not _only_slow(old)
         # A contract check alone says nothing of a fault at run time.
         shown = new.outcome is Outcome.CHECKED and old.primary and old.primary.code.before_launch
-        if was_wrong and (new.outcome is Outcome.PASSED or new.timing or shown):
+        if was_wrong and (new.outcome is Outcome.PASSED or _only_slow(new) or shown):
             yield _mention(new, f"was {_failure(old)}")
 
 

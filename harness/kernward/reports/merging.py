@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from kernward.model.results import Outcome, Result
 from kernward.model.runs import Comparison, RunRecord, Shard
-from kernward.reports.problems import some
+from kernward.reports.problems import some, without_result
 from kernward.reports.text import counted
 
 T = TypeVar("T")
@@ -59,11 +59,9 @@ def _folded(results: Iterable[Result]) -> tuple[Result, ...]:
 
 def _own_errors(record: RunRecord) -> Iterator[str]:
     yield from record.errors
-    reported = {result.id for result in record.results}
-    lost = [id for id in record.selected if id not in reported]
     if not record.finished:
-        yield f"unfinished, with {counted(len(reported), 'case')} done"
-    elif lost:  # Another device's results would hide this in the whole.
+        yield f"unfinished, with {counted(len({result.id for result in record.results}), 'case')} done"
+    elif lost := without_result(record):  # Another device's results would hide this in the whole.
         yield f"no result for {some(lost)}"
 
 

@@ -17,21 +17,6 @@ WORDS = {
 }
 
 
-def ran_nowhere(results: Sequence[Result]) -> list[Result]:
-    """One result for each case that was skipped on every device that it was given to."""
-    settled = {result.id for result in results if result.outcome is not Outcome.NOT_RUN}
-    return list({result.id: result for result in results if result.id not in settled}.values())
-
-
-def shortfall(results: Sequence[Result], require_all: bool) -> str | None:
-    """Why a run without a failed case must still not be green."""
-    if results and all(result.outcome is Outcome.NOT_RUN for result in results):
-        return "every case was skipped, so nothing was tested"
-    if require_all and (missing := ran_nowhere(results)):
-        return f"--kw-require-all: {len(missing)} of the selected cases ran on no device"
-    return None
-
-
 def summary_lines(results: Sequence[Result], everything: bool = False) -> Iterator[str]:
     """`everything` lists every case where the default lists the first few."""
     sections = (
@@ -53,9 +38,10 @@ def _tally(results: Sequence[Result]) -> str:
 
 
 def _not_run_by_reason(results: Sequence[Result]) -> dict[str, list[Result]]:
-    """The cases that ran nowhere, the commonest reason first."""
+    """The cases that were skipped on every device that they were given to, the commonest reason first."""
+    settled = {result.id for result in results if result.outcome is not Outcome.NOT_RUN}
     by_reason: dict[str, list[Result]] = {}
-    for result in ran_nowhere(results):
+    for result in {result.id: result for result in results if result.id not in settled}.values():
         by_reason.setdefault(result.reason, []).append(result)
     return dict(sorted(by_reason.items(), key=lambda item: -len(item[1])))
 

@@ -18,6 +18,8 @@ def find_case(id: str, registry: Registry) -> Case:
     file, _, name = id.rpartition("::")
     if not file and name.lower().endswith(".toml"):
         file, name = name, ""
+    if not (file or name):
+        raise KernwardError("the case id is empty")
     name = name.partition("@")[0]
     cases = collect(_existing(file), registry) if file else list(_all_cases(registry))
     found = [case for case in cases if case.name == name] or [
@@ -48,4 +50,6 @@ def _all_cases(registry: Registry) -> Iterator[Case]:
     if not (folder := next(filter(Path.is_dir, folders), None)):
         raise KernwardError(f"there is no {_FOLDER}/ here to look in; give the id as FILE::CASE")
     for file in sorted(folder.rglob("*.toml")):
-        yield from collect(file, registry)
+        # With `> regressions/new.toml`, the shell has made that file already.
+        if file.is_file() and file.stat().st_size:
+            yield from collect(file, registry)

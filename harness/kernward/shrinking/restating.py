@@ -26,7 +26,7 @@ from kernward.plugins.registry import Registry
 
 _COPIED = (
     *("issue", "tags", "requires", "limits", "tolerance", "timeout", "check_only", "find_budget"),
-    *("command", "trace", "fail_on", "pass_on", "kernel"),
+    *("precompile", "command", "trace", "fail_on", "pass_on", "kernel"),
 )
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from kernward.entries.settings import own_name
 from kernward.execute.runner import Runner
 from kernward.model.cases import Case
+from kernward.model.devices import SIMULATOR
 from kernward.model.errors import KernwardError
 from kernward.model.operations import Problem
 from kernward.plugins.discovery import raised
@@ -126,5 +127,7 @@ class Shrinker:
         kernel = f" in {finding.kernel}" * bool(finding.kernel)
         yield f"fails with [{finding.code}]{kernel}{f' on {trials.device}' * bool(trials.device)}"
         yield f"shrunk from {os.path.relpath(entry.file)}::{self._case.name}"
+        if trials.device and trials.device.type == SIMULATOR:
+            yield "run it with --kw-sanitize: it may pass without"
         if entry.op is None:
             yield "its paths start at that file's folder"

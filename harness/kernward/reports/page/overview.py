@@ -9,7 +9,7 @@ from kernward.model.results import Outcome, Result
 from kernward.model.runs import RunRecord
 from kernward.model.timings import Pace, TimeChange
 from kernward.reports.causes import Cause, causes, entry_of
-from kernward.reports.problems import never_ran
+from kernward.reports.problems import never_ran, without_result
 from kernward.reports.summary import remarks
 from kernward.reports.text import device_of
 
@@ -53,6 +53,11 @@ class Overview:
         """Whether nothing was launched, so that a green run must not read as if it had been."""
         return self._record.check_only or self.counts.keys() - {Outcome.NOT_RUN} == {Outcome.CHECKED}
 
+    @property
+    def idle(self) -> bool:
+        """Whether no case was even checked, as in a shard that was dealt nothing for its device."""
+        return self.counts.keys() <= {Outcome.NOT_RUN}
+
     @cached_property
     def unverified(self) -> int:
         return sum(result.outcome is Outcome.PASSED and not result.verified for result in self.results)
@@ -87,7 +92,7 @@ class Overview:
         for result in self.results:
             if result.id in self.nowhere:
                 by_reason.setdefault(result.reason or "only the contract was checked", set()).add(result.id)
-        if lost := set(self._record.selected).difference(result.id for result in self.results):
+        if lost := set(without_result(self._record)):
             by_reason["selected, but left no result"] = lost
         return sorted(((why, sorted(ids)) for why, ids in by_reason.items()), key=lambda gap: -len(gap[1]))
 
