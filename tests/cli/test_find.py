@@ -88,6 +88,25 @@ def test_tuned_stores_ship_to_another_machine(kernward, tmp_path, monkeypatch):
     status, out, _ = kernward("db", "check", "--prune")
     assert (status, out.splitlines()[-1].endswith(": 2 stale")) == (1, True)
     assert "no records" in kernward("db", "check")[1]
+    assert kernward("db", "check", "--strict")[0] == 1
+
+
+def test_what_is_precompiled_from_entries_holds_for_every_caller(kernward, tmp_path):
+    (tmp_path / "entries.toml").write_text(
+        """
+        [[entry]]
+        name = "lenient"
+        op = "twice"
+        args = "twice -n 8"
+        tolerance = 1e6
+        limits = { work_group = 16 }
+        env = { KERNWARD_FIND_ONLY_SOLVER = "Quick;Wrong", ITS_OWN = "a 'b'" }
+        """
+    )
+    (found,) = json.loads(kernward("precompile", tmp_path / "entries.toml", "--json")[1])["problems"]
+    assert [one["name"] for one in found["solvers"]] == ["Quick"]
+    assert [(one["name"], one["code"]) for one in found["failures"]] == [("Wrong", "mismatch")]
+    assert kernward("db", "check", "--strict")[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,11 @@ def test_switches_in_the_line_and_in_the_shell_are_reasons(solvers, monkeypatch)
     assert rows["ImplicitGemm"]["applies"]
 
 
+def test_a_line_may_be_pasted_or_unquoted(solvers):
+    plain = solvers("--json", LINE)
+    assert solvers(f"$ ./bin/MIOpenDriver {LINE}", "--json") == solvers(*LINE.split(), "--json") == plain
+
+
 def test_a_bad_line_is_an_error(solvers):
     assert "--bogus" in solvers(f"{LINE} --bogus", status=2)
     assert "no arguments" in solvers("", status=2)

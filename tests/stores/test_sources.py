@@ -34,3 +34,18 @@ def test_headers_that_cannot_be_followed_are_known_to_be(kernel):
     assert not read_source(kernel, ["-include", "x.h"]).complete
     kernel.write_text("#include HEADER\n")
     assert not read_source(kernel, ()).complete
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("#include HEADER", ['-DHEADER="sub/a.h"']),
+        ("#define HEADER <sub/a.h>\n#include HEADER", []),
+        ("", ["-include", "sub/a.h"]),
+    ],
+)
+def test_the_digest_follows_a_header_that_a_macro_or_an_option_names(kernel, text, options):
+    kernel.write_text(text)
+    before = current_source(kernel, options)
+    (kernel.parent / "sub/b.h").write_text("#define B 22\n")
+    assert current_source(kernel, options).digest != before.digest

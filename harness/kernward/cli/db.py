@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 import textwrap
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +14,7 @@ from kernward.plugins.registry import load_registry
 from kernward.search.audit import Verdict, audit
 from kernward.search.bench import Bench
 from kernward.stores.archive import STORES, Contents, export_stores, import_stores
+from kernward.stores.database import stored_targets
 from kernward.stores.measurements import FIND
 
 
@@ -24,7 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         one.add_argument("file", type=Path, metavar="FILE")
         one.add_argument("--json", action="store_true", help="print JSON")
     check = actions.add_parser("check", help="verify the tuned records, and report what a winner lacks")
-    check.add_argument("--strict", action="store_true", help="also fail for a winner with no tuning record")
+    check.add_argument(
+        "--strict", action="store_true", help="also fail for an untuned winner, or empty stores"
+    )
     check.add_argument("--prune", action="store_true", help="delete the stale and the failed records")
     add_device(check)
 
@@ -68,6 +72,10 @@ def _check(args: argparse.Namespace) -> Exit:
     else:
         counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
         print(f"{bench.target}: {counts or 'no records'}")
+    if not statuses:
+        if others := [target for target in stored_targets() if target != bench.target]:
+            print(f"kernward: the stores of {', '.join(others)} do not serve this device", file=sys.stderr)
+        return Exit.FOUND if args.strict else Exit.OK
     return Exit.FOUND if set(statuses) - ({"ok"} if args.strict else {"ok", "untuned"}) else Exit.OK
 
 

@@ -5,7 +5,7 @@ import math
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from kernward.cases.collect import cases_for_line
@@ -25,9 +25,10 @@ AddOptions = Callable[[argparse.ArgumentParser], None]
 
 
 def seconds(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
-    return float(text)
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -35,35 +36,49 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def add_line(parser: argparse.ArgumentParser, add_options: AddOptions) -> None:
+def add_words(parser: argparse.ArgumentParser, add_options: AddOptions) -> None:
     """LINE may be in quotes or not, and the command's own options may stand on either side of it."""
     trailing = argparse.ArgumentParser(prog=parser.prog, add_help=False, allow_abbrev=False)
     for one in (parser, trailing):
         add_options(one)
-        one.add_argument(
-            "--solver", action="append", default=[], metavar="NAME", help="only these; repeatable"
-        )
         one.add_argument("--op", help="the operation, where the line does not name it")
-        one.add_argument(
-            "--timeout", type=seconds, metavar="SECONDS", help="for one solver's run (default: 300)"
-        )
-        add_device(one)
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="LINE", help="a command line, as pasted")
     parser.set_defaults(trailing=trailing)
     parser.usage = "%(prog)s [options] LINE"
 
 
+def add_line(parser: argparse.ArgumentParser, add_options: AddOptions) -> None:
+    """For the commands that run a line's solvers."""
+
+    def add_all(one: argparse.ArgumentParser) -> None:
+        add_options(one)
+        one.add_argument(
+            "--solver",
+            action="extend",
+            type=lambda listed: listed.split(","),
+            default=[],
+            metavar="NAME",
+            help="only these; repeatable",
+        )
+        one.add_argument(
+            "--timeout", type=seconds, metavar="SECONDS", help="for one solver's run (default: 300)"
+        )
+        add_device(one)
+
+    add_words(parser, add_all)
+
+
 def cases_of(args: argparse.Namespace, registry: Registry) -> list[Case]:
-    cases = cases_for_line(_line_of(args, registry), registry, args.op)
+    cases = cases_for_line(line_of(args, registry), registry, args.op)
     return [replace(case, entry=replace(case.entry, timeout=args.timeout)) for case in cases]
 
 
 def queries_of(args: argparse.Namespace, registry: Registry) -> list[Query]:
-    queries = queries_for_line(_line_of(args, registry), registry, args.op, args.solver)
+    queries = queries_for_line(line_of(args, registry), registry, args.op, args.solver)
     return [replace(query, entry=replace(query.entry, timeout=args.timeout)) for query in queries]
 
 
-def _line_of(args: argparse.Namespace, registry: Registry) -> str:
+def line_of(args: argparse.Namespace, registry: Registry) -> str:
     """The plain line. The options that followed it go into `args`."""
     words = [word for word in args.trailing.parse_known_args(args.words, args)[1] if word != "--"]
     if not words:
@@ -72,7 +87,6 @@ def _line_of(args: argparse.Namespace, registry: Registry) -> str:
         )
     if len(words) > 1 and " " in words[0].strip():
         raise KernwardError(f"{words[1]!r} is no option, and stands outside the quoted line")
-    args.solver = [name for listed in args.solver for name in listed.split(",")]
     return plain_line(words[0] if len(words) == 1 else shlex.join(words), registry, args.op)
 
 

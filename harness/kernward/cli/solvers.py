@@ -10,6 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kernward.cases.collect import cases_for_line
+from kernward.cli.lines import add_words, line_of
 from kernward.cli.main import Exit
 from kernward.cli.tables import print_table
 from kernward.entries.settings import case_settings, parse_settings, switched_off
@@ -30,24 +31,26 @@ Row = dict[str, Any]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "line", nargs="?", metavar="LINE", help="a command line, in quotes: say which solvers apply to it"
-    )
+    add_words(parser, _add_options)
+    parser.usage = "%(prog)s [options] [LINE]"
+
+
+def _add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(args: argparse.Namespace) -> Exit:
     registry = load_registry()
-    if args.line is None:
-        rows = list(_installed(registry))
+    if args.words:
+        rows = list(_verdicts(cases_for_line(line_of(args, registry), registry, args.op), registry))
     else:
-        rows = list(_verdicts(cases_for_line(args.line, registry), registry))
+        rows = list(_installed(registry))
     if args.json:
         print(json.dumps({"version": 1, "solvers": rows}, indent=2))
-    elif args.line is None:
-        _print_installed(rows, registry)
-    else:
+    elif args.words:
         _print_verdicts(rows, registry)
+    else:
+        _print_installed(rows, registry)
     return Exit.FOUND if any(row["error"] for row in rows) else Exit.OK
 
 

@@ -8,7 +8,7 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +22,7 @@ _HEADER_OPTIONS = ("-i", "--i")
 _INCLUDE = re.compile(
     r'(?:#\s*|__has_|\.(?=include\s*"))include(?:_next)?[\s(]*(?:["<]([^">\n\0]+)[">]|[\w\\/])'
 )
+_HEADER_NAME = re.compile(r"(?<![\w./+-])[\w./+-]{1,300}\.(?:h|hpp|cl|clh|inc|inl)\b")
 
 
 @dataclass(frozen=True)
@@ -65,23 +66,18 @@ def read_source(file: Path, options: Sequence[str]) -> Source:
     folders, flags = _split_options(options)
     folders = (file.parent, *folders)
     digest = hashlib.sha256(repr(flags).encode())
-    complete = not any(flag.startswith(_HEADER_OPTIONS) for flag in flags)
     stamps = {str(file): stamp_of(str(file))}
     main = _read(str(file), stamps[str(file)])
-    pending, seen = [(str(file), main)], set()
-    while pending:
-        path, content = pending.pop()
-        digest.update(content.digest)
-        for name in content.includes:
-            complete &= bool(name)
-            found = _candidates(name, (os.path.dirname(path), *map(str, folders)))
-            stamps |= found
-            for header, stamp in found.items():
-                # Which of the candidates exist counts too, or a rename could go unseen.
-                digest.update(b"+" if stamp else b"-")
-                if stamp and (stamp.device, stamp.inode) not in seen:
-                    seen.add((stamp.device, stamp.inode))
-                    pending.append((header, _read(header, stamp)))
+    files = _gather(file, main, folders, stamps, digest.update)
+    complete = all(all(content.includes) for content in files) and not any(
+        flag.startswith(_HEADER_OPTIONS) for flag in flags
+    )
+    if not complete:
+        # Which header a macro or an option means is unknown, so take whatever looks like the name of one.
+        given = [*(flag.removeprefix("-include") for flag in flags), *(one.text for one in files)]
+        names = sorted({name for text in given for name in _HEADER_NAME.findall(text)})
+        root = _File("", b"", tuple(names))
+        _gather(file, root, folders, stamps, digest.update)
     return Source(
         file=file,
         text=main.text,
@@ -91,6 +87,31 @@ def read_source(file: Path, options: Sequence[str]) -> Source:
         complete=complete,
         stamps=tuple(stamps.items()),
     )
+
+
+def _gather(
+    file: Path,
+    content: _File,
+    folders: Sequence[Path],
+    stamps: dict[str, Stamp | None],
+    digest: Callable[[bytes], None],
+) -> list[_File]:
+    """`content` and all that it may include. Each goes into `digest`, and each place tried into `stamps`."""
+    pending, seen, files = [(str(file), content)], set(), []
+    while pending:
+        path, content = pending.pop()
+        files.append(content)
+        digest(content.digest)
+        for name in content.includes:
+            found = _candidates(name, (os.path.dirname(path), *map(str, folders)))
+            stamps |= found
+            for header, stamp in found.items():
+                # Which of the candidates exist counts too, or a rename could go unseen.
+                digest(b"+" if stamp else b"-")
+                if stamp and (stamp.device, stamp.inode) not in seen:
+                    seen.add((stamp.device, stamp.inode))
+                    pending.append((header, _read(header, stamp)))
+    return files
 
 
 def _split_options(options: Sequence[str]) -> tuple[tuple[Path, ...], tuple[str, ...]]:

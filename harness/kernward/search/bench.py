@@ -1,5 +1,6 @@
 """A device with its stores, and the calls into its children that Find and tuning make."""
 
+import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from kernward.entries.settings import is_setting
 from kernward.execute.protocol import Call, Job
-from kernward.execute.runner import Runner
+from kernward.execute.runner import Runner, own_variables
 from kernward.execute.supervisor import DEFAULT_TIMEOUT, Child, Deadlines
 from kernward.model.cases import Case
 from kernward.model.devices import Device
@@ -80,7 +81,7 @@ class Bench:
         if not cases:
             return []
         solvers = [(case.solver, case.params, self._whereabouts(case.solver)) for case in cases]
-        limits, inherited = self._job(query, cases[0]).limits, environment()
+        limits, inherited = self.runner.options.limits, environment()
         question = repr(
             (query.line, solvers, query.settings, query.entry.env, limits, self.device, inherited)
         )
@@ -118,8 +119,7 @@ class Bench:
         return self.registry.origin(solver), getattr(module, "__file__", None)
 
     def _job(self, query: Query, case: Case) -> Job:
-        limits = query.entry.limits.tightened(self.runner.options.limits)
-        return Job(case=case, settings=query.settings, limits=limits)
+        return Job(case=case, settings=query.settings, limits=self.runner.options.limits)
 
     def _child(self, query: Query) -> Child:
         own = {name: value for name, value in query.entry.env.items() if not is_setting(name)}
@@ -166,11 +166,13 @@ class Bench:
 
 def measurement_of(query: Query, case: Case, attempt: Attempt) -> Measurement:
     assert attempt.time_ms is not None
+    # They are in the fingerprint, so `db check` needs them to get the same one.
+    variables = (f"{name}={shlex.quote(value)}" for name, value in own_variables(case).items())
     return Measurement(
         key=query.key,
         solver=case.solver,
         op=query.op,
-        line=query.line,
+        line=" ".join([*variables, query.line]),
         params=dict(case.params),
         fingerprint=attempt.outline.fingerprint,
         time_ms=attempt.time_ms,

@@ -8,7 +8,8 @@ from kernward.cases.collect import cases_for_line
 from kernward.cases.solvers import Selection
 from kernward.entries.settings import case_settings, switched_off
 from kernward.model.cases import Case
-from kernward.model.entries import Entry
+from kernward.model.devices import Limits
+from kernward.model.entries import Entry, Tolerance
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
 from kernward.model.operations import Problem
@@ -48,7 +49,11 @@ def queries_for(cases: Iterable[Case], registry: Registry, solvers: Sequence[str
 
 
 def query_for(case: Case, registry: Registry, solvers: Sequence[str] = ()) -> Query:
-    """The Find of a case's problem. Whatever the case says, it is validated."""
+    """The Find of a case's problem. Whatever the case says, it is validated.
+
+    What Find stores serves every caller, so the entry's own tolerance and limits do not apply.
+    """
+    case = replace(case, entry=replace(case.entry, tolerance=Tolerance(), limits=Limits()))
     assert case.entry.op
     assert case.problem
     operation, problem = registry.operation(case.entry.op), replace(case.problem, validate=True)

@@ -173,7 +173,8 @@ class Database:
                 _set_aside(file, identity, str(error))
                 return self._attempt(file, action, reads)
         except (sqlite3.Error, _Damaged, OSError, KernwardError) as error:
-            message = f"cannot use the {self._name} store of {self._target}: {error}"
+            place = f" ({file})" if isinstance(error, sqlite3.Error) else ""
+            message = f"cannot use the {self._name} store of {self._target}: {error}{place}"
             if self._strict:
                 raise StoreError(message) from None
             _say(f"{message}; going on without it")
