@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import pyopencl as cl
@@ -27,7 +28,7 @@ _REFUSALS = {
     _STATUS.INVALID_ARG_VALUE: Code.ARG_TYPE,
 }
 
-Argument = cl.Buffer | cl.LocalMemory | bytes
+Argument: TypeAlias = cl.Buffer | cl.LocalMemory | bytes
 
 
 @dataclass(frozen=True)
