@@ -50,6 +50,7 @@ def test_a_file_opens_however_it_was_saved_and_with_keys_from_a_later_release(tm
         ('"outcome": "failed",', "", r"at results\[1\].outcome: .* not nothing"),
         ('"ms": 0.25', '"ms": NaN', r"results\[0\].timing.ms: expected a number"),
         ('"ms": 0.25', '"ms": 0', "timing of .* is impossible"),
+        ('"rows": [[', '"rows": [[], [', "has an empty row"),
         ('"number": 2', '"number": 4', "there is no shard 4/3"),
         ("\n]}", "", r"a damaged one: line \d+"),
         pytest.param('"errors": []', '"errors": ' + "[" * 200_000, "not a results file", id="deep"),

@@ -65,6 +65,8 @@ def _nonsense(record: RunRecord) -> Iterator[str]:
         timing = result.timing
         if timing and not SHORTEST_MS / 1e6 <= timing.low <= timing.ms <= timing.high <= _LONGEST_MS:
             yield f"the timing of {result.id} is impossible"
+        if any(finding.table and not all(finding.table.rows) for finding in result.findings):
+            yield f"a table of {result.id} has an empty row"
     for change in record.comparison.timings if record.comparison else ():
         if min(change.ratio, change.low, change.high) <= 0:
             yield f"the comparison of {change.id} is impossible"

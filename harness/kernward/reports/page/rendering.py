@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from kernward.model.runs import RunRecord
+from kernward.model.timings import RESOLUTION_MS
 from kernward.reports.comparison_text import duration
 from kernward.reports.page import drawings
 from kernward.reports.page.catalogue import Catalogue
@@ -50,7 +51,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(words=WORDS, drawings=drawings)
+    environment.globals.update(words=WORDS, drawings=drawings, resolution_ms=RESOLUTION_MS)
     environment.filters.update(
         counted=counted,
         device=device_of,
@@ -87,7 +88,7 @@ def _change(ratio: float) -> str:
 def _moment(text: str) -> str:
     try:
         return f"{datetime.fromisoformat(text).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    except ValueError:
+    except (ValueError, OverflowError):
         return text
 
 
