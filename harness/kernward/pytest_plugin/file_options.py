@@ -8,6 +8,7 @@ that exists for a test path. One outside the project would lose the configuratio
 import os
 from collections.abc import Generator, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
     if mistaken and not all(_is_inside(given.dir, path) for path in (*mistaken, *known.file_or_dir)):
         # Nothing more may be done under the wrong configuration.
         known.noconftest, known.capture = True, "no"
+        early_config.add_cleanup(partial(args.extend, tuple(args)))  # It is the list given to `pytest.main`.
         args.clear()
         early_config.pluginmanager.register(_Restart())
     return (yield)
