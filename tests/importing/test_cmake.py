@@ -115,6 +115,21 @@ def test_what_no_configuration_runs_is_imported_to_be_checked_only(imported, opt
     assert "suite.txt:3: note: no configuration runs off," in result.err
 
 
+def test_a_switch_that_only_a_nested_branch_turns_on_is_still_an_option(imported):
+    result = imported(f"""\
+        set(NO_GPU FALSE)
+        if(ROCMINFO)
+            if(ITS_OUTPUT MATCHES "no GPU")
+                set(NO_GPU TRUE)
+            endif()
+        endif()
+        if(NO_GPU)
+            add_custom_test(a COMMAND {run(1)})
+        endif()
+    """)
+    assert [entry.get("check_only") for entry in result.entries] == [None]
+
+
 def test_definitions_count_only_when_called(imported):
     result = imported(f"""\
         function(add_custom_test NAME)

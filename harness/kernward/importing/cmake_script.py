@@ -167,6 +167,7 @@ class Interpreter:
                 after = result
             if earlier or not fixed:
                 touched |= {name for name, value in result.values.items() if before.values.get(name) != value}
+                touched |= before.fixed - result.fixed
             if fixed:
                 break
             earlier.append(written)
