@@ -90,7 +90,7 @@ class _Trial:
         self._last = ""
 
     def hear(self, event: Event) -> None:
-        if isinstance(event, Launched | NeverLaunched) and event.kernel.name == NULL_KERNEL:
+        if isinstance(event, (Launched, NeverLaunched)) and event.kernel.name == NULL_KERNEL:
             self._verdicts.add([_NULL_KERNEL_USED])
         elif isinstance(event, Launched):
             self._launched(event)
@@ -138,7 +138,7 @@ class _Trial:
             for whole in (event.sizes.whole, None) if verdicts.open else ():
                 excused = (kernel.name, whole), kernel.work
                 verdicts.excuse(excused, "the host then tried again, with success")
-        shape = (kernel.name, kernel.program.digest, *event[1:], *kernel.shapes, *kernel.shapes.values())
+        shape = (kernel.name, kernel.program.digest, kernel.shape, event[1:])
         if (found := self._checked.get(shape)) is None:
             if len(self._checked) >= _REMEMBERED:
                 self._checked.clear()

@@ -100,6 +100,8 @@ class Argument(NamedTuple):
 class Kernel:
     """`untried` says that the driver refused an argument, and no launch has followed.
 
+    `shape` has its arguments' shapes. It is a frozenset, which keeps its hash, and is made again only when
+    one of them changes: in a loop most launches then cost one look-up.
     `releases` is the number of resources that its process had freed by its last launch.
     """
 
@@ -108,12 +110,14 @@ class Kernel:
     count: int | None
     """Of its arguments, according to the driver."""
     arguments: dict[int, Argument] = field(default_factory=dict)
-    shapes: dict[int, Hashable] = field(default_factory=dict)
+    shape: frozenset[tuple[int, Hashable]] = frozenset()
     untried: bool = False
     releases: int = 0
 
     def hold(self, index: int, argument: Argument) -> None:
-        self.arguments[index], self.shapes[index] = argument, argument.shape
+        former, self.arguments[index] = self.arguments.get(index), argument
+        if (shape := (index, argument.shape)) not in self.shape:
+            self.shape = self.shape - {(index, former and former.shape)} | {shape}
 
     @property
     def work(self) -> Hashable:

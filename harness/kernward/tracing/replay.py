@@ -30,6 +30,7 @@ from kernward.tracing.record import PENDING, VERSION, Call, Tag, read_calls
 
 _FORMS = {Tag.SOURCE: Form.SOURCE, Tag.BINARY: Form.BINARY, Tag.OPAQUE: Form.OPAQUE}
 _KINDS = {Tag.BUFFER: Kind.BUFFER, Tag.IMAGE: Kind.IMAGE, Tag.SAMPLER: Kind.SAMPLER, Tag.PIPE: Kind.OTHER}
+_NEW_KERNEL = frozenset((Tag.KERNEL, Tag.CLONE))
 _ACCESS = {1: "", 2: "write-only", 4: "read-only"}
 _UNKNOWN_COUNT = 2**32 - 1
 _UNKNOWN = Program(Form.OPAQUE)
@@ -79,7 +80,7 @@ class _Process:
             **dict.fromkeys(_KINDS, self._resource),
             **dict.fromkeys((Tag.BUILD, Tag.COMPILE, Tag.LINK, Tag.LINKED), self._build),
             **dict.fromkeys((Tag.RETAIN, Tag.RELEASE), self._count),
-            **dict.fromkeys((Tag.KERNEL, Tag.CLONE), self._kernel),
+            **dict.fromkeys(_NEW_KERNEL, self._kernel),
             Tag.DEVICE: self._device,
             Tag.EXTENSION: self._extension,
             Tag.LOG: self._log,
@@ -88,11 +89,7 @@ class _Process:
             Tag.EXIT: self._exit,
         }
         for call in calls:
-            if (
-                call[0] in (Tag.KERNEL, Tag.CLONE)
-                and (former := self._kernels.get(call[3][0]))
-                and former.untried
-            ):
+            if call[0] in _NEW_KERNEL and (former := self._kernels.get(call[3][0])) and former.untried:
                 yield NeverLaunched(former)
             if (handler := handlers.get(call[0])) and (event := handler(call)):
                 yield event
@@ -163,7 +160,7 @@ class _Process:
         tag, _, status, (handle, origin, *count), text = call
         if tag == Tag.CLONE:
             one = self._kernel_of(origin)
-            self._kernels[handle] = replace(one, arguments=dict(one.arguments), shapes=dict(one.shapes))
+            self._kernels[handle] = replace(one, arguments=dict(one.arguments))
             return None
         name, program = _text(text), self._programs.get(origin, _UNKNOWN)
         if handle:
