@@ -51,13 +51,14 @@ def check_plans(bench: Bench) -> Report:
     probes = [*map(Probe, problems), *_tuned_probes(bench, problems)]
     cases = [bench.case(probe) for probe in probes]
     rounds: list[list[Plan | Finding]] = []
-    for hash_seed, step in (("1", 1), ("2", -1)):
+    # Both start at once, and stay for the next solver.
+    children = [bench.runner.pool.child(None, {"PYTHONHASHSEED": seed}) for seed in "12"]
+    for child, step in zip(children, (1, -1), strict=True):
         call = Call("kernward.testing.in_child:plans", (cases[::step], bench.target, bench.settings))
-        with bench.runner.pool.child(None, {"PYTHONHASHSEED": hash_seed}) as child:
-            try:
-                rounds += [child.call(call)[::step] for _ in range(2)]
-            except ChildLost as lost:
-                return Report(failures=(render_finding(lost.finding, bench.solver.name),))
+        try:
+            rounds += [child.call(call)[::step] for _ in range(2)]
+        except ChildLost as lost:
+            return Report(failures=(render_finding(lost.finding, bench.solver.name),))
     for probe, *made in zip(probes, *rounds, strict=True):
         if finding := _instability(bench.solver.name, made):
             return Report(failures=(bench.own_failure(probe, finding),))
