@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 FLAGS = "-n 2 -c 4 -H 8 -W 8 -k 6 -y 1 -x 1 -F 1"
 LINE = f"conv {FLAGS}"
 TEST = "--input 2 4 8 8 --weights 6 4 1 1 --disable-backward-data --disable-backward-weights"
+PARTS = "--batch_size 2 --input_channels 4 --output_channels 6 --spatial_dim_elements 8 8 --filter_dims 1 1"
 
 
 @pytest.mark.parametrize(
@@ -42,6 +43,8 @@ TEST = "--input 2 4 8 8 --weights 6 4 1 1 --disable-backward-data --disable-back
         f"12: /build/bin/test_conv2d --float {TEST}",
         f"test_immed_conv2d.exe {TEST}",
         f"./my_own_test {TEST}",
+        f"test_conv2d {TEST} {PARTS} --deterministic 0",
+        f"test_conv2d {PARTS} --disable-backward-data --disable-backward-weights",
         f"COMMAND $<TARGET_FILE:test_conv2d> ${{MIOPEN_TEST_FLOAT_ARG}} {TEST})",
         "test_conv2d " + TEST.replace(" --weights", "\n    --weights"),
         "test_conv2d " + TEST.replace("--", "\u2014").replace(" ", "\xa0"),

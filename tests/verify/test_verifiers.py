@@ -79,3 +79,15 @@ def test_the_heat_map_shows_where(run):
     heat_map = run("host", "skip").primary.heat_map
     assert (heat_map.rows, heat_map.columns) == ("h 0 to 3", "w 0 to 3")
     assert heat_map.cells == ((0, 0, 0, 0),) * 3 + ((0, 0, 0, 1),)
+
+
+def test_a_device_reference_reads_an_inout_tensors_old_values(run_entries):
+    text = """
+        [[entry]]
+        name = "e"
+        op = "gemm"
+        args = "-m 5 -n 6 -k 7 --beta 2"
+        env = { KERNWARD_VERIFY_ON = "device" }
+    """
+    (result,) = run_entries(text).values()
+    assert (result.outcome, result.verified) == ("passed", True)

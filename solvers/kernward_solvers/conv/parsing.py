@@ -26,6 +26,12 @@ _TEST_FLAGS = {
     "--weights": Flag("weights", whole(1), many=True),
     "--pads_strides_dilations": Flag("steps", whole(0), many=True),
     "--trans_output_pads": Flag("output_pads", whole(0), many=True),
+    # The line that a failing test prints states the shape in parts, beside --input and --weights or alone.
+    "--batch_size": Flag("batch_size", whole(1)),
+    "--input_channels": Flag("input_channels", whole(1)),
+    "--output_channels": Flag("output_channels", whole(1)),
+    "--spatial_dim_elements": Flag("spatial_dim_elements", whole(1), many=True),
+    "--filter_dims": Flag("filter_dims", whole(1), many=True),
 }
 _DRIVER_FLAGS = {
     "-n --batchsize": Flag("n", whole(1)),
@@ -55,6 +61,8 @@ _SHARED_FLAGS = {
     "-r --pad_val": Flag("ignored", only("0", "the padding is zeros")),
     "-Z --tensor_vect": Flag("ignored", only("0", "vectorized layouts are not tested")),
     "-L --vector_length": Flag("ignored", only("1", "vectorized layouts are not tested")),
+    "--deterministic": Flag("ignored", whole(0, 1)),
+    "--int8_vectorize": Flag("ignored", only("0", "vectorized layouts are not tested")),
     "--output_type": Flag("ignored", only("int32", "int8 sums into int32")),
     "-w --wall -s --search -P --printconv -o --dump_output -G --gpualloc": Flag("ignored", whole(0)),
     "-S --solution -C --verification_cache": Flag("ignored", str),
@@ -63,6 +71,7 @@ _SHARED_FLAGS = {
 _SYNTAX = Syntax(_TEST_FLAGS | _DRIVER_FLAGS | _SHARED_FLAGS, COMMANDS, ("test_conv2d", "test_conv3d"))
 _TEST_FIELDS = frozenset(flag.field for flag in _TEST_FLAGS.values())
 _DRIVER_FIELDS = frozenset(flag.field for flag in _DRIVER_FLAGS.values())
+_PARTS = ("batch_size", "input_channels", "output_channels", "spatial_dim_elements", "filter_dims")
 _TEST_FIELD_OF = {"image": "input", "filter": "weights", "pads": "steps"}
 
 
@@ -111,6 +120,8 @@ def _driver_sizes(line: Line) -> dict[str, Any]:
 
 
 def _test_sizes(line: Line, groups: int, transposed: bool) -> dict[str, Any]:
+    if all(part in line.values for part in _PARTS):
+        line = _with_tensors(line, groups, transposed)
     for field in ("input", "weights"):
         if field not in line.values:
             given = next(word for name, word in line.words.items() if name in _TEST_FIELDS)
@@ -143,6 +154,16 @@ def _test_sizes(line: Line, groups: int, transposed: bool) -> dict[str, Any]:
         "dilations": dilations,
         "output_pads": _counted(line, "output_pads", rank, "one for each axis") or (0,) * rank,
     }
+
+
+def _with_tensors(line: Line, groups: int, transposed: bool) -> Line:
+    """--input and --weights from the shape's parts, where the line does not give them."""
+    n, c, k, image, taps = (line.values[part] for part in _PARTS)
+    if "weights" not in line.values and (c % groups or k % groups):
+        raise ProblemError(f"{c} and {k} channels do not divide into {groups} groups", line.words["groups"])
+    weights = (c, k // groups, *taps) if transposed else (k, c // groups, *taps)
+    words = {"input": line.words["spatial_dim_elements"], "weights": line.words["filter_dims"]}
+    return Line({"input": (n, c, *image), "weights": weights, **line.values}, words | line.words)
 
 
 def _counted(line: Line, field: str, count: int, meaning: str) -> tuple[int, ...]:

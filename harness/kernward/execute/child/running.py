@@ -58,7 +58,7 @@ def judge(session: Session, job: Job, trial: Trial, oracle: OperationOracle | En
             answers = [one.size * element_type(one.dtype).size for one in plan.scratch] if plan else []
             # The reference's answers take three times a float output. NumPy may manage where they do not fit.
             if not _shortfall(session, sizes + answers, 0):
-                reference = _checked_reference(session, job, Workload(trial.tensors, plan)) if plan else None
+                reference = _checked_reference(session, job, trial, plan) if plan else None
                 with reserve(session, sizes + answers):
                     return verify_on_device(
                         context, trial, oracle, reference.load(session) if reference else None
@@ -129,9 +129,10 @@ def _reference_plan(oracle: OperationOracle, trial: Trial) -> Plan | None:
         return replace(plan, buffers=(*answer_buffers(trial.tensors), *plan.buffers)) if plan else None
 
 
-def _checked_reference(session: Session, job: Job, workload: Workload) -> Checked:
+def _checked_reference(session: Session, job: Job, trial: Trial, plan: Plan) -> Checked:
     """A reference is held to its contract like a solver, but not to the entry's limits."""
-    checked = check(session, replace(job, limits=Limits()), workload)
+    unwritable = tuple(replace(tensor, access="in") for tensor in trial.tensors)
+    checked = check(session, replace(job, limits=Limits()), Workload(unwritable, plan))
     if faults := errors(checked.findings):
         raise FindingError(replace(faults[0], message=f"in the device reference: {faults[0].message}"))
     return checked
