@@ -25,6 +25,13 @@ INLINE long offset_of(long4 index, long4 strides)
     return terms.s0 + terms.s1 + terms.s2 + terms.s3;
 }
 
+// A grid that is too long for one dimension is folded into more, and may then have spare groups.
+INLINE long group_number(void)
+{
+    const long row = (long)get_group_id(2) * get_num_groups(1) + get_group_id(1);
+    return row * get_num_groups(0) + get_group_id(0);
+}
+
 // Remove the fastest digit from a flat index, and return it.
 INLINE long take_digit(long *index, long size)
 {

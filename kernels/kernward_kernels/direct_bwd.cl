@@ -14,7 +14,7 @@ DIRECT_KERNEL void direct_bwd(global const in_t *restrict dy, global const in_t 
                               global out_t *restrict dx, CONV_SHAPE(long))
 {
     const long group_c = c / groups, group_k = k / groups;
-    long index = (long)get_group_id(0) * GROUP + get_local_id(0);
+    long index = group_number() * GROUP + get_local_id(0);
     long4 pixel;
     pixel.s3 = take_digit(&index, in_w);
     pixel.s2 = take_digit(&index, in_h);

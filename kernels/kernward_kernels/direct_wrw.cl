@@ -12,7 +12,7 @@ DIRECT_KERNEL void direct_wrw(global const in_t *restrict x, global const in_t *
 
     // Neighbouring items belong to different teams, which is what channels-last layouts need.
     long rank = get_local_id(0);
-    long index = (long)get_group_id(0) * teams + take_digit(&rank, teams);
+    long index = group_number() * teams + take_digit(&rank, teams);
     long4 member, tap;
     member.s3 = take_digit(&rank, team.s3);
     member.s2 = take_digit(&rank, team.s2);

@@ -4,6 +4,7 @@
 // a transpose is a swap of two of them. The batch's a repeats after `a_count` matrices, and its c starts
 // at `c_offset`, which unlike a view's offset need not be aligned. The grid covers exactly `batch`
 // matrices; the argument is there for the declared extents.
+#define TAP_MASKS 1
 #include "tile.h"
 
 INLINE Axis line(int length, int a_stride, int other_stride)
@@ -24,11 +25,15 @@ TILE_KERNEL void gemm(global const in_t *restrict a, global const in_t *restrict
     const Tile tile = take_tile(&index, m, n, 1);
     const int matrix = index;
     const Product product = {
-        .a = a + matrix % a_count * a_batch_stride,
-        .b = b + matrix * b_batch_stride,
-        .out = c + c_offset + matrix * c_batch_stride,
+        .a = a,
+        .b = b,
+        .out = c,
+        .a_first = matrix % a_count * a_batch_stride,
+        .b_first = matrix * b_batch_stride,
+        .out_first = c_offset + matrix * c_batch_stride,
         .rows = line(m, a_m_stride, c_m_stride),
         .depths = line(k, a_k_stride, b_k_stride),
+        .rows_are_taps = false,
         .bounds = (int4)1,
         .columns = n,
         .b_column_stride = b_n_stride,

@@ -18,7 +18,10 @@ typedef struct {
 typedef struct {
     global const in_t *a, *b;
     global out_t *out;
+    // Where the matrices start. Added to the pointers, these would cost every access a 64-bit addition.
+    int a_first, b_first, out_first;
     Axis rows, depths;
+    bool rows_are_taps;  // otherwise the depths are; taps start at 0
     int4 bounds;  // lanes 1 to 3: the extent of A's tensor
     int columns, b_column_stride, out_column_stride;
     float alpha, beta;
@@ -27,6 +30,7 @@ typedef struct {
 typedef struct {
     uint4 in_a;  // the offset, then the coordinates d, h and w; unsigned, so that one comparison bounds each
     int other;
+    int4 digits;
 } Place;
 
 INLINE int ceil_div(int a, int b) { return (a + b - 1) / b; }
@@ -59,19 +63,8 @@ INLINE Place place_of(Axis axis, uint index)
     digits.s0 += index;
     const int4 at = axis.start + digits * axis.step;
     const int4 in_a = (int4)(offset_of(at, axis.a_strides), at.s123);
-    const Place place = {as_uint4(in_a), offset_of(digits, axis.other_strides)};
+    const Place place = {as_uint4(in_a), offset_of(digits, axis.other_strides), digits};
     return place;
-}
-
-// Whether any element of A lies in the padding.
-INLINE bool is_padded(Product p)
-{
-    const int4 start = p.rows.start + p.depths.start;
-    const int4 rows = (p.rows.sizes - 1) * p.rows.step, depths = (p.depths.sizes - 1) * p.depths.step;
-    const int4 least = start + min(rows, (int4)0) + min(depths, (int4)0);
-    const int4 most = start + max(rows, (int4)0) + max(depths, (int4)0);
-    const int4 outside = (least < 0) | (most >= p.bounds);
-    return outside.s1 | outside.s2 | outside.s3;
 }
 
 #endif

@@ -12,47 +12,60 @@
 #error "the matrix-core tile multiplies half values only"
 #endif
 
+#if (A_RUN > 1 && A_ALONG_ROWS) || (B_RUN > 1 && B_ALONG_COLUMNS) || (OUT_RUN > 1 && OUT_ALONG_ROWS)
+#error "the matrix-core tile reads runs of depths, and writes runs of columns"
+#endif
+
 #define SUM_ROWS (TILE_M / 16)
 #define SUM_COLUMNS 8
 #define ITEMS (2 * TILE_N)
 
-// The 8 spare words put the 4 x 8 words of a fragment in 32 different banks.
-#define PITCH(lines) ((lines) + 8)
+// The spare words put the 4 x 8 words of a fragment in 32 different banks.
+#define A_PITCH (TILE_M + 8)
+#define B_PITCH (TILE_N + 2)
 
 typedef ushort staged_t;
 typedef struct {
-    staged_t a[TILE_K * PITCH(TILE_M)] __attribute__((aligned(16)));
-    staged_t b[TILE_K * PITCH(TILE_N)] __attribute__((aligned(16)));
+    staged_t a[TILE_K * A_PITCH] __attribute__((aligned(16)));
+    staged_t b[TILE_K * B_PITCH] __attribute__((aligned(16)));
 } Stage;
 
 INLINE staged_t staged_value(in_t bits) { return bits; }
-INLINE uint staged_index(uint slot, uint depth, uint lines)
+INLINE uint staged_index(uint slot, uint depth, uint pitch)
 {
-    return (depth / 2 * PITCH(lines) + slot) * 2 + depth % 2;
+    return (depth / 2 * pitch + slot) * 2 + depth % 2;
 }
 
 INLINE uint slot_of(uint line) { return line; }
 INLINE uint line_of(uint slot) { return slot; }
 
+// The run is 4 depths of one line: 4 lines at one depth would be half words that queue for the same banks.
+INLINE void stage_four(local staged_t *to, uint pitch, bool along_lines, in4_t run)
+{
+    ((local uint *)to)[0] = as_uint2(run).s0;
+    ((local uint *)to)[pitch] = as_uint2(run).s1;
+}
+
 INLINE uint warp_row(uint item) { return item / 32 % 2 * (TILE_M / 2); }
 INLINE uint warp_column(uint item) { return item / 64 * 32; }
 INLINE uint sum_row(uint item, uint i) { return warp_row(item) + item % 32 / 4 + 8 * i; }
-INLINE uint sum_column(uint item, uint j) { return warp_column(item) + item % 4 * 2 + j / 2 * 8 + j % 2; }
+INLINE uint sum_column(uint item, uint j) { return warp_column(item) + item % 4 * 8 + j; }
 
 // An item's registers of the warp's block `block` of A, 16 rows by 16 depths.
 INLINE uint4 a_fragment(local const Stage *stage, uint item, uint block, uint depth)
 {
-    local const uint *words = (local const uint *)stage->a + (depth / 2 + item % 4) * PITCH(TILE_M);
+    local const uint *words = (local const uint *)stage->a + (depth / 2 + item % 4) * A_PITCH;
     words += warp_row(item) + 16 * block + item % 32 / 4;
-    return (uint4)(words[0], words[8], words[4 * PITCH(TILE_M)], words[4 * PITCH(TILE_M) + 8]);
+    return (uint4)(words[0], words[8], words[4 * A_PITCH], words[4 * A_PITCH + 8]);
 }
 
-// An item's registers of the warp's block `block` of B, 16 depths by 8 columns.
+// An item's registers of the warp's block `block` of B, 16 depths by 8 columns. The four blocks take turns
+// at pairs of the warp's columns, so that an item's sums are 8 neighbouring columns.
 INLINE uint2 b_fragment(local const Stage *stage, uint item, uint block, uint depth)
 {
-    local const uint *words = (local const uint *)stage->b + (depth / 2 + item % 4) * PITCH(TILE_N);
-    words += warp_column(item) + 8 * block + item % 32 / 4;
-    return (uint2)(words[0], words[4 * PITCH(TILE_N)]);
+    local const uint *words = (local const uint *)stage->b + (depth / 2 + item % 4) * B_PITCH;
+    words += warp_column(item) + item % 32 / 8 * 8 + 2 * block + item / 4 % 2;
+    return (uint2)(words[0], words[4 * B_PITCH]);
 }
 
 #if NATIVE_MMA

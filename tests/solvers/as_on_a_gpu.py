@@ -1,6 +1,7 @@
 """A plugin with copies of the built-in solvers that plan for a large GPU on whatever device they get.
 
-They let a CPU run the tiles, teams and splits that only a GPU is given, and the emulated mma.sync.
+They let a CPU run the tiles, teams, splits and folded grids that only a GPU is given, and the
+emulated mma.sync.
 """
 
 from dataclasses import replace
@@ -20,6 +21,7 @@ class AsOnAGpu:
 
 class GpuDirect(AsOnAGpu, Direct):
     name = "GpuDirect"
+    most_groups = (2, 2)
 
 
 class GpuImplicitGemm(AsOnAGpu, ImplicitGemm):

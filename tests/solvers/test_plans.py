@@ -73,6 +73,38 @@ def test_direct_shares_a_long_sum_among_a_whole_group():
     assert math.prod(passed(launch)["team"].value) == launch.local_size[0] == 256
 
 
+def test_direct_folds_a_grid_that_one_dimension_cannot_hold():
+    [launch] = plan("Direct", "conv -n 4096 -c 1 -H 16384 -W 16384 -k 1 -y 1 -x 1 -F 1").launches
+    groups = [size // step for size, step in zip(launch.global_size, launch.local_size, strict=True)]
+    assert len(groups) == 2
+    assert groups[0] < 2**31
+    assert 0 <= math.prod(launch.global_size) - 2**40 < 256 * groups[1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "runs"),
+    [
+        ("", "444"),
+        ("-H 7 -W 7", "141"),
+        ("-c 6", "414"),
+        ("-y 3 -p 1", "144"),
+        ("-u 2 -v 3 -F 2", "141"),
+        ("-I NHWC -f NHWC -O NHWC -y 3 -p 1 -k 6", "441"),
+        ("-I NHWC", "111"),
+    ],
+)
+def test_vectors_are_used_only_where_they_are_whole_and_aligned(flags, runs):
+    launch = plan("ImplicitGemm", f"{POINTWISE} {flags}", run=4).launches[0]
+    assert "".join(macros(launch)[f"{matrix}_RUN"] for matrix in ("A", "B", "OUT")) == runs
+
+
+@pytest.mark.parametrize(("direction", "runs"), [(1, "444"), (2, "414"), (4, "111")])
+def test_the_matrix_cores_take_vectors_only_along_their_fragments(direction, runs):
+    line = f"{POINTWISE} --half -I NHWC -f NHWC -O NHWC -F {direction}"
+    launch = plan("ImplicitGemmMma", line).launches[0]
+    assert "".join(macros(launch)[f"{matrix}_RUN"] for matrix in ("A", "B", "OUT")) == runs
+
+
 def test_backward_weights_is_split_until_it_fills_the_gpu():
     result = plan("ImplicitGemm", "conv -n 64 -c 64 -H 56 -W 56 -k 256 -y 1 -x 1 -F 4")
     product, total = result.launches

@@ -19,4 +19,4 @@ def test_the_variants_meant_for_gpus_are_right():
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r"\b11 passed", done.stdout)
+    assert re.search(r"\b17 passed", done.stdout)

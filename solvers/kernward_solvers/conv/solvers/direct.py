@@ -9,7 +9,7 @@ from kernward_kernels import FOLDER
 from kernward_solvers.conv.problem import ConvProblem, PlainConv
 from kernward_solvers.conv.solvers import arguments
 from kernward_solvers.conv.solvers.geometry import channels_adjacent, is_pointwise
-from kernward_solvers.storage import storage_options
+from kernward_solvers.storage import INT_MAX, storage_options
 from kernward_solvers.tiling import ceil_div, group_size
 
 _BLOCK = 4
@@ -20,6 +20,8 @@ class Direct(Solver[ConvProblem]):
     name = "Direct"
     op = "conv"
     family = "direct"
+    most_groups = (INT_MAX, 65535)
+    """Along the first two dimensions of a grid: NVIDIA's limits."""
 
     def plan(self, request: Request[ConvProblem]) -> Plan:
         conv, target = _flattened(request.problem.plain()), request.target
@@ -33,11 +35,12 @@ class Direct(Solver[ConvProblem]):
             team = _team(conv, group, target)
             args.append(Scalar(name="team", type="long4", value=team))
             items *= math.prod(team)
+        first, *further = _grid(ceil_div(items, group), self.most_groups)
         launch = Launch(
             kernel=_kernel(conv.direction, request.problem.dtype, group),
             args=args,
-            global_size=[ceil_div(items, group) * group],
-            local_size=[group],
+            global_size=[first * group, *further],
+            local_size=[group] + [1] * len(further),
         )
         return Plan(steps=[launch])
 
@@ -56,6 +59,14 @@ def _kernel(direction: str, dtype: str, group: int) -> Kernel:
         ),
         index_type="long",
     )
+
+
+def _grid(groups: int, most: tuple[int, ...]) -> list[int]:
+    """At least so many groups, in as few dimensions as hold them."""
+    if not most or groups <= most[0]:
+        return [groups]
+    rows = ceil_div(groups, most[0])
+    return [ceil_div(groups, rows), *_grid(rows, most[1:])]
 
 
 def _flattened(conv: PlainConv) -> PlainConv:

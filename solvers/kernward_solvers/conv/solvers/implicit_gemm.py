@@ -1,16 +1,19 @@
 """Convolution as a tiled matrix product whose matrices are never stored."""
 
 import functools
-import math
 from dataclasses import replace
 
 from kernward import Arg, Kernel, Launch, Plan, Pointer, Request, Requires, Solver, scalars
 from kernward_kernels import FOLDER
 from kernward_solvers.conv.problem import ConvProblem, PlainConv
 from kernward_solvers.conv.solvers import arguments
-from kernward_solvers.conv.solvers.geometry import beyond_32_bits, channels_adjacent, result_size
+from kernward_solvers.conv.solvers.geometry import beyond_32_bits, result_size
+from kernward_solvers.conv.solvers.matrices import orientation_of, product_of, vectors_of
 from kernward_solvers.storage import pointer_type, storage_options
-from kernward_solvers.tiling import FMA, MMA, Orientation, Product, ceil_div, group_size
+from kernward_solvers.tiling import FMA, MMA, ceil_div, group_size
+
+_BUSY_ELEMENTS = 1 << 19
+"""Sums in progress at once that keep a large GPU's memory busy."""
 
 
 class ImplicitGemm(Solver[ConvProblem]):
@@ -29,11 +32,12 @@ class ImplicitGemm(Solver[ConvProblem]):
 
     def plan(self, request: Request[ConvProblem]) -> Plan:
         conv, dtype = request.problem.plain(), request.problem.dtype
-        product = _product(conv)
+        product = product_of(conv)
         tiling = self.engine.tiling(product, request)
         split = tiling.k_split > 1
         first, second, output = arguments.passed_buffers(conv)
-        options = tiling.options(_orientation(conv), request.target)
+        tap_masks = f"-DTAP_MASKS={int(sum(conv.filter) < 32)}"
+        options = (*tiling.options(orientation_of(conv), vectors_of(conv), request.target), tap_masks)
         launch = Launch(
             kernel=_kernel(conv.direction, dtype, "float" if split else dtype, options),
             args=[
@@ -91,8 +95,10 @@ def _sum_launch(conv: PlainConv, dtype: str, k_split: int, group: int) -> Launch
             Arg(name="k_split", type="int"),
         ),
     )
-    # Many splits mean few elements, too few to keep a GPU busy with one work-item each.
-    size, team = result_size(conv), min(8, group) if k_split >= 32 else 1
+    # Many splits mean few elements, too few to keep a GPU busy unless several work-items share each.
+    size = result_size(conv)
+    sharing = max(1, min(k_split // 4, group // 8, _BUSY_ELEMENTS // size))
+    team = 1 << sharing.bit_length() - 1
     return Launch(
         kernel=kernel,
         args=[
@@ -100,34 +106,6 @@ def _sum_launch(conv: PlainConv, dtype: str, k_split: int, group: int) -> Launch
             Pointer(name="out", buffer=conv.result, access="out"),
             *scalars("int", size=size, team=team, k_split=k_split),
         ],
-        global_size=[ceil_div(size * team, group) * group],
+        global_size=[ceil_div(size * team, 4 * group) * group],
         local_size=[group],
     )
-
-
-def _product(conv: PlainConv) -> Product:
-    """The matrices, as the comment at the top of each kernel defines them."""
-    group_c, group_k = conv.c // conv.groups, conv.k // conv.groups
-    pixels, taps = conv.n * math.prod(conv.output), group_c * math.prod(conv.filter)
-    if conv.direction == "fwd":
-        return Product(rows=pixels, columns=group_k, depth=taps, count=conv.groups, splittable=True)
-    if conv.direction == "wrw":
-        return Product(rows=taps, columns=group_k, depth=pixels, count=conv.groups, splittable=True)
-    phases = math.prod(map(min, conv.strides, conv.image))
-    return Product(
-        rows=conv.n * math.prod(map(ceil_div, conv.image, conv.strides)),
-        columns=group_c,
-        depth=ceil_div(group_k * math.prod(conv.filter), phases),  # on average
-        count=conv.groups * phases,
-        splittable=True,
-    )
-
-
-def _orientation(conv: PlainConv) -> Orientation:
-    x, w, y = map(channels_adjacent, (conv.x_strides, conv.w_strides, conv.y_strides))
-    if conv.direction == "fwd":
-        return Orientation(a_along_rows=not x, b_along_columns=False, out_along_rows=not y)
-    if conv.direction == "wrw":
-        return Orientation(a_along_rows=x, b_along_columns=y, out_along_rows=True)
-    one_tap = conv.filter == (1, 1, 1)
-    return Orientation(a_along_rows=not y, b_along_columns=w or one_tap, out_along_rows=not x)

@@ -9,9 +9,9 @@ from kernward import Arg, Kernel, Launch, Plan, Pointer, Request, Solver, scalar
 from kernward_kernels import FOLDER
 from kernward_solvers.gemm.problem import GemmProblem
 from kernward_solvers.storage import INT_MAX, pointer_type, storage_options
-from kernward_solvers.tiling import FMA, OVERHANG, Orientation, Product
+from kernward_solvers.tiling import FMA, OVERHANG, Orientation, Product, Vectors
 
-TUNABLES = MappingProxyType({name: values for name, values in FMA.tunables.items() if name != "k_split"})
+TUNABLES = MappingProxyType({name: FMA.tunables[name] for name in ("tile_m", "tile_n", "tile_k")})
 
 _A = "(a_count - 1) * a_batch_stride + (m - 1) * a_m_stride + (k - 1) * a_k_stride + 1"
 _B = "(batch - 1) * b_batch_stride + (k - 1) * b_k_stride + (n - 1) * b_n_stride + 1"
@@ -60,9 +60,9 @@ def gemm_launch(problem: GemmProblem, operands: Operands, request: Request[Any])
     a_m, a_k = (1, problem.lda) if problem.trans_a else (problem.lda, 1)
     b_k, b_n = (1, problem.ldb) if problem.trans_b else (problem.ldb, 1)
     a_batch, b_batch, c_batch = _batch_strides(problem)
-    element = pointer_type(problem.dtype)
+    element, options = pointer_type(problem.dtype), tiling.options(orientation, Vectors(), request.target)
     return Launch(
-        kernel=_kernel(problem.dtype, bool(problem.beta), tiling.options(orientation, request.target)),
+        kernel=_kernel(problem.dtype, bool(problem.beta), options),
         args=[
             Pointer(name="a", buffer=operands.a, type=element, access="in"),
             Pointer(name="b", buffer=operands.b, type=element, access="in"),
