@@ -31,6 +31,16 @@ def test_run_refuses_arrays_that_do_not_fit(plugin, inputs, complaint):
         kernward.run("twice -n 8", inputs, **CPU)
 
 
+def test_a_batch_of_one_may_be_left_out_and_names_are_strings(plugin):
+    x, w = np.arange(75, dtype="f4").reshape(3, 5, 5), np.ones((4, 3, 1, 1), "f4")
+    y = kernward.run(CONV.replace("-n 2", "-n 1"), {"x": x, "w": w}, solver="Direct", **CPU)["y"]
+    np.testing.assert_array_equal(y, np.broadcast_to(x.sum(0), (1, 4, 5, 5)))
+    with pytest.raises(kernward.KernwardError, match=r"solver is \['Direct'\]"):
+        kernward.workspace_size(CONV, solver=["Direct"], **CPU)
+    with pytest.raises(kernward.KernwardError, match="direction is 1"):
+        kernward.find(CONV, direction=1, **CPU)
+
+
 def test_run_raises_findings_and_goes_on_working(plugin):
     inputs = {"x": np.arange(8, dtype="f4")}
     broken = {"Extra": "arg-count", "Gappy": "unwritten", "Overrun": "out-of-bounds", "Exiting": "crash"}

@@ -37,6 +37,7 @@ def find(
     `direction` chooses one, where the line asks for several. `search` tunes the solvers first.
     `device` is as in `--kw-device`.
     """
+    _require_name("direction", direction)
     with _session(line, None, device) as (bench, queries):
         Log(queries[0].settings).call("find", line=line, direction=direction, search=search, device=device)
         return finding.find(bench, _in_direction(queries, direction), search=search)
@@ -88,12 +89,18 @@ def run(
 def _session(line: str, solver: str | None, device: str | None) -> Iterator[tuple[Bench, list[Query]]]:
     if not isinstance(line, str):
         raise KernwardError(f"the line is a {type(line).__name__}; pass a command line as one string")
+    _require_name("solver", solver)
     with _LOCK:
         bench = _warm.bench(None if device is None else str(device))
         try:
             yield bench, queries_for_line(line, bench.registry, solvers=[solver] if solver else [])
         except FindingError as error:  # A child was lost as it started.
             raise KernwardError(f"{error}\n{error.finding.output}".rstrip()) from None
+
+
+def _require_name(what: str, value: object) -> None:
+    if not isinstance(value, str | None):
+        raise KernwardError(f"{what} is {value!r:.100}; pass one name as a string")
 
 
 class _Warm:
@@ -155,7 +162,7 @@ def _taking(bench: Bench, queries: Sequence[Query], inputs: Mapping[str, Any]) -
 def _require_fit(tensor: Tensor, array: object) -> None:
     if not isinstance(array, np.ndarray):
         raise KernwardError(f"the input {tensor.name} is a {type(array).__name__}, not a NumPy array")
-    if array.shape != tuple(tensor.shape):
+    if (1,) * (len(tensor.shape) - array.ndim) + array.shape != tuple(tensor.shape):
         axes = f" ({', '.join(tensor.axes)})" if tensor.axes else ""
         raise KernwardError(
             f"the input {tensor.name} has the shape {array.shape}; the line needs {tensor.shape}{axes}"
