@@ -137,6 +137,11 @@ class Site:
             + " }]\n"
         )
 
+    @staticmethod
+    def light(name, extra=""):
+        """An entry that `--kw-check-only` checks without starting a child, for tests of scheduling alone."""
+        return f'[[entry]]\nname = "{name}"\ncommand = "true"\n{extra}\n'
+
     def entries(self, *texts):
         self.project.write("regressions/all.toml", "".join(texts))
 

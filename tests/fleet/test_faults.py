@@ -7,13 +7,14 @@ import pytest
 
 # A case on a doomed node waits until its node's end; the other node waits until the doomed ones have a case.
 _HOLD = """
-import time
+import tempfile, time
 
 def pytest_runtest_call(item):
     root, node = pathlib.Path(os.environ["FLEET_TEST_MARK"]), os.environ["NODE"]
-    (root / f"busy-{node}").touch()
-    while node != "good" or not (root / "go").exists():
-        time.sleep(0.1)
+    with tempfile.TemporaryDirectory(prefix="kernward-case-", dir=root / ".scratch"):
+        (root / f"busy-{node}").touch()
+        while node != "good" or not (root / "go").exists():
+            time.sleep(0.1)
 """
 
 
@@ -57,7 +58,7 @@ def test_what_only_a_lost_node_could_run_fails(site, servers):
     doomed = servers()
     site.hooks(_HOLD)
     (site.root / "go").touch()
-    site.entries(site.entry("any"), *(site.entry(name, 'requires = { labels = "x" }') for name in "ab"))
+    site.entries(site.light("any"), *(site.light(name, 'requires = { labels = "x" }') for name in "ab"))
     site.nodes(site.node("good"), site.node("doomed", doomed.ssh(), labels="x"))
     run = site.start("--kw-nodes", "nodes.toml", "--kw-check-only")
     site.wait_until(lambda: (site.root / "busy-doomed").exists() or run.poll() is not None, "a case")
@@ -85,11 +86,14 @@ def pytest_runtest_call():
         os.kill(os.getpid(), signal.SIGSTOP)
 """
     )
-    site.entries(site.entry("one"))
+    site.entries(site.light("one"))
     site.nodes("timeout = 8\n", site.node("here"))
     finished = site.pytest("--kw-nodes", "nodes.toml", "--kw-check-only")
     assert (finished.status, finished.outcomes) == (0, {"one": "passed"})
-    assert "worker gw0 on here: no answer for 10 s; it was replaced" in finished.out
+    assert (
+        "worker gw0 on here: no answer for 10 s, in regressions/all.toml::one; it was replaced"
+        in finished.out
+    )
     site.assert_nothing_is_left()
 
 
@@ -105,7 +109,7 @@ def pytest_runtest_call(item):
 """
     )
     names = [f"{kind}-{number}" for number in range(20) for kind in ("killer", "fine")]
-    site.entries(*map(site.entry, names))
+    site.entries(*map(site.light, names))
     lean = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "xdist.plugin,kernward.pytest_plugin"}
     site.nodes(site.node("here", env=lean), site.node("there", servers().ssh(), lean, devices="1"))
     finished = site.pytest("--kw-nodes", "nodes.toml", "--kw-check-only")
@@ -159,4 +163,4 @@ def test_ctrl_c_ends_everything(site, servers, remote):
     assert run.returncode == pytest.ExitCode.INTERRUPTED, out
     assert "Traceback" not in out
     site.assert_nothing_is_left()
-    assert not list(site.scratch.glob("kernward-node-*"))
+    assert not [*site.scratch.glob("kernward-node-*"), *site.scratch.glob("kernward-case-*")]

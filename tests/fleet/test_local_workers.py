@@ -61,7 +61,7 @@ def test_one_worker_with_two_devices_and_then_the_last_failed(two_devices):
 
 
 def test_ordinary_tests_keep_their_fixtures_and_groups(site):
-    site.entries(site.entry("one"), site.entry("dropped"))
+    site.entries(site.light("one"), site.light("dropped"))
     site.project.write("regressions/broken.toml", "[[entry]]\nnam = 1")
     site.project.write(
         "test_plain.py",
@@ -88,6 +88,58 @@ def test_ordinary_tests_keep_their_fixtures_and_groups(site):
     assert [outcome for outcome, _ in site.reports().values()] == ["passed"] * 81
     assert len(list(site.root.glob("grouped-*"))) == 1
     assert finished.out.count("ERROR collecting regressions/broken.toml") == 1
+
+
+def test_an_installed_package_with_unruly_ordinary_tests(site):
+    site.project.write("lib/suite/__init__.py", "")
+    site.project.write(
+        "lib/suite/regressions/all.toml",
+        site.entry("gpu", 'requires = { type = "gpu" }', source="../../../regressions/fill.cl"),
+    )
+    site.project.write(
+        "lib/suite/test_unruly.py",
+        """
+        import os, time
+        from unittest import mock
+
+        def test_mocks_sleep():
+            sleep = time.sleep
+            with mock.patch("time.sleep") as mocked:
+                sleep(1.2)
+            assert not mocked.called
+
+        def test_records_an_object(record_property):
+            record_property("odd", lambda: None)
+
+        def test_crashes_once(worker_id):
+            if worker_id == "gw0":
+                os._exit(1)
+        """,
+    )
+    words = ("-n", "1", "--pyargs", "suite", "-p", "no:capture", "-o", "pythonpath=lib")
+    finished = site.pytest(*words)
+    assert finished.outcomes == {
+        "gpu": "skipped",
+        "test_mocks_sleep": "passed",
+        "test_records_an_object": "passed",
+        "test_crashes_once": "failed",
+    }
+    assert "FAILED: every case was skipped" in finished.out
+
+
+def test_named_cases_run_whatever_their_stage_and_outside_files_keep_apart(site):
+    text = site.entry("one", 'stage = "nightly"') + site.entry("two", 'stage = "nightly"')
+    text += '[[entry]]\nname = "op"\nstage = "nightly"\nop = "gemm"\nargs = "-m 2 -n 2 -k 2"\n'
+    for name in "ab":
+        site.project.write(f"regressions/{name}.toml", text)
+    (site.root / "inner").mkdir()
+    named = ("regressions/a.toml::one", f"{site.root}/regressions/b.toml::one", "regressions/b.toml::op")
+    finished = site.pytest("--collect-only", "-q", "--rootdir=inner", *named, "regressions/a.toml")
+    assert {line.partition("[")[0] for line in finished.out.splitlines() if "::" in line} == {
+        "../regressions/a.toml::one",
+        "../regressions/b.toml::one",
+        "../regressions/b.toml::op",
+    }
 
 
 def test_an_idle_worker_takes_what_waits_behind_a_slow_case(site):
@@ -134,7 +186,7 @@ def pytest_collection_modifyitems(items):
     del items[: os.environ["PYTEST_XDIST_WORKER"] == "gw1"]
 """
     )
-    site.entries(site.entry("one"), site.entry("two"))
+    site.entries(site.light("one"), site.light("two"))
     finished = site.pytest("-n", "2", "--kw-check-only")
     assert finished.status == 1
     assert "collected different items: only worker gw0 has regressions/all.toml::one" in finished.out

@@ -7,6 +7,15 @@ import sys
 import numpy as np
 import pytest
 
+_SLOW_ENDING = """
+import time
+
+def pytest_unconfigure():
+    if "NODE" in os.environ:
+        time.sleep(0.5)
+        pathlib.Path(os.environ["FLEET_TEST_MARK"], f"ended-{os.environ['NODE']}").touch()
+"""
+
 
 @pytest.fixture(scope="module")
 def server(servers):
@@ -40,11 +49,13 @@ def fleet_run(module_site, server):
             assert ".scratch" in __file__ and os.environ["ODD"] == "$(touch pwned) 'x' //y"
             assert os.environ["KERNWARD_SEED"] == "7"
             assert pathlib.Path("data/x.txt").read_text() == helper.TEXT
+            assert os.path.getmtime("data/x.txt") == 1000
             assert not pathlib.Path("unrelated.bin").exists()
         """,
     )
     write("tests/helper.py", "TEXT = 'x'")
-    write("data/x.txt", "x")
+    os.utime(write("data/x.txt", "x"), (1000, 1000))
+    site.hooks(_SLOW_ENDING)
     write("unrelated.bin", "")
     write("regressions/gemm.toml", '[[entry]]\nname = "off"\nop = "gemm"\nargs = "-m 2 -n 2 -k 2"')
     site.entries(
@@ -119,6 +130,10 @@ def test_nothing_is_left_on_the_nodes(fleet_run, module_site):
     assert not list(module_site.scratch.glob("kernward-node-*"))
 
 
+def test_workers_get_to_finish(fleet_run, module_site):
+    assert {file.name for file in module_site.root.glob("ended-*")} == {"ended-a", "ended-b"}
+
+
 def other_version(site):
     site.project.write(
         "other/kernward-9.9.dist-info/METADATA", "Metadata-Version: 2.1\nName: kernward\nVersion: 9.9"
@@ -146,7 +161,7 @@ def test_devices_shows_the_fleet_and_why_a_node_is_missing(site, server):
 
 
 def test_a_refused_node_fails_a_run_that_the_others_finish(site, server):
-    site.entries(site.entry("one"))
+    site.entries(site.light("one"))
     site.nodes(site.node("here"), site.node("newer", server.ssh(), other_version(site)))
     finished = site.pytest("--kw-nodes", "nodes.toml", "--kw-check-only")
     assert (finished.status, finished.outcomes) == (1, {"one": "passed"})
@@ -154,7 +169,7 @@ def test_a_refused_node_fails_a_run_that_the_others_finish(site, server):
 
 
 def test_plain_tx(site, server):
-    site.entries(site.entry("one"), site.entry("two"))
+    site.entries(site.light("one"), site.light("two"))
     ssh = server.ssh().replace(f"'{server.key}'", str(site.root / "key"))
     (site.root / "key").symlink_to(server.key)
     spec = f"ssh={ssh}//python={sys.executable}//env:KERNWARD_HOME={site.root}/home"

@@ -15,7 +15,7 @@ from kernward.fleet.demands import Demand
 from kernward.fleet.hosts import Fleet, State, differences
 from kernward.fleet.link import command_for
 from kernward.fleet.nodes import Node, Roster, read_roster
-from kernward.fleet.progress import DeviceState, Lines, Snapshot
+from kernward.fleet.progress import DeviceState, Lines, Pace, Snapshot
 from kernward.fleet.references import add_entry_file
 from kernward.fleet.specs import roster_of
 from kernward.model.devices import Requires
@@ -128,6 +128,18 @@ def test_durations_survive_concurrent_runs_and_damage(home):
     assert durations.recorded(["1"]) == [{}]
     durations.record([("1", "model", 5)])
     assert durations.recorded(["1"]) == [{"model": 5}]
+
+
+def test_the_time_left_follows_the_latest_pace():
+    pace = Pace()
+    assert pace.seconds_left(100, now=0) is None
+    for _ in range(50):
+        pace.note(estimated=10, taken=5, now=0)
+    assert pace.seconds_left(100, now=0) == 50
+    for _ in range(50):
+        pace.note(estimated=0.01, taken=0.5, now=0)
+    assert pace.seconds_left(1, now=0) == pytest.approx(50)
+    assert pace.seconds_left(1, now=80) == 80
 
 
 def test_progress_in_a_log_and_on_a_small_terminal():

@@ -8,8 +8,11 @@ from kernward.fleet.demands import Demand, by_model, estimate
 from kernward.fleet.policy import Places, Policy, Task
 from kernward.model.devices import Device, Requires
 
-TRIES = 2
-"""For an item whose worker dies under it. One more if the whole node went, as it is less likely to blame."""
+_CASE_TRIES = 2
+"""For a case whose worker dies under it. An ordinary test gets one, since it runs in the worker itself.
+
+Either gets one more if the whole node went, as it is then less likely to blame.
+"""
 _ANYWHERE = frozenset({"anywhere"})
 _TESTS = frozenset({"ordinary tests"})
 _TEST_SECONDS = 0.05
@@ -89,6 +92,10 @@ class Accounts:
     def item_of(self, number: int) -> int:
         return self._items[number]
 
+    def first_item(self, seat: int) -> int | None:
+        number = self.policy.first(seat)
+        return None if number is None else self._items[number]
+
     def device_of(self, number: int) -> Device | None:
         return self._bound.get(number)
 
@@ -110,11 +117,11 @@ class Accounts:
     def bury(self, seat: int, running: bool, with_node: bool, cause: str) -> list[Forfeit]:
         """The seat's worker is dead. Its tasks wait again, unless the running one has had its tries."""
         queue, forfeits = self.policy.queues[seat], []
-        if running and queue:
-            number = next(iter(queue))
-            self._deaths[number] += 1
-            if self._deaths[number] >= TRIES + with_node:
-                reason = f"its worker died in each of {self._deaths[number]} tries; the last time, {cause}"
+        if running and (number := self.policy.first(seat)) is not None:
+            deaths = self._deaths[number] = self._deaths[number] + 1
+            if deaths >= (1 if queue[number].places == _TESTS else _CASE_TRIES) + with_node:
+                when = "under it:" if deaths == 1 else f"in each of {deaths} tries; the last time,"
+                reason = f"its worker died {when} {cause}"
                 item = self._settle(self.policy.release(seat, number))
                 forfeits.append(Forfeit(item=item, device=self._bound[number], reason=reason, crashed=True))
         self.give_back(seat, queue)

@@ -17,6 +17,7 @@ from typing import Any
 
 _PREFIX = "kernward-node-"
 _ABANDONED_SECONDS = 600
+_GRACE_SECONDS = 4
 
 
 def serve(channel: Any) -> None:
@@ -37,11 +38,23 @@ def serve(channel: Any) -> None:
             except OSError as error:
                 channel.send(("error", str(error)))
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        os.killpg(0, signal.SIGTERM)
+        _end_workers()
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
         os.killpg(0, signal.SIGKILL)
+
+
+def _end_workers() -> None:
+    """They get time to finish, and then to handle an interruption: either way they remove their own files."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        deadline = time.monotonic() + _GRACE_SECONDS
+        with suppress(ChildProcessError):
+            while time.monotonic() < deadline:
+                if not os.waitpid(-1, os.WNOHANG)[0]:
+                    time.sleep(0.02)
+        os.killpg(0, number)
 
 
 def _obey(channel: Any, scratch: Path, verb: str, original: str, *details: Any) -> None:
@@ -51,9 +64,11 @@ def _obey(channel: Any, scratch: Path, verb: str, original: str, *details: Any) 
     if verb == "append":
         with path.open("ab") as file:
             file.write(details[0])
-    elif verb == "mode":
+    elif verb == "status":
+        mode, changed = details
         path.touch()
-        path.chmod(details[0])
+        path.chmod(mode)
+        os.utime(path, ns=(changed, changed))  # pytest's --nf sorts by it.
     elif verb == "link":
         path.symlink_to(scratch / details[0].lstrip("/"))
     elif verb == "enter":

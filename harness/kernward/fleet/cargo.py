@@ -17,11 +17,11 @@ _CHUNK = 1 << 20
 class Cargo:
     """Files by their real paths, with the links and folders that paths to them lead through.
 
-    `files` has each one's size and mode.
+    `files` has each one's status.
     """
 
     def __init__(self, working_folder: Path) -> None:
-        self.files: dict[Path, tuple[int, int]] = {}
+        self.files: dict[Path, os.stat_result] = {}
         self.links: dict[Path, Path] = {}
         self.folders: set[Path] = set()
         self._bytes = 0
@@ -38,7 +38,7 @@ class Cargo:
         if not stat.S_ISREG(status.st_mode):
             return False
         if (real := self._follow(path)) not in self.files:
-            self.files[real] = status.st_size, stat.S_IMODE(status.st_mode) & 0o777
+            self.files[real] = status
             self._bytes += status.st_size
             self._check(real)
         return True
@@ -55,14 +55,14 @@ class Cargo:
     def requests(self) -> Iterator[tuple[Any, ...]]:
         """For `agent.py`."""
         yield from (("folder", str(folder)) for folder in self.folders)
-        for file, (_, mode) in self.files.items():
+        for file, status in self.files.items():
             try:
                 with file.open("rb") as content:
                     while chunk := content.read(_CHUNK):
                         yield "append", str(file), chunk
             except OSError as error:
                 raise KernwardError(f"{file} cannot be sent: {error.strerror}") from None
-            yield "mode", str(file), mode
+            yield "status", str(file), status.st_mode & 0o777, status.st_mtime_ns
         yield from (("link", str(link), str(target)) for link, target in self.links.items())
         yield "enter", str(self._working_folder)
 
@@ -81,11 +81,11 @@ class Cargo:
         if not str(latest).isprintable():
             raise KernwardError(f"{str(latest)!r} cannot be sent to nodes: its name is not printable text")
         if self._bytes > MAX_BYTES or len(self.files) > MAX_FILES:
-            largest = max(self.files, key=self.files.__getitem__)
+            largest = max(self.files, key=lambda file: self.files[file].st_size)
             raise KernwardError(
                 f"more than {in_units(MAX_BYTES)} or {MAX_FILES} files would be sent to each node; the "
-                f"largest is {largest} ({in_units(self.files[largest][0])}). Put large files on the nodes, "
-                "and name them by absolute path"
+                f"largest is {largest} ({in_units(self.files[largest].st_size)}). Put large files on the "
+                "nodes, and name them by absolute path"
             )
 
 

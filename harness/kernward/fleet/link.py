@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import execnet
-from execnet.gateway_base import Popen2IO
+from execnet.gateway_base import Message, Popen2IO
 from execnet.gateway_bootstrap import bootstrap
 from execnet.gateway_io import popen_bootstrapline
 
@@ -24,7 +24,7 @@ from kernward.fleet.watchdog import BEAT_SECONDS, Pulse, Watchdog
 from kernward.model.errors import KernwardError
 
 _GREETING = "kernward-node"
-_CLOSING_SECONDS = 10
+_CLOSING_SECONDS = 15
 _BROKEN = (OSError, EOFError, ValueError, AssertionError, execnet.RemoteError)
 """What execnet raises, in one place or another, when the other end has gone."""
 
@@ -132,6 +132,10 @@ class Link:
     def close(self) -> None:
         """At the end of its input, the agent ends the workers and removes the scratch folder."""
         if self._process and self._process.stdin:
+            for gateway in self._group:
+                if gateway.spec.via:
+                    with suppress(*_BROKEN):  # `exit` would wait for an answer.
+                        gateway._send(Message.GATEWAY_TERMINATE)
             with suppress(OSError):
                 self._process.stdin.close()
             with suppress(subprocess.TimeoutExpired):

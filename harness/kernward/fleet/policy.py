@@ -147,6 +147,10 @@ class Policy:
                 task = lane.longest(task.env, task.program) if task.inseparable else None
         return taken
 
+    def first(self, worker: int) -> int | None:
+        """The number of the task that the worker is running, or is about to."""
+        return next(iter(self.queues[worker]), None)
+
     def release(self, worker: int, number: int) -> Task:
         """The worker has finished the task or given it back. To have it run again, `add` it."""
         queue = self.queues[worker]

@@ -1,11 +1,13 @@
 """How far a run is, and showing that in a log."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 _STATES = ("running", "idle", "starting", "out")
+_RECENT_TASKS = 40
+_ENOUGH_TASKS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,30 @@ class Snapshot:
             return "the workers are collecting"
         left = "" if self.seconds_left is None else f", about {_in_words(self.seconds_left)} left"
         return f"{self.done} of {self.total} done, {self.failed} failed{left}; devices: {tally(self.devices)}"
+
+
+class Pace:
+    """Corrects the estimated time left by how wrong the latest estimates were.
+
+    Only the latest count: tasks go longest first, so those are most like the ones to come. A short one that
+    has to compile is wrong by far more than a long one.
+    """
+
+    def __init__(self) -> None:
+        self._recent: deque[tuple[float, float]] = deque(maxlen=_RECENT_TASKS)
+        self._latest = 0.0
+
+    def note(self, estimated: float, taken: float, now: float) -> None:
+        self._recent.append((estimated, taken))
+        self._latest = now
+
+    def seconds_left(self, by_estimates: float, now: float) -> float | None:
+        """Never less than the wait for the next result has already lasted."""
+        estimated = sum(seconds for seconds, _ in self._recent)
+        if len(self._recent) < _ENOUGH_TASKS or not estimated:
+            return None
+        taken = sum(seconds for _, seconds in self._recent)
+        return max(by_estimates * taken / estimated, now - self._latest)
 
 
 class Lines:

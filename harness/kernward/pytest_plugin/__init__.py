@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kernward.pytest_plugin.entry_files import has_entry_files, is_entry_file
+from kernward.pytest_plugin.entry_files import has_entry_files, is_entry_file, outside_id
 from kernward.pytest_plugin.options import add_options
 
 
@@ -42,4 +42,4 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     from kernward.pytest_plugin.items import EntryFile
 
     activate(parent.config)
-    return EntryFile.from_parent(parent, path=file_path)
+    return EntryFile.from_parent(parent, path=file_path, nodeid=outside_id(file_path, parent.config))

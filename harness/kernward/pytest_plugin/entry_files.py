@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatch
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -30,7 +32,23 @@ def has_entry_files(config: pytest.Config) -> bool:
 
 
 def starting_points(config: pytest.Config) -> list[Path]:
-    return [_absolute(config, argument.partition("::")[0]) for argument in config.args]
+    return [_located(config, argument.partition("::")[0]) for argument in config.args]
+
+
+def named_items(config: pytest.Config) -> set[tuple[Path, str]]:
+    """The file and the name of each node id on the command line."""
+    parts = (argument.partition("::") for argument in config.args)
+    return {(_absolute(config, path), name) for path, _, name in parts if name}
+
+
+def outside_id(file: Path, config: pytest.Config) -> str | None:
+    """A node id for a file outside the root folder. pytest's own leaves the path out, so two would clash.
+
+    None keeps pytest's, as for an installed package, whose place differs from host to host.
+    """
+    if file.is_relative_to(config.rootpath) or config.option.pyargs:
+        return None
+    return os.path.relpath(file, config.rootpath)
 
 
 def searched_files(config: pytest.Config, suffixes: tuple[str, ...]) -> Iterator[tuple[Path, bool]]:
@@ -50,7 +68,16 @@ def searched_files(config: pytest.Config, suffixes: tuple[str, ...]) -> Iterator
 
 def _is_searched(folder: Path, config: pytest.Config, ignored: set[Path]) -> bool:
     skipped = any(fnmatch(folder.name, pattern) for pattern in config.getini("norecursedirs"))
-    return not (skipped or folder in ignored or (folder / "pyvenv.cfg").exists())
+    is_environment = (folder / "pyvenv.cfg").exists() and not config.option.collect_in_virtualenv
+    return not (skipped or folder in ignored or is_environment)
+
+
+def _located(config: pytest.Config, name: str) -> Path:
+    """With `--pyargs` the name may be a package's or a module's."""
+    with suppress(AttributeError, ImportError, ValueError):
+        if config.option.pyargs and (spec := find_spec(name)):
+            name = next(iter(spec.submodule_search_locations or ()), spec.origin or name)
+    return _absolute(config, name)
 
 
 def _absolute(config: pytest.Config, path: str) -> Path:

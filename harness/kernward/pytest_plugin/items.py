@@ -13,7 +13,6 @@ from kernward.cases.collect import collect
 from kernward.fleet.demands import by_model
 from kernward.model.cases import Case
 from kernward.model.devices import Device
-from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result
 from kernward.pytest_plugin.run import RUN, Run
@@ -112,8 +111,6 @@ def results_of(report: pytest.TestReport) -> list[Result]:
 def reproducing_command(case: Case, run: Run) -> str:
     option = run.option
     words = ["pytest", f"{os.path.relpath(case.entry.file, run.config.invocation_params.dir)}::{case.name}"]
-    if not Stage.REGRESSION.includes(case.entry.stage):
-        words.append(f"--kw-stage={case.entry.stage}")
     words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
     words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
     words += ["--kw-each-device"] * option.kw_each_device

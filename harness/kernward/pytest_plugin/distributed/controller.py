@@ -102,7 +102,7 @@ class Controller(DSession):  # type: ignore[misc]
         self.config.hook.pytest_testnodeready(node=node)
 
     def worker_collectionfinish(self, node: Any, ids: Sequence[str], group_names: object = None) -> None:
-        if self._dispatch.ids is None:
+        if not self._dispatch.collector:
             self._session.testscollected, workers = len(ids), self._run.option.numprocesses
             self._display.say(
                 f"{workers} worker{'s' * (workers != 1)} [{len(ids)} item{'s' * (len(ids) != 1)}]"

@@ -115,6 +115,10 @@ def has_failed(events: Sequence[Event]) -> bool:
     return any(report.failed for report in _reports(events))
 
 
+def seconds_taken(events: Sequence[Event]) -> float:
+    return sum(report.duration for report in _reports(events))
+
+
 def was_declined(events: Sequence[Event]) -> bool:
     """Whether the case was checked and then skipped, as too large or not for this device."""
     records = getattr(_call_of(events), "kernward", ())

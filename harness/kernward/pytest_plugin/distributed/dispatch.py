@@ -10,7 +10,7 @@ from kernward.fleet import durations
 from kernward.fleet.accounts import Accounts, Forfeit
 from kernward.fleet.hosts import State
 from kernward.pytest_plugin.distributed.crew import Crew, Worker
-from kernward.pytest_plugin.distributed.delivery import Delivery, has_failed, was_declined
+from kernward.pytest_plugin.distributed.delivery import Delivery, has_failed, seconds_taken, was_declined
 from kernward.pytest_plugin.distributed.display import Display
 from kernward.pytest_plugin.run import Run
 
@@ -20,9 +20,10 @@ _IDS_NAMED = 3
 
 
 class Dispatch:
-    """`ids` is the first collection, which all must equal. `_delivery` is there once its demands are known.
+    """`ids` is the first collection, which all must equal, and `collector` names the worker that made it.
 
-    `_idle` holds the seats whose worker waits for work, and `_describer` the worker asked for the demands.
+    `_delivery` is there once the items' demands are known, and `_describer` is the worker asked for them.
+    `_idle` holds the seats whose worker waits for work.
     """
 
     def __init__(
@@ -33,11 +34,11 @@ class Dispatch:
         display: Display,
         on_report: Callable[[pytest.TestReport], None],
     ) -> None:
-        self.ids: Sequence[str] | None = None
+        self.ids: Sequence[str] = ()
+        self.collector = ""
         self.stopping = False
         self._run, self._accounts, self._crew, self._display = run, accounts, crew, display
         self._on_report = on_report
-        self._collector = ""
         self._delivery: Delivery | None = None
         self._describer: Worker | None = None
         self._idle: set[int] = set()
@@ -62,17 +63,16 @@ class Dispatch:
 
     def collected(self, worker: Worker, ids: Sequence[str]) -> None:
         who = _name(worker)
-        if self.ids is None:
-            self.ids, self._collector = ids, who
+        if not self.collector:
+            self.ids, self.collector = ids, who
         elif ids != self.ids:
-            self._run.faults.append(_difference(self._collector, self.ids, who, ids))
+            self._run.faults.append(_difference(self.collector, self.ids, who, ids))
             self.stop()
         worker.collected = True
         self._idle.add(worker.seat)
         self._advance()
 
     def described(self, worker: Worker, pickled: bytes) -> None:
-        assert self.ids is not None
         demands = pickle.loads(pickled)
         self._accounts.open(demands, durations.recorded(self.ids))
         absent = [host for host in self._run.fleet.hosts if host.absent and not host.present]
@@ -91,7 +91,8 @@ class Dispatch:
         if task:
             item = self._accounts.item_of(number)
             self._delivery.hold(item, events)
-            self._display.count(self._accounts.device_of(number), has_failed(events), task)
+            self._display.count(self._accounts.device_of(number), has_failed(events))
+            self._display.note_pace(task.seconds, seconds_taken(events))
             self._release(item)
         self._feed(worker)
         if not task:
@@ -106,6 +107,8 @@ class Dispatch:
         self._feed(worker)
 
     def faulty(self, worker: Worker, number: int, complaint: str) -> None:
+        if self.stopping:  # The queues of workers that have left are no longer kept up.
+            return
         device = self._accounts.device_of(number)
         assert device
         self._accounts.give_back(worker.seat, [number])
@@ -133,11 +136,12 @@ class Dispatch:
         cause = host.trouble if with_node else f"{_name(worker)}: {cause}"
         if self.stopping:
             return
+        item = self._accounts.first_item(seat) if worker.running else None
         self._forfeit(self._accounts.bury(seat, worker.running, with_node, cause))
         if with_node:
             self._accounts.vacate(seat, cause)
         else:
-            self._replace(worker, cause)
+            self._replace(worker, cause if item is None else f"{cause}, in {self.ids[item]}")
         if self._describer is worker:
             self._describer = None
         self._advance()

@@ -10,13 +10,9 @@ from typing import Any
 import pytest
 
 from kernward.fleet.accounts import Accounts
-from kernward.fleet.policy import Task
-from kernward.fleet.progress import DeviceState, Lines, Snapshot
+from kernward.fleet.progress import DeviceState, Lines, Pace, Snapshot
 from kernward.model.devices import Device
 from kernward.pytest_plugin.distributed.crew import Crew
-
-_ENOUGH_TO_JUDGE = 3
-"""Seconds of a run before its pace says anything."""
 
 
 class Display:
@@ -25,22 +21,25 @@ class Display:
     def __init__(self, config: pytest.Config, accounts: Accounts, crew: Crew) -> None:
         self._accounts, self._crew = accounts, crew
         self._terminal: Any = config.pluginmanager.getplugin("terminalreporter")
-        self._quiet = not self._terminal or config.option.verbose < 0
-        plain = config.option.verbose or config.option.capture == "no" or os.environ.get("CI")
+        verbosity = config.getoption("verbose", 0)
+        self._quiet = not self._terminal or verbosity < 0
+        plain = verbosity or config.getoption("capture", "no") == "no" or os.environ.get("CI")
         self._live = not (plain or self._quiet or os.environ.get("TERM") == "dumb") and sys.stdout.isatty()
         self._output = _board(config) if self._live else Lines(self._write)
         self._ids: Sequence[str] = ()
         self._done: Counter[Device | None] = Counter()
         self._failed: Counter[Device | None] = Counter()
-        self._estimated = self._began = 0.0
+        self._pace = Pace()
 
     def begin(self, ids: Sequence[str]) -> None:
-        self._ids, self._began = ids, time.monotonic()
+        self._ids = ids
 
-    def count(self, device: Device | None, failed: bool, task: Task | None = None) -> None:
+    def count(self, device: Device | None, failed: bool) -> None:
         self._done[device] += 1
         self._failed[device] += failed
-        self._estimated += task.seconds if task else 0
+
+    def note_pace(self, estimated: float, taken: float) -> None:
+        self._pace.note(estimated, taken, time.monotonic())
 
     def say(self, line: str) -> None:
         if not self._quiet:
@@ -70,7 +69,7 @@ class Display:
         for seat, worker in self._crew.seated.items():
             if worker.collected:
                 ready.update(accounts.seats[seat].devices)
-            if (number := next(iter(accounts.policy.queues[seat]), None)) is not None:
+            if (number := accounts.policy.first(seat)) is not None:
                 running[accounts.device_of(number)] = self._ids[accounts.item_of(number)].partition("::")[2]
         states = []
         for device in accounts.devices:
@@ -88,16 +87,9 @@ class Display:
             done=accounts.settled,
             total=accounts.total,
             failed=self._failed.total(),
-            seconds_left=self._seconds_left(),
+            seconds_left=self._pace.seconds_left(accounts.policy.seconds_left(), time.monotonic()),
             devices=states,
         )
-
-    def _seconds_left(self) -> float | None:
-        """The estimates, corrected by how wrong they have been so far."""
-        elapsed = time.monotonic() - self._began
-        if not self._estimated or elapsed < _ENOUGH_TO_JUDGE:
-            return None
-        return self._accounts.policy.seconds_left() * elapsed * len(self._crew.seated) / self._estimated
 
 
 def _board(config: pytest.Config) -> Lines:

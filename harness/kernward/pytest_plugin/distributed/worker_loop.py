@@ -5,11 +5,11 @@ its orders from a second channel, and answers there with all of an item's report
 """
 
 import functools
+import io
 import os
 import pickle
 import signal
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import suppress
@@ -83,8 +83,9 @@ class WorkerLoop:
     def _perform(self, number: int, item: pytest.Item, following: pytest.Item | None) -> None:
         self._say("started")
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        # execnet's serializer is pure Python, and takes longer over three reports than a small case runs.
-        self._say("done", number, pickle.dumps(self._events))
+        pickled = io.BytesIO()
+        _PlainPickler(pickled).dump(self._events)
+        self._say("done", number, pickled.getvalue())
         self._events.clear()
 
     def _intercept(self, send: Callable[..., None], name: str, **arguments: Any) -> None:
@@ -133,13 +134,22 @@ class WorkerLoop:
         return demands
 
     def _beat(self) -> None:
+        pause = threading.Event().wait  # Ordinary tests put mocks in the place of `time.sleep`.
         while not self._channel.isclosed():
             self._say("beat")
-            time.sleep(BEAT_SECONDS)
+            pause(BEAT_SECONDS)
 
     def _say(self, *message: object) -> None:
         with suppress(OSError):
             self._channel.send(message)
+
+
+class _PlainPickler(pickle.Pickler):
+    """execnet's serializer is pure Python, and takes longer over three reports than a small case runs."""
+
+    def reducer_override(self, value: object) -> Any:
+        """What is not plain data, as in a test's properties, goes as text: its class may be only here."""
+        return NotImplemented if value is str else (str, (str(value),))
 
 
 class HomePaths:
