@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from kernward.pytest_plugin.entry_files import has_entry_files, is_entry_file, outside_id
+from kernward.pytest_plugin.file_options import pytest_load_initial_conftests  # noqa: F401  It is a hook.
 from kernward.pytest_plugin.options import add_options
 
 

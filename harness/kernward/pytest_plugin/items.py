@@ -114,7 +114,8 @@ def reproducing_command(case: Case, run: Run) -> str:
     words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
     words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
     words += ["--kw-each-device"] * option.kw_each_device
-    for name in ("nodes", "limits", "reruns", "baseline", "threshold"):
+    # With a baseline, a run that has no timed case fails for comparing nothing.
+    for name in ("nodes", "limits", "reruns", *("baseline", "threshold") * case.entry.timed):
         if value := getattr(option, f"kw_{name}"):
             words.append(f"--kw-{name}={value}")
     seed = run.shell_settings.seed
