@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernward.cli.main import Exit
+from kernward.model.plurals import counted
 from kernward.model.runs import Comparison, RunRecord
 from kernward.model.timings import Pace
 from kernward.reports.comparing import UNCOMPARED, compare, nothing_compared
@@ -14,7 +15,7 @@ from kernward.reports.paces import DEFAULT_THRESHOLD, checked_threshold
 from kernward.reports.problems import some, without_result
 from kernward.reports.records import to_record
 from kernward.reports.results_file import read_results
-from kernward.reports.text import counted, visible
+from kernward.reports.text import visible
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,10 +8,10 @@ from kernward.cli.lines import add_line, open_bench, queries_of
 from kernward.cli.main import Exit
 from kernward.cli.tables import print_table
 from kernward.execute.log import Log
+from kernward.model.plurals import counted
 from kernward.model.solvers import Param
 from kernward.plugins.registry import load_registry
 from kernward.reports.records import to_record
-from kernward.reports.text import counted
 from kernward.search.candidates import none_applies
 from kernward.search.finding import find
 from kernward.search.results import FindResult

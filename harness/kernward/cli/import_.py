@@ -10,9 +10,9 @@ from kernward.importing.listing import Conversion, file_text
 from kernward.importing.op_entries import op_entries
 from kernward.importing.sources import STDIN, find_cases, read_text
 from kernward.model.errors import KernwardError
+from kernward.model.plurals import counted
 from kernward.plugins.registry import load_registry
 from kernward.readers.errors import printable
-from kernward.readers.listing import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -13,13 +13,13 @@ from typing import Any
 from kernward.cli.main import Exit
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
+from kernward.model.plurals import counted
 from kernward.model.signatures import Format, Module
 from kernward.readers import listing
 from kernward.readers.diff import Version, diff
 from kernward.readers.errors import ReadError, printable
 from kernward.readers.files import format_of, read_modules
 from kernward.readers.lint import lint
-from kernward.readers.listing import counted
 from kernward.readers.survey import Survey, survey
 
 

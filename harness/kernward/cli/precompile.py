@@ -13,9 +13,9 @@ from kernward.cli.main import Exit
 from kernward.importing.sources import read_text
 from kernward.model.cases import Case
 from kernward.model.errors import KernwardError
+from kernward.model.plurals import counted
 from kernward.plugins.registry import Registry, load_registry
 from kernward.reports.records import to_record
-from kernward.reports.text import counted
 from kernward.search.finding import precompile
 from kernward.search.queries import queries_for
 from kernward.search.results import FindResult

@@ -20,10 +20,11 @@ from kernward.execute.pool import Pool
 from kernward.model.devices import Limits
 from kernward.model.errors import KernwardError
 from kernward.model.findings import errors, in_order
+from kernward.model.plurals import counted
 from kernward.model.signatures import Signature
 from kernward.plugins.registry import load_registry
 from kernward.reports.records import to_record
-from kernward.reports.text import counted, render_finding, visible
+from kernward.reports.text import render_finding, visible
 from kernward.tracing import statuses
 from kernward.tracing.judge import Report, judge
 from kernward.tracing.launches import compare, describe_sizes

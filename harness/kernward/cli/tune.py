@@ -10,9 +10,9 @@ from kernward.cli.find import spelled
 from kernward.cli.lines import add_line, open_bench, queries_of, seconds
 from kernward.cli.main import Exit
 from kernward.model.errors import KernwardError
+from kernward.model.plurals import counted
 from kernward.plugins.registry import load_registry
 from kernward.reports.records import to_record
-from kernward.reports.text import counted
 from kernward.search.bench import Bench
 from kernward.search.candidates import Candidate, candidates, failure_of, left_out
 from kernward.search.queries import Query

@@ -7,8 +7,9 @@ from kernward.execute.verdict import verdict
 from kernward.model.cases import Case
 from kernward.model.devices import Device
 from kernward.model.findings import Code, Finding, errors, in_order
+from kernward.model.plurals import counted
 from kernward.model.results import Observation, Outcome
-from kernward.reports.text import counted, headline, render_finding
+from kernward.reports.text import headline, render_finding
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kernward.model.findings import Finding
+from kernward.model.plurals import counted
 from kernward.model.signatures import Parameter, Signature
 from kernward.readers.diff import Difference
 from kernward.readers.errors import place
@@ -65,10 +66,6 @@ def difference_data(difference: Difference) -> dict[str, Any]:
         "breaking": difference.breaking,
         "changes": [asdict(change) for change in difference.changes],
     }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _facts(kernel: Signature) -> Iterator[str]:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from kernward.model.findings import Code
+from kernward.model.plurals import counted
 from kernward.model.results import Outcome, Result
 from kernward.model.runs import Comparison, Mention, RunRecord
 from kernward.model.timings import TimeChange
 from kernward.reports.paces import pace_of, ratio_of
 from kernward.reports.problems import some
-from kernward.reports.text import counted, device_of, headline
+from kernward.reports.text import device_of, headline
 
 UNCOMPARED = "--kw-baseline: "
 """Begins the error of a run that its baseline said nothing about."""

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
+from kernward.model.plurals import counted
 from kernward.model.runs import Comparison, Mention
 from kernward.model.timings import Pace, TimeChange
-from kernward.reports.text import counted, visible
+from kernward.reports.text import visible
 
 _LISTED = 20
 _ORDER = (Pace.SLOWER, Pace.UNCLEAR, Pace.FASTER, Pace.SAME)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from kernward.model.plurals import counted
 from kernward.model.results import Outcome, Result
 from kernward.model.runs import Comparison, RunRecord, Shard
 from kernward.reports.problems import some, without_result
-from kernward.reports.text import counted
 
 T = TypeVar("T")
 _WEIGHT = (Outcome.NOT_RUN, Outcome.CHECKED, Outcome.PASSED, Outcome.EXPECTED, Outcome.FAILED)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from kernward.model.plurals import counted
 from kernward.model.results import Outcome
 from kernward.model.runs import RunRecord
-from kernward.reports.text import counted
 
 _NAMED = 3
 

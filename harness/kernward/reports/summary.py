@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from kernward.model.plurals import counted
 from kernward.model.results import Outcome, Result
 from kernward.reports.causes import Cause, causes
-from kernward.reports.text import counted, device_of, headline, visible
+from kernward.reports.text import device_of, headline, visible
 
 _LISTED = 10
 WORDS = {

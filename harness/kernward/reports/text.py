@@ -57,10 +57,6 @@ def device_of(result: Result) -> str:
     return f"{result.device} ({result.driver})" if result.device else ""
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def visible(text: str) -> str:
     """Without colour codes, and with characters that would hide or reorder text spelled as escapes."""
     if text.isprintable():

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernward.model.findings import Code, Finding
-from kernward.verify.patterns import coordinates, counted
+from kernward.model.plurals import counted
+from kernward.verify.patterns import coordinates
 from kernward.verify.slots import Slot
 
 

@@ -13,10 +13,6 @@ _MOST_ROWS, _MOST_COLUMNS = 16, 48
 _SAMPLE = 1 << 16
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
-
-
 def coordinates(tensor: Tensor, position: int) -> str:
     """`y[n=0, k=3]`, for a flat position."""
     index = np.unravel_index(position, tensor.shape)

@@ -10,6 +10,7 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from kernward.model.plurals import counted
 from kernward.model.runs import RunRecord
 from kernward.model.timings import RESOLUTION_MS
 from kernward.reports.comparison_text import duration
@@ -18,7 +19,7 @@ from kernward.reports.page.catalogue import Catalogue
 from kernward.reports.page.overview import Overview
 from kernward.reports.page.parts import Parts
 from kernward.reports.summary import WORDS
-from kernward.reports.text import counted, device_of, near, telling_rows, visible
+from kernward.reports.text import device_of, near, telling_rows, visible
 
 _SCRIPTS = ("parts.js", "copy.js", "cases.js")
 _STYLES = ("base.css", "sections.css", "details.css")
