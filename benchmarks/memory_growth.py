@@ -18,8 +18,9 @@ CASES, STEP = 20_000, 2_000
 def device_memory(device: Device) -> str:
     if device.vendor != "nvidia":
         return ""  # A CPU device's memory is the child's own.
-    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader", f"--id={device.slot}.0"]
-    return f", device {subprocess.check_output(query, text=True).strip()}"
+    # Every card's, as the driver's PCI address does not name one to nvidia-smi inside a virtual machine.
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader"]
+    return f", device {' / '.join(subprocess.check_output(query, text=True).splitlines())}"
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
 import functools
+from dataclasses import replace
 
 import numpy as np
 import pyopencl as cl
@@ -39,7 +40,7 @@ def tensors_with_sums(problem):
         Tensor(name=f"{output.name}.{part}", shape=output.shape, dtype=dtype, access="out")
         for part, dtype in (("want", "double"), ("magnitude", "float"))
     ]
-    return [*problem.tensors(), *sums]
+    return [*(replace(tensor, access="in") for tensor in problem.tensors()), *sums]
 
 
 def findings(problem, plan):

@@ -101,9 +101,7 @@ def _arch(handle: cl.Device, kind: str, extensions: frozenset[str]) -> str:
 def _pci_address(handle: cl.Device, extensions: frozenset[str]) -> str:
     with suppress(cl.Error, AttributeError):
         if "cl_nv_device_attribute_query" in extensions:
-            return (
-                f"{handle.pci_domain_id_nv:04x}:{handle.pci_bus_id_nv:02x}:{handle.pci_slot_id_nv >> 3:02x}"
-            )
+            return f"{handle.pci_domain_id_nv:04x}:{handle.pci_bus_id_nv:02x}:{handle.pci_slot_id_nv:02x}"
         if "cl_amd_device_attribute_query" in extensions:
             topology = handle.topology_amd
             return f"0000:{topology.bus & 0xFF:02x}:{topology.device:02x}"
