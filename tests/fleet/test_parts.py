@@ -104,13 +104,13 @@ def test_what_a_node_that_was_never_seen_is_meant_for():
 
 def test_assembly_includes_are_sent_and_nothing_else(project):
     file = project.write("r/a.toml", '[[entry]]\nkernel = { source = "k.s", options = ["-I", "../inc"] }')
-    project.write("r/k.s", '.include "../shared/macros.txt"\n.include "k.s"')
-    for name in ("shared/macros.txt", "inc/deep/x.inc", "inc/huge.o", "r/other.s"):
+    project.write("r/k.s", '.include "../common/macros.txt"\n.include "k.s"')
+    for name in ("common/macros.txt", "inc/deep/x.inc", "inc/huge.o", "r/other.s"):
         project.write(name, "")
     load = cargo.Cargo(project.root)
     add_entry_file(load, file)
     sent = {str(path.relative_to(project.root)) for path in load.files}
-    assert sent == {"r/a.toml", "r/k.s", "shared/macros.txt", "inc/deep/x.inc"}
+    assert sent == {"r/a.toml", "r/k.s", "common/macros.txt", "inc/deep/x.inc"}
 
 
 def test_too_much_cargo_is_refused(tmp_path):
