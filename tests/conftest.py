@@ -24,6 +24,10 @@ def own_state(tmp_path_factory):
         yield
 
 
+def missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
 @pytest.fixture(scope="session")
 def tool():
     """The path of a program that a test needs. Where it is missing the test is skipped, or in CI fails."""
@@ -31,10 +35,22 @@ def tool():
     def find(name):
         found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
         if not found:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+            missing(name)
         return found
 
     return find
+
+
+@pytest.fixture(scope="session")
+def llvm(tool):
+    return [tool(name) for name in ("clang", "llvm-mc", "ld.lld")]
+
+
+@pytest.fixture(scope="session")
+def system_pocl():
+    """A C program's OpenCL loader does not see the PoCL wheel."""
+    if not Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"), "pocl.icd").exists():
+        missing("the system's PoCL")
 
 
 @pytest.fixture(scope="session")

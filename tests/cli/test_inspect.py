@@ -64,6 +64,7 @@ def test_a_lint_error_fails_and_a_warning_does_not(inspect):
 
 
 @pytest.mark.parametrize("words", ["--options -DLDS=96 k.s", "k.s --options=-DLDS=96 --options -Iinclude"])
+@pytest.mark.usefixtures("llvm")
 def test_options(inspect, words):
     assert "96 bytes of local memory" in inspect(words, {"k.s": SCALE.replace("512", "LDS")})[1]
 

@@ -21,7 +21,7 @@ def scale():
 
 
 @pytest.fixture(scope="session")
-def compiled(tmp_path_factory):
+def compiled(tmp_path_factory, llvm):
     """What clang makes of every_kind.cl."""
 
     @functools.cache

@@ -106,6 +106,7 @@ def test_several_blocks(read, scale):
     assert [kernel.name for kernel in read(scale + scale.replace("scale", "other"))] == ["scale", "other"]
 
 
+@pytest.mark.usefixtures("llvm")
 def test_the_architecture_is_the_files_then_the_options_then_unknown(read, scale):
     assert read(scale, "-mcpu=gfx90a")[0].arch == "gfx908"
     assert read(scale.replace(TARGET, ""), "-mcpu=gfx90a:xnack-")[0].arch == "gfx90a"
@@ -132,6 +133,7 @@ def test_whether_the_symbol_is_defined(read, write, scale, old, new, defined):
 @pytest.mark.parametrize(
     "options", [["-DLDS=128"], ["-D", "LDS=128"], ["-Wa,-defsym,LDS=128"], ["--defsym", "LDS=128", "-O3"]]
 )
+@pytest.mark.usefixtures("llvm")
 def test_macros_build_the_block(read, scale, options):
     (kernel,) = read(in_macro(scale), *options)
     assert (names(kernel), kernel.local_memory) == (["y", "x", "n", "on"], 128)
@@ -139,6 +141,7 @@ def test_macros_build_the_block(read, scale, options):
 
 
 @pytest.mark.parametrize("place", ["bin/llvm-mc-14", "bin/clang", "rocm/llvm/bin/llvm-mc"])
+@pytest.mark.usefixtures("llvm")
 def test_any_one_assembler_will_do(read, scale, no_toolchain, place):
     link = no_toolchain.parent / place
     link.parent.mkdir(parents=True, exist_ok=True)
@@ -146,6 +149,7 @@ def test_any_one_assembler_will_do(read, scale, no_toolchain, place):
     assert read(in_macro(scale).replace("gfx908", "gfx908:xnack-"), "-DLDS=64")[0].local_memory == 64
 
 
+@pytest.mark.usefixtures("llvm")
 def test_a_condition_chooses_the_block(read, scale):
     code, block = scale.split(".amdgpu_metadata")
     text = (
@@ -155,10 +159,12 @@ def test_a_condition_chooses_the_block(read, scale):
 
 
 @pytest.mark.parametrize(("head", "options"), [("#define LDS 96\n", []), ("", ["-DLDS=96"])])
+@pytest.mark.usefixtures("llvm")
 def test_the_c_preprocessor_builds_the_block(read, scale, head, options):
     assert read(head + scale.replace("512", "LDS"), *options)[0].local_memory == 96
 
 
+@pytest.mark.usefixtures("llvm")
 def test_an_edit_to_an_include_is_seen(write, scale):
     code, block = scale.split(".amdgpu_metadata")
     path = write(f'{code}.include "meta.inc"\n')
@@ -169,12 +175,14 @@ def test_an_edit_to_an_include_is_seen(write, scale):
         assert read_modules(path, ["-Iinclude"])[0].kernels[0].local_memory == size
 
 
+@pytest.mark.usefixtures("llvm")
 def test_llvms_lenient_version_2(read):
     (kernel,) = read(LENIENT_V2)
     assert [(p.name, p.offset, p.const) for p in kernel.params] == [("n", 0, False), ("x", 8, True)]
     assert (kernel.required_local, kernel.defined) == ((64, 2, 1), True)
 
 
+@pytest.mark.usefixtures("llvm")
 def test_a_missing_toolchain_is_named(read, write, scale, no_toolchain):
     with pytest.raises(ToolchainMissing, match="install llvm-mc or clang"):
         read(in_macro(scale))
@@ -185,17 +193,20 @@ def test_a_missing_toolchain_is_named(read, write, scale, no_toolchain):
         loadable(write(scale), "gfx908")
 
 
+@pytest.mark.usefixtures("llvm")
 def test_a_processor_that_no_assembler_knows(read, scale):
     with pytest.raises(ToolchainMissing, match="gfx9ff"):
         read(in_macro(scale).replace("gfx908", "gfx9ff"), "-DLDS=0")
 
 
+@pytest.mark.usefixtures("llvm")
 def test_an_assemblers_error_has_the_users_file_and_line(read, write, scale):
     write("\n\ns_bogus 1\n", "bad.inc")
     with pytest.raises(ReadError, match=r"bad\.inc:3: llvm-mc.*: invalid instruction"):
         read('.include "bad.inc"\n' + in_macro(scale), "-DLDS=0")
 
 
+@pytest.mark.usefixtures("llvm")
 def test_an_assembler_that_never_ends_is_stopped(read, scale, monkeypatch):
     monkeypatch.setattr(limits, "TOOL_SECONDS", 0.3)
     endless = ".rept 10000\n.rept 10000\n.rept 10000\nx = 1\n.endr\n.endr\n.endr\n"
@@ -247,6 +258,7 @@ def test_a_file_may_include_itself(read, scale):
     assert len(read('.ifndef ONCE\nONCE = 1\n.include "kernel.s"\n.endif\n' + scale)) == 1
 
 
+@pytest.mark.usefixtures("llvm")
 def test_loadable_is_a_linked_object_with_the_same_arguments(write, scale):
     path = write(scale.replace(TARGET, ""))
     binary = loadable(path, "gfx906:xnack-")

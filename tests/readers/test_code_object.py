@@ -92,6 +92,7 @@ def test_without_section_headers(objects, write):
     assert check(read_modules(write(data, "k.co"))).defined is None
 
 
+@pytest.mark.usefixtures("llvm")
 def test_a_name_with_no_symbol(write, scale):
     path = write(scale.replace("scale.kd", "scales.kd"))
     assert read_bytes(loadable(path, ""), path)[0].kernels[0].defined is False
@@ -116,6 +117,7 @@ def test_features_choose_the_member(compiled, bundled, write):
     assert loadable(path, "gfx90a:sramecc+:xnack-") == members["gfx90a:xnack-"]
 
 
+@pytest.mark.usefixtures("llvm")
 def test_a_hip_library_of_two_translation_units(write, bundled, tmp_path):
     source = """
     #define __global__ __attribute__((global))
@@ -149,6 +151,7 @@ def test_a_hip_library_of_two_translation_units(write, bundled, tmp_path):
     assert read_bytes(second, tmp_path)[0].kernels[0].name == "_Z3twoPfi"
 
 
+@pytest.mark.usefixtures("llvm")
 def test_a_host_object_has_no_kernels(write, tmp_path):
     subprocess.run(["clang", "-c", write("int x;", "host.c")], cwd=tmp_path, check=True)
     with pytest.raises(NoKernels, match=r"no \.hip_fatbin"):

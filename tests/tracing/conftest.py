@@ -14,7 +14,7 @@ from kernward.tracing.signatures import Signatures
 
 
 @pytest.fixture(scope="session")
-def build(tool, tmp_path_factory):
+def build(tool, system_pocl, tmp_path_factory):
     """Compile one of the C files beside the tests, into a folder of its own."""
 
     def compiled(source, *flags, name=None):
