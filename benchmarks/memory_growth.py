@@ -1,6 +1,12 @@
-"""20,000 cases through one child: its memory after the first 2,000, and after each further 2,000."""
+"""20,000 cases through one child: its memory after the first 2,000, and after each further 2,000.
+
+The cases come in a seeded random order, so that the first 2,000 are as large as the rest.
+"""
 
 import argparse
+import ctypes
+import gc
+import random
 import subprocess
 
 import psutil
@@ -8,11 +14,27 @@ from measuring import project, small_lines
 
 from kernward.cases.collect import collect
 from kernward.execute.discovery import discover, select
+from kernward.execute.protocol import Call
 from kernward.execute.runner import Runner
 from kernward.model.devices import Device
 from kernward.plugins.registry import load_registry
 
 CASES, STEP = 20_000, 2_000
+MALLINFO = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+
+
+class HeapState(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_size_t) for name in MALLINFO.split())
+
+
+def host_memory(session: object) -> str:
+    """Runs in the child. Resident memory includes what glibc keeps after a free; the heap in use does not."""
+    gc.collect()
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = HeapState
+    heap, process = mallinfo(), psutil.Process()
+    resident, used = process.memory_info().rss / 2**20, (heap.uordblks + heap.hblkhd) / 2**20
+    return f"process {process.pid}: resident {resident:.1f} MiB, heap in use {used:.2f} MiB"
 
 
 def device_memory(device: Device) -> str:
@@ -31,15 +53,12 @@ def main() -> None:
         cases = [
             case for case in collect(folder / "regressions/conv.toml", registry) if case.solver == "Direct"
         ]
+        random.Random(0).shuffle(cases)
         for number, case in enumerate(cases, 1):
             assert runner.run(case).verified, case.name
             if number % STEP == 0:
-                (child,) = psutil.Process().children()
-                host = child.memory_info().rss / 2**20
-                print(
-                    f"{number} cases, process {child.pid}: host {host:.1f} MiB{device_memory(device)}",
-                    flush=True,
-                )
+                host = runner.pool.child(device).call(Call("memory_growth:host_memory"))
+                print(f"{number} cases, {host}{device_memory(device)}", flush=True)
 
 
 if __name__ == "__main__":
