@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from kernward.model.signatures import Kind
 from kernward.readers.changes import changes
 from kernward.readers.diff import Version, diff
 
@@ -65,17 +64,6 @@ def test_an_insertion_is_told_once(kernel):
         "argument 2 is new: i32 group",
         "positions changed: n from 2 to 3, on from 3 to 4",
     ]
-
-
-def test_a_structures_fields(kernel):
-    def taking(*fields):
-        return replace(
-            kernel, params=(replace(kernel.params[0], kind=Kind.STRUCT, scalar=None, fields=fields),)
-        )
-
-    assert verdicts(changes(taking((0, "int"), (4, "float")), taking((0, "float"), (4, "int")))) == {
-        ("type", True)
-    }
 
 
 def outcome(old, new):

@@ -42,8 +42,6 @@ class Parameter:
     """The format does not tell signed from unsigned, as with PTX's `.u32`."""
     maybe_pointer: bool = False
     """A 64-bit value that could as well be an address."""
-    fields: tuple[tuple[int, str], ...] | None = None
-    """A structure's scalars as (offset, type), where they are known."""
     space: str = ""
     """`global`, `constant`, `local`, `generic`; empty where unknown."""
     const: bool = False

@@ -104,8 +104,6 @@ def _type(parameter: Parameter) -> str:
     if parameter.kind in (Kind.BUFFER, Kind.LOCAL):
         spelled = f"{element}*" if element else parameter.type_name or "pointer"
         return f"{parameter.space} {spelled}".strip()
-    if parameter.fields is not None:
-        return f"struct {{{', '.join(f'{name} at {offset}' for offset, name in parameter.fields)}}}"
     return element or parameter.type_name or str(parameter.kind)
 
 
@@ -118,7 +116,7 @@ def _compatible(old: Parameter, new: Parameter) -> bool:
     if old.kind in (Kind.IMAGE, Kind.OTHER):
         return not _both_differ(old.type_name or None, new.type_name or None)
     spaces = [parameter.space.replace("generic", "global") or None for parameter in (old, new)]
-    if _both_differ(*spaces) or _both_differ(old.fields, new.fields):
+    if _both_differ(*spaces):
         return False
     if old.scalar is None or new.scalar is None:
         return True
