@@ -80,7 +80,8 @@ def registry(monkeypatch):
     module.kernward_operations = hookimpl(lambda: [Copy()])
     module.kernward_solvers = hookimpl(lambda: [Shaky(), Plain(), Pairs()])
     monkeypatch.setitem(sys.modules, "toy_plugin", module)
-    return load_registry(["toy_plugin"])
+    monkeypatch.setenv("KERNWARD_PLUGINS", "toy_plugin")
+    return load_registry()
 
 
 @pytest.fixture

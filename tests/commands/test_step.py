@@ -113,6 +113,12 @@ def test_a_program_that_cannot_start(run, project, program, cause):
     assert cause in finding.message
 
 
+def test_a_program_that_is_missing_is_not_the_failure_that_an_entry_expects(run):
+    expecting = "expect = { finding = 'command-failed', reason = 'known' }"
+    assert run("false", expecting).outcome == "expected"
+    assert run("./absent", expecting).outcome == "failed"
+
+
 def test_nothing_runs_under_check_only_or_on_an_unfit_device(run, project):
     checked = run("touch ran", check_only=True)
     assert (checked.outcome, checked.notes, checked.verified) == ("checked", (), False)

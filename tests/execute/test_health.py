@@ -46,3 +46,17 @@ def test_doctor_explains_a_driver_that_cannot_build(project, cpu):
     assert done.status == 1
     assert "[build-failed] planted.cl" in done.out
     assert "-> " in done.out
+
+
+def test_a_run_without_xdist_names_the_device_that_it_took_out(project):
+    conftest = """
+        from kernward.execute import runner
+
+        real = runner.self_test
+        runner.self_test = lambda pool, device: real(pool, device) if device.index else "it is blind"
+    """
+    project.write("conftest.py", conftest)
+    project.write("regressions/a.toml", '[[entry]]\nname = "a"\nop = "gemm"\nargs = "-m 2 -n 2 -k 2"')
+    done = project.pytest("--kw-device=cpu", env={"POCL_DEVICES": "pthread pthread"})
+    assert done.status == 0
+    assert done.out.count("device 0 was taken out") == 1

@@ -16,10 +16,9 @@ TINY = "conv -n 1 -c 2 -H 3 -W 3 -k 2 -y 1 -x 1 -F 1"
 def make_runner(cpu):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path(__file__).parent)
-        registry = load_registry(["unruly"])
-        yield lambda devices=(cpu,), **options: Runner(
-            devices, registry, RunOptions(plugins=("unruly",), **options)
-        )
+        patch.setenv("KERNWARD_PLUGINS", "unruly")
+        registry = load_registry()
+        yield lambda devices=(cpu,), **options: Runner(devices, registry, RunOptions(**options))
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +129,18 @@ def test_a_device_that_fails_its_self_test_passes_nothing(run, make_runner, monk
         result = run(runner=runner)
     assert result.outcome == "failed"
     assert "failed its self-test" in result.reason
+
+
+def test_a_child_that_cannot_start_is_not_the_crash_that_an_entry_expects(run):
+    result = run('PYTHONHOME = "/nonexistent"', 'expect = { finding = "crash", reason = "known" }')
+    assert (result.outcome, result.primary.code) == ("failed", "crash")
+    assert "never tried" in result.reason
+
+
+def test_a_case_that_only_a_faulty_device_could_hold_fails(run, make_runner, cpu):
+    large = replace(cpu, node="large")
+    with make_runner([large, cpu]) as runner:
+        runner.faults[large] = "an overrun went unseen"
+        assert run(runner=runner).outcome == "passed"
+        result = run(line="conv -n 65536 -c 512 -H 256 -W 256 -k 512 -y 1 -x 1 -F 1", runner=runner)
+    assert (result.outcome, result.node) == ("failed", "large")

@@ -33,6 +33,7 @@ def expect(*codes, **filters):
         (expect("arg-count"), GPU, "checked", [], "failed"),
         (expect("arg-count"), None, "skipped", [], "failed"),
         (expect("arg-count"), None, "nothing", [], "not-run"),
+        (expect("crash"), GPU, "nothing", ["crash"], "failed"),
         (expect("race"), GPU, "ran", [], "passed"),
         (expect("flaky"), GPU, "ran", [], "passed"),
         (expect("crash", solvers=("Other",)), GPU, "ran", [], "passed"),

@@ -45,10 +45,11 @@ def returning(expression, hook="kernward_solvers"):
     return f"@hookimpl\ndef {hook}():\n    return {expression}\n"
 
 
-def test_packages_are_found_by_entry_point_even_where_two_share_its_name(plugin):
+def test_packages_are_found_by_entry_point_even_where_two_share_its_name(plugin, monkeypatch):
     plugin(returning("[variant(name='zeta'), Mine()]"), "first_plugin", package="acme")
     plugin(returning("iter([variant(name='Alpha')])"), "second_plugin", package="zenith")
-    registry = load_registry(["first_plugin"])
+    monkeypatch.setenv("KERNWARD_PLUGINS", "first_plugin")
+    registry = load_registry()
     names = [solver.name for solver in registry.solvers_for("CONV")]
     assert [name for name in names if name in ("Alpha", "Mine", "zeta")] == ["Alpha", "Mine", "zeta"]
     assert registry.origin("MINE") == Origin("acme", "1.2")
@@ -71,9 +72,10 @@ def test_an_unknown_name_gets_a_suggestion():
         registry.operation("conv2d")
 
 
-def test_a_module_that_does_not_exist_is_named():
+def test_a_module_that_does_not_exist_is_named(monkeypatch):
+    monkeypatch.setenv("KERNWARD_PLUGINS", "no_such_plugin")
     with pytest.raises(KernwardError, match=r"plugin 'no_such_plugin'.*PYTHONPATH"):
-        load_registry(["no_such_plugin"])
+        load_registry()
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,31 @@ def test_the_sanitizer_finds_what_pocl_hides(project, corpus, tool):
     assert re.match(r"\[out-of-bounds\] square: invalid read .*x\[i - 1\]", done.texts["stray-read"])
 
 
+def test_the_sanitizer_is_heard_amid_a_kernels_own_printing(project, tool):
+    tool("oclgrind")
+    source = r"""
+        void chatter() { for (int i = 0; i < 2000; i++) printf("this is line number %d of many\n", i); }
+        __kernel void noisy(__global float* y) {
+            chatter();
+            volatile float stray = y[9];
+            y[0] = 1;
+            chatter();
+        }
+    """
+    entry = """
+        [[entry]]
+        name = "noisy"
+        [entry.kernel]
+        source = "noisy.cl"
+        name = "noisy"
+        global = [1]
+        args = [{ name = "y", type = "float*", access = "out", want = [1] }]
+    """
+    project.write("regressions/noisy.cl", source)
+    project.write("regressions/noisy.toml", entry)
+    assert project.pytest("--kw-sanitize").texts["noisy"].startswith("[out-of-bounds] noisy: invalid read")
+
+
 def test_the_built_in_solvers_are_clean_under_the_sanitizer(project, tool):
     tool("oclgrind")
     entries = """

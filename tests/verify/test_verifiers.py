@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from kernward.execute.runner import Runner, RunOptions
+from kernward.execute.runner import Runner
 from kernward.plugins.registry import load_registry
 
 LINE = "conv -n 2 -c 3 -H 5 -W 5 -k 4 -y 2 -x 2 -F 1"
@@ -15,7 +15,8 @@ PLACES = ["host", "device"]
 def run(cpu, run_entries):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path(__file__).parent)
-        with Runner([cpu], load_registry(["sabotage"]), RunOptions(plugins=("sabotage",))) as runner:
+        patch.setenv("KERNWARD_PLUGINS", "sabotage")
+        with Runner([cpu], load_registry()) as runner:
 
             def one(where, fault="none", dtype="float", more="", op="conv"):
                 pin = f'solvers = "Saboteur"\nparams = {{ fault = "{fault}" }}' if op == "conv" else ""

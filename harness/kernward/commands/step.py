@@ -12,7 +12,7 @@ from kernward.commands.judgement import cannot_start, judge_exit, judge_output, 
 from kernward.commands.output import Output
 from kernward.commands.process import run_program
 from kernward.execute.protocol import Job
-from kernward.execute.runner import Observe, Runner, own_variables
+from kernward.execute.runner import Observe, Runner
 from kernward.execute.supervisor import DEFAULT_TIMEOUT
 from kernward.model.cases import Case
 from kernward.model.devices import Device
@@ -63,7 +63,7 @@ def _run(case: Case, command: CommandSpec, scratch: Path, env: Mapping[str, str]
         )
     except OSError as error:
         failure = cannot_start(words, folder, env.get("PATH"), error)
-        return Observation(reach=Reach.CHECKED, findings=(failure,)), None
+        return Observation(reach=Reach.NOTHING, findings=(failure,)), None
     output.finish()
     findings = [*judge_exit(words[0], status, timeout, output.text), *judge_output(command, status, output)]
     return Observation(
@@ -80,7 +80,7 @@ def _traced(
 ) -> Observation:
     signatures = Signatures(
         lambda: [device, *runner.devices],
-        lambda one: runner.pool.child(one, own_variables(job.case)),
+        lambda one: runner.child(job.case.entry, one),
         job.settings.build_timeout,
     )
     try:
@@ -92,7 +92,7 @@ def _traced(
     except KernwardError as error:
         message, _, output = str(error).partition("\n")
         failure = Finding(code=Code.BUILD_FAILED, message=message, output=output)
-        return Observation(reach=Reach.CHECKED, findings=(failure,))
+        return Observation(reach=Reach.NOTHING, findings=(failure,))
     others = dict.fromkeys(one.name for one in report.devices if one.name not in ("", device.name))
     return replace(
         seen,

@@ -1,11 +1,11 @@
 """The self-test: proof that a device can show each kind of fault, before its verdicts are believed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from kernward.execute.calls import with_output
 from kernward.execute.pool import Pool
 from kernward.execute.protocol import Call
-from kernward.execute.sanitizer import with_reports
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, FindingError, errors
@@ -44,8 +44,7 @@ def self_test(pool: Pool, device: Device) -> str | None:
             return f"{error}\n{error.finding.output}".rstrip()
         except (KernwardError, RuntimeError) as error:
             return f"{error}\n{child.output()}".rstrip()
-        seen = replace(seen, output=child.output())
-        found = errors((with_reports(seen) if device.type == SIMULATOR else seen).findings)
+        found = errors(with_output(seen, child, device).findings)
         if planted.code is None and found:
             return f"{planted.what} failed: [{found[0].code}] {found[0].message}"
         if planted.code and planted.code not in (finding.code for finding in found):
@@ -53,6 +52,12 @@ def self_test(pool: Pool, device: Device) -> str | None:
     if device.type == SIMULATOR:
         child.close()  # Oclgrind stops reporting after so many errors.
     return None
+
+
+def taken_out(device: Device, complaint: str) -> str:
+    """One line for a run's summary."""
+    summary, _, detail = complaint.partition("\n")
+    return f"device {device.index} was taken out: {summary} ({detail.splitlines()[0]})"
 
 
 def _trials(device: Device) -> Iterator[tuple[Planted, Settings]]:

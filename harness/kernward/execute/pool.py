@@ -14,8 +14,8 @@ KEPT_FOR_EACH_DEVICE = 3
 class Pool:
     """`_children` holds, for each device, a child for each environment, the least recently used first."""
 
-    def __init__(self, plugins: tuple[str, ...] = (), env: Mapping[str, str] = {}) -> None:
-        self._plugins, self._env = plugins, env
+    def __init__(self, env: Mapping[str, str] = {}) -> None:
+        self._env = env
         self._children: dict[Device | None, OrderedDict[frozenset[tuple[str, str]], Child]] = {}
 
     def child(self, device: Device | None, env: Mapping[str, str] = {}) -> Child:
@@ -26,9 +26,7 @@ class Pool:
             if len(children) >= KEPT_FOR_EACH_DEVICE:
                 children.popitem(last=False)[1].close()
             own = sanitizer_env() if device and device.type == SIMULATOR else {}
-            children[key] = Child(
-                device, {**self._env, **own, **env, OWN_VARIABLES: "=".join(env)}, self._plugins
-            )
+            children[key] = Child(device, {**self._env, **own, **env, OWN_VARIABLES: "=".join(env)})
         children.move_to_end(key)
         return children[key]
 

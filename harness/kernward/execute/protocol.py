@@ -16,7 +16,6 @@ class Greeting:
 
     path: list[str]
     """The supervisor's `sys.path`, so that both see the same plugins."""
-    plugins: tuple[str, ...]
     device: Device | None
 
 

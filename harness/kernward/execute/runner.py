@@ -4,20 +4,19 @@ import functools
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from types import TracebackType
-from typing import Self
 
 from kernward.entries.settings import case_settings, heeded, is_setting
+from kernward.execute.calls import NotPerformed, call_for, own_variables, with_output
 from kernward.execute.health import self_test
 from kernward.execute.pool import Pool
-from kernward.execute.protocol import Call, Job
-from kernward.execute.sanitizer import with_reports
-from kernward.execute.supervisor import DEFAULT_TIMEOUT, ChildLost, Deadlines
+from kernward.execute.protocol import Job
+from kernward.execute.supervisor import DEFAULT_TIMEOUT, Child, ChildLost, Deadlines
 from kernward.execute.verdict import verdict
 from kernward.model.cases import Case
 from kernward.model.devices import SIMULATOR, Device, Limits
-from kernward.model.errors import KernwardError
+from kernward.model.entries import Entry
 from kernward.model.findings import Code, Finding, FindingError, errors
 from kernward.model.phases import Phase
 from kernward.model.results import Observation, Outcome, Reach, Result
@@ -25,6 +24,7 @@ from kernward.plugins.registry import Registry
 
 _PERFORM = "kernward.execute.child.pipeline:perform"
 _FATAL = {Code.CRASH, Code.TIMEOUT}
+_REACH = {Phase.START: Reach.NOTHING, Phase.LAUNCH: Reach.RAN, Phase.VERIFY: Reach.RAN}
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -39,13 +39,11 @@ class RunOptions:
     """The outermost first."""
     check_only: bool = False
     limits: Limits = field(default_factory=Limits)
-    plugins: tuple[str, ...] = ()
-    """Modules that the registry was loaded with, beyond the installed ones."""
     threads: int | None = None
     """For NumPy in each child, where several workers share the machine."""
 
 
-class Runner:
+class Runner(AbstractContextManager["Runner"]):
     """Runs cases on a list of devices, which may be empty.
 
     `faults` holds what is wrong with each device that failed its self-test; it runs no more cases.
@@ -58,7 +56,7 @@ class Runner:
         self.devices, self.registry, self.options = list(devices), registry, options or RunOptions()
         threads = self.options.threads
         shared = {name: str(threads) for name in _THREAD_COUNTS if threads and name not in os.environ}
-        self.pool = Pool(self.options.plugins, shared)
+        self.pool = Pool(shared)
         self.faults: dict[Device, str] = {}
         self._proven: set[Device] = set()
         self._shell = {name: value for name, value in os.environ.items() if is_setting(name)}
@@ -73,9 +71,10 @@ class Runner:
                 result = self._judged(case, id, one, one)
                 if result.outcome is not Outcome.NOT_RUN:
                     break
-        if result is None and fitting:
+        faulty = [one for one in fitting if one in self.faults and self.launches(case)]
+        if faulty and (result is None or result.outcome is Outcome.NOT_RUN):
             nothing = Observation(reach=Reach.NOTHING)
-            return self.result(case, id, fitting[0], Outcome.FAILED, self.complaint(fitting[0]), nothing)
+            return self.result(case, id, faulty[0], Outcome.FAILED, self.complaint(faulty[0]), nothing)
         return result or self._judged(case, id, candidates[0] if candidates else None, None)
 
     def _judged(self, case: Case, id: str, host: Device | None, fitting: Device | None) -> Result:
@@ -84,9 +83,7 @@ class Runner:
         seen = self.observe(case, host)
         if host and seen.reach is Reach.RAN and any(one.code in _FATAL for one in seen.findings):
             self._proven.discard(host)
-        # A fault of the set-up, or of Kernward itself, is never the crash that an entry expects.
-        untried = seen.reach is Reach.NOTHING and errors(seen.findings)
-        outcome, reason = (Outcome.FAILED, "") if untried else verdict(case, fitting, seen)
+        outcome, reason = verdict(case, fitting, seen)
         result = self.result(case, id, fitting, outcome, reason, seen)
         return replace(result, seconds=time.perf_counter() - started)
 
@@ -117,11 +114,21 @@ class Runner:
         except ChildLost as lost:
             if job.foreign and lost.phase is Phase.BUILD:  # Another vendor's source can abort a compiler.
                 return self._perform(replace(job, compile=False), device)
-            reach = Reach.RAN if lost.phase in (Phase.LAUNCH, Phase.VERIFY) else Reach.CHECKED
-            seen = Observation(reach=reach, findings=(lost.finding,))
-        if device and seen.reach is Reach.RAN and _harms(seen, device):
-            self.pool.child(device, own_variables(case)).close()
+            seen = Observation(reach=_REACH.get(lost.phase, Reach.CHECKED), findings=(lost.finding,))
+        if device and seen.reach is Reach.RAN:
+            self.discard_if_harmed(case.entry, device, seen.findings)
         return seen
+
+    def child(self, entry: Entry, device: Device | None) -> Child:
+        """Closing it gives the next call a new one."""
+        return self.pool.child(device, own_variables(entry))
+
+    def discard_if_harmed(self, entry: Entry, device: Device, findings: Sequence[Finding]) -> None:
+        """Its context may be dead, its heap overwritten, or Oclgrind out of reports."""
+        codes = {finding.code for finding in errors(findings)}
+        overwritten = device.type == "cpu" and Code.OUT_OF_BOUNDS in codes
+        if codes & _FATAL or overwritten or (codes and device.type == SIMULATOR):
+            self.child(entry, device).close()
 
     def job(self, case: Case, device: Device | None) -> Job:
         # Memory and labels say nothing about whether the source suits this device's compiler.
@@ -167,12 +174,7 @@ class Runner:
     def close(self) -> None:
         self.pool.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()
 
     def launches(self, case: Case) -> bool:
@@ -181,35 +183,13 @@ class Runner:
 
     def _perform(self, job: Job, device: Device | None) -> Observation:
         entry = job.case.entry
-        child = self.pool.child(device, own_variables(job.case))
-        call = Call(_PERFORM, (job,), {name: value for name, value in entry.env.items() if is_setting(name)})
-        seen: Observation
+        child = self.child(entry, device)
+        deadlines = Deadlines(run=entry.timeout or DEFAULT_TIMEOUT, build=job.settings.build_timeout)
         try:
-            seen = child.call(
-                call, Deadlines(run=entry.timeout or DEFAULT_TIMEOUT, build=job.settings.build_timeout)
-            )
+            seen: Observation = call_for(entry, child, deadlines, _PERFORM, job)
         except ChildLost:
             raise
         except FindingError as error:
-            seen = Observation(reach=Reach.CHECKED, findings=(error.finding,))
-        except (KernwardError, RuntimeError) as error:
-            *trace, last = str(error).rstrip().splitlines()
-            failure = Finding(
-                code=Code.CRASH, message=f"the case could not be run: {last}", output="\n".join(trace)
-            )
-            seen = Observation(reach=Reach.NOTHING, findings=(failure,))
-        seen = replace(seen, output=child.output())
-        return with_reports(seen) if device and device.type == SIMULATOR else seen
-
-
-def own_variables(case: Case) -> dict[str, str]:
-    """The part of an entry's env that needs a child of its own."""
-    return {name: value for name, value in case.entry.env.items() if not is_setting(name)}
-
-
-def _harms(seen: Observation, device: Device) -> bool:
-    """Whether the child is in doubt: a dead context, an overwritten heap, or Oclgrind out of reports."""
-    codes = {finding.code for finding in errors(seen.findings)}
-    if device.type == SIMULATOR:
-        return bool(codes)
-    return bool(codes & _FATAL) or (device.type == "cpu" and Code.OUT_OF_BOUNDS in codes)
+            reach = Reach.NOTHING if isinstance(error, NotPerformed) else Reach.CHECKED
+            seen = Observation(reach=reach, findings=(error.finding,))
+        return with_output(seen, child, device)

@@ -44,17 +44,19 @@ def sanitizer_env() -> dict[str, str]:
     return env
 
 
-def with_reports(observation: Observation) -> Observation:
+def with_reports(observation: Observation, printed: str) -> Observation:
     """Add what Oclgrind printed. Wrong values are then left out, as mere effects of it."""
-    reports = {(one.code, one.kernel, one.place): one for one in reversed(list(_findings(observation)))}
+    reports = {
+        (one.code, one.kernel, one.place): one for one in reversed(list(_findings(observation, printed)))
+    }
     if not reports:
         return observation
     others = [one for one in observation.findings if one.code not in (Code.MISMATCH, Code.UNWRITTEN)]
     return replace(observation, findings=in_order([*reversed(reports.values()), *others]), output="")
 
 
-def _findings(observation: Observation) -> Iterator[Finding]:
-    for report in _REPORT.finditer(observation.output):
+def _findings(observation: Observation, printed: str) -> Iterator[Finding]:
+    for report in _REPORT.finditer(printed):
         heading, details = report.groups()
         kernel = re.search(r"Kernel: (\S+)", details)
         if kernel is None:

@@ -9,11 +9,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
 from kernward.execute.protocol import Call, Greeting, Progress, Reply
 from kernward.model.devices import Device
@@ -52,16 +51,14 @@ class ChildLost(FindingError):
         self.phase = phase
 
 
-class Child:
+class Child(AbstractContextManager["Child"]):
     """A fresh interpreter in a process group of its own, bound to one device and one environment.
 
     It is always started by exec: a fork of a process that has touched a driver hangs, and many
     variables are read only at load time.
     """
 
-    def __init__(
-        self, device: Device | None, env: Mapping[str, str] = {}, plugins: tuple[str, ...] = ()
-    ) -> None:
+    def __init__(self, device: Device | None, env: Mapping[str, str] = {}) -> None:
         self._device = device
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         # The child must append, or it would write past a hole each time that the file is emptied.
@@ -91,7 +88,7 @@ class Child:
         self._connection = Connection(ours.detach())
         path = [*filter(None, env.get("PYTHONPATH", "").split(os.pathsep)), *sys.path]
         with suppress(OSError):  # If it is dead already, the first call says so.
-            self._connection.send(Greeting(path=path, plugins=plugins, device=device))
+            self._connection.send(Greeting(path=path, device=device))
 
     @property
     def alive(self) -> bool:
@@ -122,16 +119,16 @@ class Child:
         self._log.truncate(0)
         return printed.decode(errors="replace").rstrip()
 
+    def whole_output(self) -> str:
+        """What `output` will give next, with nothing left out."""
+        descriptor = self._log.fileno()
+        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
+
     def close(self) -> None:
         self._kill()
         self._log.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()
 
     def _await(self, call: Call, deadlines: Deadlines) -> Reply:

@@ -24,6 +24,8 @@ def verdict(case: Case, device: Device | None, seen: Observation) -> tuple[Outco
     expected = [one for one in case.entry.expect if _applies(one, case, device)]
     if found := errors(seen.findings):
         code = found[0].code
+        if seen.reach is Reach.NOTHING:
+            return Outcome.FAILED, "the case was never tried, so `expect` does not apply" * bool(expected)
         if match := next((one for one in expected if code in one.codes), None):
             return Outcome.EXPECTED, f"[{code}] {match.reason}".rstrip()
         return Outcome.FAILED, f"the entry expects {_listed(expected)}, not [{code}]" if expected else ""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from kernward.execute.runner import own_variables
+from kernward.execute.calls import own_variables
 from kernward.model.cases import Case
 from kernward.model.devices import Device, Requires
 
@@ -35,7 +35,7 @@ def demand_of(case: Case) -> Demand:
         program = f"{entry.kernel.launch.kernel.files} {entry.kernel.launch.kernel.flags}"
     else:
         program = f"{case.solver} {problem.dtype} {problem.direction}" if problem else entry.name
-    env = repr(sorted(own_variables(case).items()))
+    env = repr(sorted(own_variables(case.entry).items()))
     return Demand(str(entry.file), True, case.requires, case.cost, env, program)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from kernward.execute.runner import Observe, Runner, own_variables
+from kernward.execute.runner import Observe, Runner
 from kernward.execute.verdict import verdict
 from kernward.model.cases import Case
 from kernward.model.devices import Device
@@ -28,7 +28,7 @@ class Reruns:
             # A device that the failure has wrecked would only fail again, each time after a timeout.
             if device and failure.code in (Code.CRASH, Code.TIMEOUT) and not runner.healthy(device):
                 return _noted(first, "reruns stopped: the device failed its self-test")
-            runner.pool.child(device, own_variables(case)).close()
+            runner.child(case.entry, device).close()
             again = observe(case, device)
             if other := _unexpected(case, device, again):
                 repeated.append(other.code)

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from kernward.entries.settings import is_setting
-from kernward.execute.protocol import Call
-from kernward.execute.runner import Observe, Runner, own_variables
+from kernward.execute.calls import call_for
+from kernward.execute.runner import Observe, Runner
 from kernward.execute.supervisor import DEFAULT_TIMEOUT, Deadlines
 from kernward.execute.verdict import NO_BASELINE
 from kernward.gates.statistics import timing_from
 from kernward.model.cases import Case
 from kernward.model.devices import SIMULATOR, Device
-from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, FindingError, errors, in_order
 from kernward.model.results import Observation, Reach
 from kernward.model.runs import RunRecord
@@ -58,12 +56,12 @@ class TimingGate:
             timing = measure(runner, case, device)
             if self._is_slower(old, timing):
                 # Whatever was peculiar to that moment or that process should not fail a build.
-                runner.pool.child(device, own_variables(case)).close()
+                runner.child(case.entry, device).close()
                 timing = min(timing, measure(runner, case, device), key=lambda one: one.ms)
         except NotTimed as reason:
             return _unjudged(case, replace(seen, notes=(*seen.notes, f"not timed: {reason}")))
         except FindingError as error:
-            runner.pool.child(device, own_variables(case)).close()
+            runner.child(case.entry, device).close()
             failure = replace(error.finding, message=f"while it was timed, {error.finding.message}")
             return replace(seen, findings=in_order([failure, *seen.findings]))
         if old is None:
@@ -106,16 +104,10 @@ def samples(runner: Runner, case: Case, device: Device) -> list[list[float]]:
     """Each round's. Raises NotTimed, or FindingError where the repeated launches fail."""
     if device.type == SIMULATOR:
         raise NotTimed("a simulator's times mean nothing")
-    job, child = runner.job(case, device), runner.pool.child(device, own_variables(case))
-    call = Call(_SAMPLE, (job,), {name: value for name, value in case.entry.env.items() if is_setting(name)})
+    job, child = runner.job(case, device), runner.child(case.entry, device)
     allowed = _SAMPLING_SECONDS + _RUNS_ALLOWED * (case.entry.timeout or DEFAULT_TIMEOUT)
-    try:
-        rounds: list[list[float]] | str = child.call(
-            call, Deadlines(run=allowed, build=job.settings.build_timeout)
-        )
-    except (KernwardError, RuntimeError) as error:
-        *trace, last = str(error).rstrip().splitlines()
-        raise FindingError(Finding(code=Code.CRASH, message=last, output="\n".join(trace))) from None
+    deadlines = Deadlines(run=allowed, build=job.settings.build_timeout)
+    rounds: list[list[float]] | str = call_for(case.entry, child, deadlines, _SAMPLE, job)
     child.output()  # What hundreds of launches printed must not be taken for the next case's.
     if isinstance(rounds, str):
         raise NotTimed(rounds)

@@ -5,7 +5,7 @@ import importlib
 import inspect
 import os
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
@@ -45,11 +45,11 @@ class Plugin:
         return KernwardError(f"{self}, hook {hook}: {cause}" if hook else f"{self}: {cause}")
 
 
-def discover(modules: Sequence[str]) -> Iterator[tuple[Plugin, dict[str, list[Any]]]]:
+def discover() -> Iterator[tuple[Plugin, dict[str, list[Any]]]]:
     """Each plugin once, with what each of its hooks returned."""
     manager = pluggy.PluginManager(GROUP)
     manager.add_hookspecs(hooks)
-    for plugin, namespace in _imported(modules):
+    for plugin, namespace in _imported():
         if not manager.is_registered(namespace):
             _register(manager, plugin, namespace)
             yield plugin, {hook: _call(manager, plugin, namespace, hook) for hook in _HOOKS}
@@ -63,12 +63,12 @@ def raised(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}{place}"
 
 
-def _imported(modules: Sequence[str]) -> Iterator[tuple[Plugin, object]]:
+def _imported() -> Iterator[tuple[Plugin, object]]:
     points = [(_packaged(point), point) for point in metadata.entry_points(group=GROUP)]
     for plugin, point in sorted(points, key=lambda pair: str(pair[0])):
         yield plugin, _import(plugin, point.load)
     listed = (name.strip() for name in os.environ.get("KERNWARD_PLUGINS", "").split(","))
-    for name in filter(None, (*modules, *listed)):
+    for name in filter(None, listed):
         module = _import(Plugin(name, Origin(name, "")), functools.partial(importlib.import_module, name))
         yield Plugin(name, Origin(name, str(getattr(module, "__version__", "")))), module
 

@@ -40,9 +40,9 @@ class Registry:
         return self.solver_plugins[self.solver(solver_name).name].origin
 
 
-def load_registry(modules: Sequence[str] = ()) -> Registry:
-    """Load the `kernward` entry points, the modules named, and those in `KERNWARD_PLUGINS`."""
-    found = list(discover(modules))
+def load_registry() -> Registry:
+    """Load the `kernward` entry points, and the modules in `KERNWARD_PLUGINS`."""
+    found = list(discover())
     operations, operation_plugins = _admit(found, OPERATIONS_HOOK, operation_fault)
     solvers, solver_plugins = _admit(found, SOLVERS_HOOK, solver_fault)
     for name, solver in solvers.items():

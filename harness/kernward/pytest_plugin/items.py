@@ -54,6 +54,7 @@ class CaseItem(pytest.Item):
             self.results.append(replace(result, reproduce=command))
             if result.output:
                 self.add_report_section("call", "stderr", result.output)
+        run.notice_faulty_devices()
         if failed := [one for one in self.results if one.outcome is Outcome.FAILED]:
             raise CaseFailed("\n\n".join(map(render_result, failed)))
 

@@ -13,6 +13,7 @@ from kernward.commands.step import observe_command
 from kernward.entries.limits import named_limits
 from kernward.entries.settings import parse_settings
 from kernward.execute.discovery import chosen_devices
+from kernward.execute.health import taken_out
 from kernward.execute.runner import Runner, RunOptions
 from kernward.execute.sizing import host_cores
 from kernward.fleet.nodes import Node, Roster
@@ -118,6 +119,11 @@ class Run:
             threads=self.assignment.get("threads"),
         )
         return self._closing.enter_context(Runner(self.devices, self.registry, options))
+
+    def notice_faulty_devices(self) -> None:
+        """Where there is no controller to do it."""
+        notices = (taken_out(device, self.runner.complaint(device)) for device in self.runner.faults)
+        self.notices += [notice for notice in notices if notice not in self.notices]
 
     def close(self) -> None:
         self._closing.close()

@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from kernward.entries.settings import is_setting
+from kernward.execute.calls import call_for, own_variables
 from kernward.execute.protocol import Call, Job
-from kernward.execute.runner import Runner, own_variables
+from kernward.execute.runner import Runner
 from kernward.execute.supervisor import DEFAULT_TIMEOUT, Child, Deadlines
 from kernward.model.cases import Case
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
-from kernward.model.findings import Code, Finding, FindingError
+from kernward.model.findings import FindingError
 from kernward.search.clock import Clock, Stage
 from kernward.search.protocol import Attempt, Keep, Outline
 from kernward.search.queries import Query
@@ -22,8 +22,6 @@ from kernward.search.recall import Recall, environment
 from kernward.stores import kernels
 from kernward.stores.database import Database, set_aside_since, target_name
 from kernward.stores.measurements import FIND, PERF, Measurement, Measurements
-
-_HARMFUL = (Code.CRASH, Code.TIMEOUT, Code.OUT_OF_BOUNDS)
 
 
 class Bench:
@@ -99,7 +97,7 @@ class Bench:
             )
         except FindingError as error:
             return Attempt(findings=(error.finding,))
-        self._drop_if_harmed(query, attempt.findings)
+        self.runner.discard_if_harmed(query.entry, self.device, attempt.findings)
         return attempt
 
     def without_binary(self, query: Query, case: Case) -> list[str]:
@@ -111,7 +109,7 @@ class Bench:
         try:
             return dict(self._call(query, "arrays:compute", self._job(query, case), inputs))
         except FindingError as error:
-            self._drop_if_harmed(query, [error.finding])
+            self.runner.discard_if_harmed(query.entry, self.device, [error.finding])
             raise
 
     def _whereabouts(self, solver: str) -> tuple[object, ...]:
@@ -122,8 +120,7 @@ class Bench:
         return Job(case=case, settings=query.settings, limits=self.runner.options.limits)
 
     def _child(self, query: Query) -> Child:
-        own = {name: value for name, value in query.entry.env.items() if not is_setting(name)}
-        return self.runner.pool.child(self.device, own)
+        return self.runner.child(query.entry, self.device)
 
     def _ready(self, query: Query, driver: bool) -> Child:
         child = self._child(query)
@@ -143,31 +140,18 @@ class Bench:
     ) -> Any:
         limits = query.entry.timeout or DEFAULT_TIMEOUT, query.settings.build_timeout
         run, build = (min(limit, most or limit) for limit in limits)
-        env = {name: value for name, value in query.entry.env.items() if is_setting(name)}
-        child = self._ready(query, driver)
+        child, deadlines = self._ready(query, driver), Deadlines(run=run, build=build)
         try:
-            return child.call(
-                Call(f"kernward.search.child.{function}", args, env), Deadlines(run=run, build=build)
-            )
-        except (KernwardError, RuntimeError) as error:
-            *trace, last = str(error).rstrip().splitlines()
-            failure = Finding(
-                code=Code.CRASH, message=f"it could not be run: {last}", output="\n".join(trace)
-            )
-            raise FindingError(failure) from None
+            return call_for(query.entry, child, deadlines, f"kernward.search.child.{function}", *args)
         finally:
             if printed := child.output():
                 print(printed, file=sys.stderr)
-
-    def _drop_if_harmed(self, query: Query, findings: Sequence[Finding]) -> None:
-        if any(finding.code in _HARMFUL for finding in findings):
-            self._child(query).close()
 
 
 def measurement_of(query: Query, case: Case, attempt: Attempt) -> Measurement:
     assert attempt.time_ms is not None
     # They are in the fingerprint, so `db check` needs them to get the same one.
-    variables = (f"{name}={shlex.quote(value)}" for name, value in own_variables(case).items())
+    variables = (f"{name}={shlex.quote(value)}" for name, value in own_variables(case.entry).items())
     return Measurement(
         key=query.key,
         solver=case.solver,

@@ -19,8 +19,7 @@ _TRIES = 3
 
 def check_find_budget(runner: Runner, case: Case, device: Device | None, inner: Observe) -> Observation:
     budget = case.entry.find_budget
-    launches = not (runner.options.check_only or case.entry.check_only or case.finding)
-    if budget is None or not launches or device is None or case.unfit(device):
+    if budget is None or not runner.launches(case) or device is None or case.unfit(device):
         return inner(case, device)
     if device.type == SIMULATOR:
         seen = inner(case, device)

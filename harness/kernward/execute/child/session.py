@@ -20,7 +20,7 @@ class Session:
 
     def __init__(self, greeting: Greeting, send: Callable[[Progress], None]) -> None:
         self.device = greeting.device
-        self._plugins, self._send = greeting.plugins, send
+        self._send = send
         self._phases = [Progress(Phase.VERIFY, "")]
 
     @contextmanager
@@ -36,7 +36,7 @@ class Session:
     @cached_property
     def registry(self) -> Registry:
         with self.announce(Phase.START, "the plugins"):
-            return load_registry(self._plugins)
+            return load_registry()
 
     @cached_property
     def context(self) -> "Context":

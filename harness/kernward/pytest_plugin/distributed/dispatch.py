@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import pytest
 
+from kernward.execute.health import taken_out
 from kernward.fleet import durations
 from kernward.fleet.accounts import Accounts, Forfeit
 from kernward.fleet.hosts import State
@@ -113,8 +114,7 @@ class Dispatch:
         assert device
         self._accounts.give_back(worker.seat, [number])
         if device not in self._accounts.gone:
-            summary, _, detail = complaint.partition("\n")
-            self._notice(f"device {device.index} was taken out: {summary} ({detail.splitlines()[0]})")
+            self._notice(taken_out(device, complaint))
             for seat, numbers in self._accounts.take_out(device, complaint).items():
                 if numbers:
                     self._crew.seated[seat].tell("return", numbers)
