@@ -4,6 +4,8 @@ import operator
 import re
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from kernward.importing.cmake_syntax import MAX_DEPTH
@@ -34,15 +36,23 @@ def is_true(value: str) -> bool:
     return not _FALSE.fullmatch(UNSET.sub("", value))
 
 
-def evaluate(words: Sequence[Word], variables: Variables) -> Truth:
+def evaluate(words: Sequence[Word], variables: Variables, *, sees_files: bool = False) -> Truth:
+    """Without `sees_files`, a file that is here now may be missing from another configuration."""
     if sum(word.text in ("(", "NOT") for word in words) > 2 * MAX_DEPTH:
         raise KernwardError("a condition nests too deep")
-    return _Reader(deque(words), variables).chain()
+    return _Reader(deque(words), variables, sees_files).chain()
+
+
+def _changed_at(file: str) -> int | None:
+    with suppress(OSError, ValueError):
+        return Path(file).stat().st_mtime_ns if file else None
+    return None
 
 
 class _Reader(NamedTuple):
     words: deque[Word]
     variables: Variables
+    sees_files: bool
 
     def chain(self) -> Truth:
         """In CMake, AND and OR bind alike, from the left."""
@@ -67,6 +77,8 @@ class _Reader(NamedTuple):
             return inner
         if test := self._take(_UNARY.__contains__):
             name = self._next().text
+            if test == "EXISTS" and self.sees_files:
+                return Truth(_changed_at(name) is not None, True)
             defined = test == "DEFINED" and bool(self.variables.values.get(name))
             return Truth(defined, defined and name in self.variables.fixed)
         word = self._next()
@@ -80,6 +92,9 @@ class _Reader(NamedTuple):
     def _compare(self, first: Word, test: str, second: Word) -> Truth:
         (left, left_fixed), (right, right_fixed) = self._operand(first), self._operand(second)
         fixed = left_fixed and right_fixed
+        if test == "IS_NEWER_THAN" and self.sees_files:
+            one, other = _changed_at(left), _changed_at(right)
+            return Truth(one is None or other is None or one >= other, True)
         if test == "IN_LIST":
             return Truth(left in right.split(";"), fixed)
         if test == "MATCHES" and re.fullmatch(r"[\w|^$.-]*", right):

@@ -7,30 +7,31 @@ too, on a copy of the variables, so that its tests are found and its `set`s reac
 import itertools
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from pathlib import Path
 
+from kernward.importing.cmake_arguments import parsed_arguments
+from kernward.importing.cmake_calls import CUSTOM_TEST, Call, Calls
 from kernward.importing.cmake_conditions import evaluate
+from kernward.importing.cmake_expressions import ASK_THE_BUILD
+from kernward.importing.cmake_files import LISTS, Tree, absolute
 from kernward.importing.cmake_syntax import MAX_DEPTH, Command
 from kernward.importing.cmake_variables import UNSET, Variables, Word, split_list
-from kernward.importing.found import TYPE_FLAGS, Place
+from kernward.importing.found import TYPE_FLAGS, LeftOut
 from kernward.importing.pasted import SHAPE
 from kernward.model.errors import KernwardError
 
-CUSTOM_TEST = "add_custom_test"
 MAX_STEPS = 200_000
 
 _SWITCHES = {f"MIOPEN_TEST_{dtype.upper()}": dtype for dtype in TYPE_FLAGS}
-_NOT_TESTS = ("execute_process", "add_custom_command", "message", "cmake_parse_arguments")
-
-
-@dataclass(frozen=True)
-class Call:
-    """A command that may hold tests, with its arguments expanded."""
-
-    command: Command
-    words: list[Word]
-    conditions: tuple[str, ...]
-    """Those that a default configuration does not meet."""
+_NOT_TESTS = ("execute_process", "add_custom_command", "message")
+_OTHER_FILES = ("include", "add_subdirectory", "subdirs")
+_ABOUT_TESTS = frozenset(
+    ("add_test", "set_tests_properties", "set_property", "add_executable", "cmake_language", *_OTHER_FILES)
+)
+_DISCOVERS = re.compile(r"\w*discover_tests\w*|gtest_add_tests")
+_ADDS_TESTS = re.compile(r"(\w+_)?add_(\w+_)?g?tests?(_\w+)?")
+_UNFOLLOWED = re.compile(r"TEST_INCLUDE_FILES?|(CMAKE_)?(TEST_LAUNCHER|CROSSCOMPILING_EMULATOR)")
 
 
 class ScriptError(KernwardError):
@@ -38,31 +39,37 @@ class ScriptError(KernwardError):
 
 
 class Interpreter:
-    """`calls` are the commands with a COMMAND, and `environments` what `set_tests_properties` gave each test.
+    """`calls` are the commands with a COMMAND, and `unread` those that may hold tests in some other way.
 
-    `unread` are the commands that state a shape in some other way. With `every_branch`, those branches
-    that no configuration takes are run too.
+    `targets` has the source folder of each executable, or nothing where they are all built in one place.
+    With `every_branch`, those branches that no configuration takes are run too.
     `_conditions` are the branches that are open against the default, and `_elsewhere` is what earlier such
     branches set: it is seen in later ones, since one option often guards both a list and its use.
+    `_guesses` are all the open branches that some configuration may not take.
     """
 
-    def __init__(self, file: str, dtype: str, *, every_branch: bool = False) -> None:
-        self.calls: list[Call] = []
-        self.unread: list[Command] = []
-        self.environments: dict[str, list[str]] = {}
-        self._file, self._every_branch = file, every_branch
+    def __init__(self, tree: Tree, dtype: str, *, every_branch: bool = False) -> None:
+        self.calls = Calls(as_ctest=tree.is_generated)
+        self.unread: list[LeftOut] = []
+        self.targets: dict[str, str] = {}
+        self._tree, self._folder, self._every_branch = tree, tree.folder, every_branch
+        self._open_files = [absolute(tree.file)]
+        self._guesses: tuple[str, ...] = ()
         self._variables = Variables()
         self._functions: dict[str, Command] = {}
         self._conditions: tuple[str, ...] = ()
         self._elsewhere: dict[str, str] = {}
         self._steps = self._depth = 0
+        self._is_miopen = False
         for switch, its_type in _SWITCHES.items():
             self._variables.assign(switch, "ON" if its_type == dtype else "OFF", fixed=True)
         self._variables.values |= {
             "MIOPEN_TEST_FLOAT_ARG": TYPE_FLAGS[dtype],
             "MIOPEN_TEST_FLAGS_ARGS": "",
-            "CMAKE_COMMAND": "cmake",
         }
+        self._variables.assign("CMAKE_COMMAND", "cmake", fixed=True)
+        if tree.read:
+            self._locate(is_folder=Path(tree.file).name == LISTS)
 
     def run(self, commands: Iterable[Command]) -> None:
         self._depth += 1
@@ -73,7 +80,7 @@ class Interpreter:
             except ScriptError:
                 raise
             except KernwardError as error:
-                raise ScriptError(f"{Place(self._file, command.line)}: {error}") from None
+                raise ScriptError(f"{command.place}: {error}") from None
         self._depth -= 1
 
     def _spend(self, steps: int) -> None:
@@ -85,6 +92,9 @@ class Interpreter:
         words = self._variables.words(command.arguments)
         texts, fixed = [word.text for word in words], all(word.fixed for word in words)
         self._spend(len(words) // 20)
+        self._is_miopen |= command.name == CUSTOM_TEST or CUSTOM_TEST in self._functions
+        if command.name.startswith("set") and (unfollowed := next(filter(_UNFOLLOWED.fullmatch, texts), "")):
+            self._report(command, f"{unfollowed} is not followed; {ASK_THE_BUILD}")
         match command.name, texts:
             case "if", _:
                 self._branch(command)
@@ -99,18 +109,105 @@ class Interpreter:
                 self.run(command.body)
             case "set" | "unset" | "option" | "list" | "string" | "math" | "separate_arguments", _:
                 self._assign(command.name, texts, fixed)
-            case "set_tests_properties", _ if "ENVIRONMENT" in texts[:-1]:
-                for test in itertools.takewhile("PROPERTIES".__ne__, texts):
-                    self.environments[test] = split_list(texts[texts.index("ENVIRONMENT") + 1])
-            case name, _ if self._is_worth_calling(name):
-                self._call(self._functions[name], texts, fixed)
-            case name, _ if name in (CUSTOM_TEST, "add_test") or (
-                "COMMAND" in texts and name not in _NOT_TESTS
+            case "cmake_parse_arguments", _:
+                for name, value in parsed_arguments(texts, self._variables).items():
+                    self._variables.assign(name, value, fixed=fixed and "ARGV" in self._variables.fixed)
+            case ("set_tests_properties", rest) | ("set_property", ["TEST", *rest]):
+                self._set_properties(command, rest)
+                self._note_guessed_values(command, texts)
+            case "project" | "add_executable", [name, *_]:
+                self._declare(command.name, name)
+            case name, _ if name in _OTHER_FILES:
+                self._follow(command, texts)
+            case _:
+                self._look_for_tests(command, words, fixed)
+
+    def _look_for_tests(self, command: Command, words: list[Word], fixed: bool) -> None:
+        name, texts = command.name, [word.text for word in words]
+        has_shape = name not in _NOT_TESTS and bool(SHAPE.search(" ".join(texts)))
+        has_command = name not in _NOT_TESTS and "COMMAND" in texts
+        may_add = name not in self._functions and bool(_ADDS_TESTS.fullmatch(name))
+        if _DISCOVERS.fullmatch(name):
+            self._report(command, f"{name}() finds its tests in a build; build, then {ASK_THE_BUILD}")
+        elif self._is_worth_calling(name, has_command and has_shape):
+            self._call(self._functions[name], texts, fixed)
+        elif name in (CUSTOM_TEST, "add_test") or (has_command and (has_shape or not may_add)):
+            self._spend(texts.count("COMMAND"))
+            self.calls.add(Call(command, words, self._conditions, self._guesses, self._folder))
+            if name == "add_test":
+                self._note_guessed_values(command, texts)
+        elif has_shape:
+            self.unread.append(LeftOut(command.place, f"{name}() states a shape, but has no COMMAND"))
+        elif may_add or (name == "cmake_language" and texts[:1] in (["CALL"], ["EVAL"], ["DEFER"])):
+            self._report(command, f"{name}() may add tests, and is not followed; {ASK_THE_BUILD}")
+
+    def _report(self, command: Command, reason: str) -> None:
+        self.unread.append(LeftOut(command.place, reason, commented=True))
+
+    def _note_guessed_values(self, command: Command, texts: Sequence[str]) -> None:
+        """MIOpen's defaults are known to be the ones that it is tested with. Another project's are not."""
+        if self._is_miopen or any(map(UNSET.search, texts)):
+            return
+        # Quoted, so that an empty list still gives a word.
+        words = self._variables.words(
+            replace(one, kind="quoted") for one in command.arguments if one.kind != "bracket"
+        )
+        if not all(word.fixed for word in words):
+            reason = f"{command.name}() depends on the configuration, and gets the default's values"
+            self.unread.append(
+                LeftOut(command.place, f"{reason}; {ASK_THE_BUILD}", commented=True, partly=True)
+            )
+
+    def _set_properties(self, command: Command, texts: Sequence[str]) -> None:
+        try:
+            steps = self.calls.set_properties(texts, self._folder, self._guesses)
+        except KernwardError as error:
+            self._report(command, f"{command.name}(): {error}; {ASK_THE_BUILD}")
+        else:
+            self._spend(steps)
+
+    def _declare(self, command: str, name: str) -> None:
+        known = self._variables
+        if command == "add_executable":
+            if not known.values.get(
+                "CMAKE_RUNTIME_OUTPUT_DIRECTORY", known.values.get("EXECUTABLE_OUTPUT_PATH")
             ):
-                self._spend(texts.count("COMMAND"))
-                self.calls.append(Call(command, words, self._conditions))
-            case name, _ if name not in _NOT_TESTS and SHAPE.search(" ".join(texts)):
-                self.unread.append(command)
+                self.targets[name] = str(self._folder)
+            self.targets.setdefault(name, "")
+            return
+        known.assign("PROJECT_NAME", name, fixed=True)
+        if folder := known.values.get("CMAKE_CURRENT_SOURCE_DIR"):
+            for prefix in ("PROJECT", name, *["CMAKE"] * (self._folder == self._tree.folder)):
+                known.assign(f"{prefix}_SOURCE_DIR", folder, fixed=True)
+
+    def _locate(self, *, is_folder: bool) -> None:
+        file = self._open_files[-1]
+        self._variables.assign("CMAKE_CURRENT_LIST_FILE", str(file), fixed=True)
+        for name in ("LIST", *["SOURCE"] * is_folder):
+            self._variables.assign(f"CMAKE_CURRENT_{name}_DIR", str(file.parent), fixed=True)
+
+    def _follow(self, command: Command, texts: Sequence[str]) -> None:
+        try:
+            files = self._tree.files_of(command.name, texts, self._folder, self._variables)
+            scripts = {absolute(file): self._tree.script(file) for file in files}
+        except KernwardError as error:
+            written = " ".join(argument.text for argument in command.arguments)
+            self._report(command, f"any tests under {command.name}({written}): {error}")
+            return
+        for file, script in scripts.items():
+            # Files that include each other have a guard, which is not followed.
+            if file in self._open_files:
+                continue
+            outer, folder = self._variables, self._folder
+            if command.name != "include":
+                self._variables, self._folder = outer.copy(), file.parent
+            self._open_files.append(file)
+            self._locate(is_folder=command.name != "include")
+            self.run(script.commands)
+            self._open_files.pop()
+            if command.name != "include":
+                self._variables, self._folder = outer, folder
+            self._locate(is_folder=False)
 
     def _assign(self, command: str, texts: Sequence[str], fixed: bool) -> None:
         known = self._variables
@@ -155,14 +252,18 @@ class Interpreter:
         touched: set[str] = set()
         for branch in (command, *command.branches):
             is_else = branch.name == "else"
-            holds, fixed = (True, True) if is_else else evaluate(before.words(branch.arguments), before)
+            words, sees_files = before.words(branch.arguments), self._tree.is_generated
+            holds, fixed = (True, True) if is_else else evaluate(words, before, sees_files=sees_files)
             fixed &= not self._every_branch
             if fixed and not holds:
                 continue
             written = " ".join(argument.text for argument in branch.arguments)
             condition = " AND ".join(f"NOT ({one})" for one in earlier) if is_else else written
             is_default = holds and after is None
+            guesses = self._guesses
+            self._guesses += (condition,) * (bool(earlier) or not fixed)
             result = self._run_branch(branch, before, None if is_default else condition)
+            self._guesses = guesses
             if is_default:
                 after = result
             if earlier or not fixed:
@@ -208,21 +309,25 @@ class Interpreter:
                 return [*itertools.chain(*map(split_list, values)), *rest[len(lists) + 1 :]]
         return source
 
-    def _is_worth_calling(self, name: str) -> bool:
+    def _is_worth_calling(self, name: str, states_a_case: bool) -> bool:
         """MIOpen's own functions are not: what they do with their keywords is known."""
         function = self._functions.get(name)
-        return (
-            function is not None
-            and name != CUSTOM_TEST
-            and (function.name == "macro" or self._adds_tests(function, {name}))
+        if function is None or name in (CUSTOM_TEST, "add_test"):
+            return False
+        called = self._called_by(function, {name})
+        if function.name == "macro" or CUSTOM_TEST in called:
+            return True
+        return not (states_a_case and self._is_miopen) and any(
+            one in _ABOUT_TESTS or _DISCOVERS.fullmatch(one) or _ADDS_TESTS.fullmatch(one)
+            for one in called - {name}
         )
 
-    def _adds_tests(self, function: Command, seen: set[str]) -> bool:
+    def _called_by(self, function: Command, seen: set[str]) -> set[str]:
         called = {command.name for command in function.walk()} - seen
         seen |= called
-        return CUSTOM_TEST in called or any(
-            self._adds_tests(self._functions[name], seen) for name in called if name in self._functions
-        )
+        for name in called & self._functions.keys():
+            self._called_by(self._functions[name], seen)
+        return seen
 
     def _call(self, function: Command, values: Sequence[str], fixed: bool) -> None:
         outer = self._variables

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from kernward.importing.found import Place
 from kernward.model.errors import KernwardError
 from kernward.readers.content import Lines
 
@@ -42,11 +43,16 @@ class Command:
     name: str
     """In lower case."""
     arguments: tuple[Argument, ...]
+    file: str
     line: int
     body: list["Command"] = field(default_factory=list)
     """What stands between it and its `end...`, or its next branch."""
     branches: list["Command"] = field(default_factory=list)
     """An `if`'s `elseif` and `else`."""
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.line)
 
     def walk(self) -> Iterator["Command"]:
         yield self
@@ -74,7 +80,7 @@ def parse(text: str, file: str) -> Script:
             continue
         if start := _START.match(text, position):
             arguments, end = _arguments(text, start.end(), lines)
-            command = Command(start[1].lower(), arguments, line)
+            command = Command(start[1].lower(), arguments, file, line)
             if end is None:
                 unclosed.append(command)
                 if len(unclosed) > _MAX_UNCLOSED:

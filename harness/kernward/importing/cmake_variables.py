@@ -78,5 +78,17 @@ def _bounded(value: str) -> str:
     return value
 
 
+def as_written(text: str) -> str:
+    return UNSET.sub(r"${\1}", text)
+
+
 def split_list(text: str) -> list[str]:
-    return [item.replace("\\;", ";") for item in re.split(r"(?<!\\);", text) if item]
+    """A semicolon parts nothing after a backslash, or between square brackets."""
+    items: list[list[str]] = []
+    depth = 0
+    for piece in re.split(r"(?<!\\);", text):
+        if not depth:
+            items.append([])
+        items[-1].append(piece.replace("\\;", ";"))
+        depth += piece.count("[") - piece.count("]")
+    return [item for item in map(";".join, items) if item]

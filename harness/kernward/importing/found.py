@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from kernward.entries.words import CURLY_QUOTES
 from kernward.model.entries import Stage
 
 DRIVER = "MIOpenDriver"
 TYPE_FLAGS = {"float": "--float", "half": "--half", "bfloat16": "--bfloat16", "int8": "--int8"}
 ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
+_BARE_WORD = re.compile(rf"[^\s'\"\\{CURLY_QUOTES}]+")
 
 Env = tuple[tuple[str, str], ...]
 
@@ -44,6 +46,26 @@ class Block:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Properties:
+    """What CTest's properties say about a test."""
+
+    fail_on: tuple[str, ...] = ()
+    pass_on: tuple[str, ...] = ()
+    will_fail: bool = False
+    disabled: bool = False
+    timeout: float | None = None
+    labels: tuple[str, ...] = ()
+    env: Env = ()
+    folder: str = ""
+    gaps: tuple[str, ...] = ()
+    """Why its entry may fail where ctest does not."""
+    obstacles: tuple[str, ...] = ()
+    """Why an entry might pass where ctest does not, so that it gets none."""
+    ignored: tuple[str, ...] = ()
+    """The names of those that bear on no verdict."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Invocation:
     place: Place
     block: Block
@@ -56,10 +78,25 @@ class Invocation:
     """The data type of the CMake configuration that runs it."""
     derived: bool = False
     """Nobody wrote these arguments: they stand for a logged call or a key."""
+    properties: Properties = Properties()
+    is_miopen: bool = True
+    """Its program may exit 0 after a wrong result."""
+    built_in: str | None = ""
+    """The folder in which its program is built, where known. None for a program that is not the project's."""
 
     @property
     def stem(self) -> str:
         return stem_of(self.program)
+
+    def having(self, properties: Properties) -> "Invocation":
+        block = replace(
+            self.block,
+            tags=tuple(dict.fromkeys((*self.block.tags, *properties.labels))),
+            switched_off=properties.disabled,
+            notes=self.block.notes + ("DISABLED, so it is not run",) * properties.disabled,
+        )
+        env = tuple(dict((*properties.env, *self.env)).items())
+        return replace(self, block=block, env=env, properties=properties)
 
 
 @dataclass(frozen=True)
@@ -68,6 +105,10 @@ class LeftOut:
     reason: str
     lost: bool = True
     """False where the input itself switches the case off."""
+    commented: bool = False
+    """The entry file says so too."""
+    partly: bool = False
+    """The case has an entry, which lacks this."""
 
 
 Found = Invocation | LeftOut
@@ -76,8 +117,7 @@ Found = Invocation | LeftOut
 def line_of(words: Iterable[str]) -> str:
     """A string that an entry splits into these words again."""
     return " ".join(
-        word if re.fullmatch(r"[^\s'\"\\]+", word) else "'" + word.replace("'", "'\\''") + "'"
-        for word in words
+        word if _BARE_WORD.fullmatch(word) else "'" + word.replace("'", "'\\''") + "'" for word in words
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kernward.importing.carrying import Carried, carry
-from kernward.importing.found import Block, Env, Invocation, LeftOut, Place
+from kernward.importing.found import Block, Env, Invocation, LeftOut, Place, Properties
 from kernward.importing.listing import Conversion, Imported, comments_for, env_table
 from kernward.model.errors import KernwardError
 from kernward.model.operations import Problem
@@ -48,6 +48,10 @@ def _carried(runs: Sequence[Invocation], registry: Registry) -> tuple[list[_Pair
     # A log repeats a few convolutions many thousand times.
     known: dict[object, Carried | str] = {}
     for run in runs:
+        if run.properties.will_fail:
+            reason = f"{run.block.name}: WILL_FAIL is about its own program; --as-command keeps it"
+            left_out.setdefault(run.place, LeftOut(run.place, reason, commented=True))
+            continue
         key = run.program, run.args, run.env, run.built_for, run.derived
         if key not in known:
             try:
@@ -84,6 +88,16 @@ def _entry(group: Sequence[_Pair], dtypes: tuple[str, ...]) -> Imported:
         cases=[case.line for _, case in group],
         comments=[
             *comments_for([run for run, _ in group]),
-            *(f"not carried over: {c}" for c in case.dropped),
+            *(f"not carried over: {c}" for c in (*case.dropped, *_unheeded(run.properties))),
         ],
     )
+
+
+def _unheeded(properties: Properties) -> list[str]:
+    stated = {
+        "patterns": properties.fail_on or properties.pass_on,
+        "TIMEOUT": properties.timeout,
+        "WORKING_DIRECTORY": properties.folder,
+    }
+    own = [f"its {name}: the test's own program is not run" for name, value in stated.items() if value]
+    return [*own, *properties.obstacles, *properties.gaps, *properties.ignored]

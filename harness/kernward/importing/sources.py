@@ -8,6 +8,7 @@ from pathlib import Path
 from kernward.entries.document import decode_text
 from kernward.importing import cmake_syntax, cmake_tests
 from kernward.importing.api_log import read_calls
+from kernward.importing.cmake_files import LISTS, TESTFILE, TESTFILE_HEAD, Tree
 from kernward.importing.db_keys import read_keys
 from kernward.importing.found import Block, Found, Place
 from kernward.importing.pasted import LineReader
@@ -53,13 +54,21 @@ def read_text(path: str) -> str:
     return text
 
 
-def find_cases(text: str, file: str, operations: Iterable[str]) -> list[Found]:
-    """Everything in a text that looks like a case, in the order of its lines."""
-    text = _LONG_DASH.sub(lambda dash: "--" if dash["long"] else "-", _COLOUR.sub("", text).translate(_PLAIN))
+def find_cases(text: str, file: str, operations: Iterable[str], *, on_disk: bool = False) -> list[Found]:
+    """Everything in a text that looks like a case, in the order of its lines.
+
+    With `on_disk`, `file` is the text's path, and the files that CMake would bring in are read too.
+    """
+    is_generated = Path(file).name == TESTFILE or text.startswith(TESTFILE_HEAD)
+    # No word processor has touched these, and a pattern may mean its tab or its dash.
+    if not is_generated and Path(file).name != LISTS:
+        text = _COLOUR.sub("", text).translate(_PLAIN)
+        text = _LONG_DASH.sub(lambda dash: "--" if dash["long"] else "-", text)
     found: list[Found] = []
     if cmake_tests.MARK.search(text):
         script = cmake_syntax.parse(text, file)
-        found += cmake_tests.read_tests(script, file)
+        tree = Tree(file=file, read=read_text if on_disk else None, is_generated=is_generated)
+        found += cmake_tests.read_tests(script, tree)
         lines = script.other_lines
     else:
         lines = list(enumerate(text.split("\n"), 1))
@@ -71,4 +80,4 @@ def find_cases(text: str, file: str, operations: Iterable[str]) -> list[Found]:
     found += read_calls(lines, file, block, logged & {one.place.line for one in found})
     for number, line in lines:
         found += read_keys(line, Place(file, number), block)
-    return sorted(dict.fromkeys(found), key=lambda one: one.place.line)
+    return sorted(dict.fromkeys(found), key=lambda one: (one.place.file != file, one.place))
