@@ -11,11 +11,28 @@ echo "$MIOPEN_DEBUG_FIND_ONLY_SOLVER $*" >> "$CALLS"
 """
 
 
+def examples(checkout, heading):
+    section = (checkout / "docs/existing-suites.md").read_text().split(f"## {heading}")[1].split("\n## ")[0]
+    return [
+        re.findall(f"```{language}\n(.*?)```", section, re.DOTALL) for language in ("cmake", "sh", "toml")
+    ]
+
+
+def test_from_a_ctest_suite_to_a_green_run(project, checkout, tool):
+    for name in ("cmake", "make", "gcc"):
+        tool(name)
+    (cmake,), (steps,), (entries,) = examples(checkout, "From a CTest suite")
+    project.write("CMakeLists.txt", cmake)
+    project.write("test_scale.c", "int main(int argc, char **argv) { return argc != 2; }")
+    project.env["PATH"] = f"{Path(sys.executable).parent}:{project.environment()['PATH']}"
+
+    done = project.run("sh", "-ec", steps, env={"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": ""})
+    assert (done.status, "1 passed" in done.out) == (0, True)
+    assert (project.root / "regressions/ctest.toml").read_text() == entries
+
+
 def test_from_a_cmake_block_to_a_green_run(project, checkout):
-    page = (checkout / "docs/existing-suites.md").read_text()
-    (cmake,), (importing, running), (solvers, programs) = (
-        re.findall(f"```{language}\n(.*?)```", page, re.DOTALL) for language in ("cmake", "sh", "toml")
-    )
+    (cmake,), (importing, running), (solvers, programs) = examples(checkout, "From a MIOpen block")
     project.write("tests.cmake", cmake)
     project.write("build/bin/test_conv2d", PROGRAM).chmod(0o755)
     project.env |= {
