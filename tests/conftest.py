@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
 import xml.etree.ElementTree as ET
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 
@@ -51,6 +53,38 @@ def system_pocl():
     """A C program's OpenCL loader does not see the PoCL wheel."""
     if not Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"), "pocl.icd").exists():
         missing("the system's PoCL")
+
+
+@pytest.fixture(scope="session")
+def registry(own_state):
+    from kernward.plugins.registry import load_registry
+
+    return load_registry()
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    """Polls until a condition holds, and gives its value."""
+
+    def wait(condition, what="a condition"):
+        deadline = time.monotonic() + 300
+        while not (value := condition()):
+            assert time.monotonic() < deadline, f"waited in vain for {what}"
+            time.sleep(0.05)
+        return value
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def gone():
+    def has_ended(pid):
+        try:
+            return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return has_ended
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import pytest
 
 from kernward import KernwardError
 from kernward.cases.collect import cases_for_line
+from kernward.plugins.registry import load_registry
 
 PROGRAM = 'command = "./run"'
 
@@ -86,3 +87,8 @@ def test_a_pasted_line_finds_its_operation(registry, line, given, op):
 def test_a_bad_pasted_line_is_explained(registry, line, message):
     with pytest.raises(KernwardError, match=message):
         cases_for_line(line, registry)
+
+
+def test_a_line_for_an_operation_that_is_not_installed_lists_those_that_are():
+    with pytest.raises(KernwardError, match=r"^unknown operation 'bnorm'; the choices are conv, gemm$"):
+        cases_for_line("bnorm -n 2", load_registry())

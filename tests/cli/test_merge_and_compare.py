@@ -150,6 +150,18 @@ def test_compare_lists_what_changed_and_the_range_to_bisect(kernward):
     )
 
 
+def test_testing_less_is_listed_and_is_no_fix(kernward):
+    old = run(case("dropped", "failed", verified=True), *(case(id, verified=True) for id in ("idle", "same")))
+    new = run(case("dropped"), case("idle", "checked"), case("same", verified=True))
+    comparison = json.loads(kernward("compare", [old, new], "--json")[1])
+    assert comparison["fixed"] == []
+    assert {one["id"]: one["detail"] for one in comparison["weakened"]} == {
+        "dropped": "no longer compared with a reference",
+        "idle": "only checked, not launched",
+    }
+    assert "less tested than before (2)" in kernward("compare", [old, new])[1]
+
+
 def test_drivers_are_compared_only_on_request(kernward):
     records = [run(case("a", ms=2)), run(case("a", ms=1, driver="590"))]
     status, out = kernward("compare", records)

@@ -81,4 +81,4 @@ def test_a_broken_solver_is_named_and_the_others_are_listed(solvers, tmp_path, m
         assert "[solver-error] Broken.plan failed: ValueError: no tile fits" in printed
         assert "broken_listed.py:9" in printed
         assert "direct_fwd" in printed
-    assert "Broken.why_not failed: KernwardError: it returned False" in printed
+    assert "Broken.why_not returned False" in printed

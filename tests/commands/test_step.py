@@ -4,10 +4,8 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 from kernward.cases.collect import collect
@@ -41,20 +39,6 @@ def run(runners, project):
 
 def shell(script):
     return ["sh", "-c", script]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def gone(pid):
-    try:
-        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_words_env_and_folders(run, project):
@@ -132,21 +116,21 @@ def test_nothing_runs_under_check_only_or_on_an_unfit_device(run, project):
     assert run("true", expecting, check_only=True).outcome == "not-run"
 
 
-def test_a_timeout_ends_the_group_and_endless_output_is_bounded(run):
+def test_a_timeout_ends_the_group_and_endless_output_is_bounded(run, eventually, gone):
     result = run(shell("trap '' TERM; sleep 600 & echo $!; yes"), "timeout = 3\nfail_on = 'FAILED'")
     assert result.primary.code == "timeout"
     assert len(result.output) < 70_000
     eventually(lambda: gone(result.output.split()[0]))
 
 
-def test_a_process_left_holding_the_pipe_neither_hangs_the_case_nor_survives(run):
+def test_a_process_left_holding_the_pipe_neither_hangs_the_case_nor_survives(run, eventually, gone):
     result = run(shell("sleep 600 & echo $!"))
     assert result.outcome == "passed"
     eventually(lambda: gone(result.output))
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_nothing_outlives_the_worker(project, ending):
+def test_nothing_outlives_the_worker(project, ending, eventually, gone):
     script = "sleep 600 & sleep 0.2; echo $$ $! $TMPDIR > part; mv part started; wait"
     project.write("regressions/a.toml", f'[[entry]]\nname = "a"\ncommand = {json.dumps(shell(script))}')
     started = project.root / "regressions/started"

@@ -160,6 +160,14 @@ def test_an_element_type_is_an_error_in_source_and_a_warning_in_assembly():
     assert (finding.code, finding.warning) == ("arg-type", True)
 
 
+@pytest.mark.parametrize(("name", "expected"), [("__pack_0", []), ("reserved", []), ("pad", ["arg-type"])])
+def test_only_what_is_surely_padding_takes_any_type(name, expected):
+    signature = replace(having(3, name=name, padding=True), format=Format.PTX)
+    args = [Y, X, SHAPE[0], *scalars("float", **{name: 1.5})]
+    launch = replace(LAUNCH, kernel=replace(KERNEL, args=None), args=args)
+    assert codes(launch, signature=signature) == expected
+
+
 def test_a_name_declared_nowhere_is_a_warning():
     (finding,) = check(passing(Y, X, *scalars("int", height=4, columns=8)))
     assert (finding.code, finding.warning) == ("arg-order", True)

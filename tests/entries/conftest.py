@@ -4,12 +4,6 @@ import pytest
 
 from kernward import KernwardError
 from kernward.cases.collect import collect
-from kernward.plugins.registry import load_registry
-
-
-@pytest.fixture(scope="session")
-def registry():
-    return load_registry()
 
 
 @pytest.fixture

@@ -1,6 +1,12 @@
 """The self-test, and the doctor that runs it."""
 
 import json
+from dataclasses import replace
+
+import pytest
+
+from kernward.cli import doctor
+from kernward.cli.main import main
 
 # Each view becomes a buffer of its own that is copied in and out, as NVIDIA's driver does for a parent
 # made from a host pointer. The copy has room round it, so a stray store is harmless, and unseen.
@@ -60,3 +66,11 @@ def test_a_run_without_xdist_names_the_device_that_it_took_out(project):
     done = project.pytest("--kw-device=cpu", env={"POCL_DEVICES": "pthread pthread"})
     assert done.status == 0
     assert done.out.count("device 0 was taken out") == 1
+
+
+@pytest.mark.parametrize(("broken", "statuses"), [(1, ["ok", "warning"]), (0, ["failed", "ok"])])
+def test_doctor_only_warns_of_a_pocl_that_runs_would_not_use(cpu, monkeypatch, capsys, broken, statuses):
+    monkeypatch.setattr(doctor, "discover", lambda: [replace(cpu, index=index) for index in (0, 1)])
+    monkeypatch.setattr(doctor, "self_test", lambda pool, device: "too old" * (device.index == broken))
+    assert main(["doctor", "--json"]) == ("failed" in statuses)
+    assert [check["status"] for check in json.loads(capsys.readouterr().out)["checks"][-2:]] == statuses

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from kernward import KernwardError
 from kernward.model.types import SCALARS
 from kernward.verify.slots import poison
 
@@ -39,6 +40,7 @@ def off(x, a): return a * x + 1e-3
 def short(x, a): return x[1:]
 def with_default(x, a, bias=0, **others): return a * x + bias
 def above(x, limit): return x > limit
+def undefined(x, a): return x * float("nan")
 def raises(x, a): return 1 / 0
 """
 TWO = '{ type = "float*", access = "in", data = [1, 2] }'
@@ -137,6 +139,34 @@ def test_an_output_without_a_reference_is_said_to_be_uncompared(launch):
     result = launch("scale", RANDOM, 4)
     assert (result.outcome, result.verified) == ("passed", False)
     assert "y was not compared" in result.notes[0]
+
+
+def test_a_check_that_cannot_fail_is_no_verification(launch):
+    idle = launch("idle", ['{ type = "int", value = 1 }'])
+    loose = launch("scale", RANDOM, 4, entry="tolerance = 4", kernel='reference = "refs.py:by_name"')
+    assert [(one.outcome, one.verified) for one in (idle, loose)] == [("passed", False)] * 2
+    assert "no buffer is an output" in idle.notes[0]
+    assert "passes an output of zeros" in loose.notes[0]
+
+
+@pytest.mark.parametrize(("largest", "noted"), [(1e9, True), (1e3, False)])
+def test_values_that_the_largest_one_drowns_are_noted(launch, largest, noted):
+    y = f'{{ type = "float*", access = "inout", data = [{largest}, -1, -2], want = [{largest}, 1, 2] }}'
+    result = launch("absolute", [y], 3)
+    assert result.outcome == "passed"
+    assert any("smaller than the error bound" in note for note in result.notes) == noted
+
+
+def test_a_references_nan_is_not_blamed_on_the_kernel(launch):
+    assert (
+        "check the reference"
+        in launch("scale", RANDOM, 4, kernel='reference = "refs.py:undefined"').primary.hint
+    )
+
+
+def test_a_type_pasted_from_a_signature_is_told_its_spelling(launch):
+    with pytest.raises(KernwardError, match=r"without qualifiers, as 'float \*'"):
+        launch("absolute", ['{ type = "__global const float * restrict", access = "in", size = 1 }'])
 
 
 @pytest.mark.parametrize("want", ["", f", want = {list(range(256))}"], ids=["no reference", "want"])

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
-from kernward.fleet import absences, cargo, durations
+from kernward.fleet import absences, cargo, durations, probe
 from kernward.fleet.board import Board
 from kernward.fleet.demands import Demand
 from kernward.fleet.hosts import Fleet, State, differences
@@ -20,6 +20,7 @@ from kernward.fleet.references import add_entry_file
 from kernward.fleet.specs import roster_of
 from kernward.model.devices import Requires
 from kernward.model.errors import KernwardError
+from kernward.readers.files import HEADER_SUFFIXES, SUFFIXES
 
 
 @pytest.fixture
@@ -81,6 +82,15 @@ def test_differences_between_installations():
         "extra is 3 there and missing here; mine is missing there and 2 here"
     )
     assert differences(ours, ours | {"files": {"mine/k.cl": "b"}}).endswith("the files differ: mine/k.cl")
+
+
+def test_every_kind_of_kernel_file_is_compared_between_nodes(tmp_path, monkeypatch):
+    names = {f"k{suffix}" for suffix in (*SUFFIXES, *HEADER_SUFFIXES, ".S")} | {"__init__.py"}
+    (tmp_path / "acme").mkdir()
+    for name in (*names, "k.cl~"):
+        (tmp_path / "acme" / name).touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    assert dict(probe._digests("acme")).keys() == {f"acme/{name}" for name in names}
 
 
 def test_an_absent_node_is_known_by_its_last_devices(home, cpu):

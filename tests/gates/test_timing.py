@@ -96,7 +96,7 @@ def test_a_slower_kernel_fails_against_a_baseline_that_the_run_replaces(first, m
     assert done.texts["spin"].startswith("[slow] slower than the baseline: +")
     comparison = json.loads((root / "both.json").read_text())["comparison"]
     assert [one["id"] for one in comparison["timings"] if one["pace"] == "slower"] == [first["spin"]["id"]]
-    assert [one["id"] for one in comparison["fixed"]] == [first["wrong"]["id"]]
+    assert [one["id"] for one in comparison["weakened"]] == [first["wrong"]["id"]]
     assert [one["id"] for one in comparison["vanished"]] == [first["untimed"]["id"]]
     assert "slower than the baseline" in (root / "r.html").read_text()
     assert by_entry(root / "both.json.previous") == first

@@ -6,7 +6,6 @@ import tomli
 
 from kernward.cases.collect import collect
 from kernward.cli.main import main
-from kernward.plugins.registry import load_registry
 
 
 @dataclass
@@ -18,11 +17,6 @@ class Import:
     cases: list
     problems: list
     """Each distinct problem, as its operation writes it."""
-
-
-@pytest.fixture(scope="session")
-def registry():
-    return load_registry()
 
 
 @pytest.fixture

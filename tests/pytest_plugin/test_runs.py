@@ -4,8 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
-from contextlib import suppress
 
 import psutil
 import pytest
@@ -162,23 +160,10 @@ def test_a_project_without_entries_is_left_alone(project):
     assert "kernward:" not in done.out
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def running(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
-
-
 @pytest.mark.parametrize(
     ("ending", "workers"), [(signal.SIGINT, "1"), (signal.SIGINT, "0"), (signal.SIGKILL, "0")]
 )
-def test_no_process_outlives_an_interrupted_run(project, ending, workers):
+def test_no_process_outlives_an_interrupted_run(project, ending, workers, eventually, gone):
     project.write(
         "regressions/spin.cl", "__kernel void spin(volatile __global const int* x) { while (*x) {} }"
     )
@@ -202,11 +187,11 @@ def test_no_process_outlives_an_interrupted_run(project, ending, workers):
     hear = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen(command, cwd=project.root, env=env, start_new_session=True, preexec_fn=hear) as run:
         try:
-            wait_for(lambda: any(cache.rglob("spin.so")))
+            eventually(lambda: any(cache.rglob("spin.so")))
             family = psutil.Process(run.pid).children(recursive=True)
             os.killpg(run.pid, ending)
             run.wait(120)
         finally:
             run.kill()
     assert family
-    wait_for(lambda: not any(map(running, family)))
+    eventually(lambda: all(gone(process.pid) for process in family))

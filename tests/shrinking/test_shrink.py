@@ -181,6 +181,7 @@ def test_an_entry_keeps_every_key_that_bears_on_its_finding():
         (["wide"], "names 2 cases"),
         (["wide[n1c1_1x1_k1_1x1-float-fwd-Wid]"], "did you mean 'wide[n1c1_1x1_k1_1x1-float-fwd-Wide]'"),
         (["missing.toml::big"], "there is no file missing.toml"),
+        (["test_kit.py::test_conformance[shapes]"], "paste the entry that it prints"),
         ([""], "the case id is empty"),
         (["pytest 'big"], "the pasted line has an unbalanced quote"),
         (["big", "two"], "expected one case id"),

@@ -63,6 +63,16 @@ def test_signatures_and_binaries_outlive_a_process(use, cpu, tmp_path):
     assert use()[1:] == (1, 0)
 
 
+def test_a_record_whose_parameters_have_an_empty_fields_key_opens(use, cpu):
+    fresh = use(save=True)[0]
+    store = Database(target_name(cpu), "kernels")
+    (record,) = store.everything()
+    for parameter in (one for signature in record.body for one in signature["params"]):
+        parameter["fields"] = None
+    store.put([record])
+    assert use() == (fresh, 1, 0)
+
+
 def test_another_driver_stores_its_binary_at_once_and_does_without_a_store(use, cpu, home):
     other = replace(cpu, vendor="other", platform="other")
     assert [use(device=other)[1:] for _ in range(2)] == [(1, 1), (1, 0)]

@@ -16,7 +16,7 @@ FAILING = {
     ("NeverWritten", "shapes"): r"\[buffer-size\].*of spare, and nothing writes to it",
     ("Greedy", "shapes"): r"\[buffer-size\].*of workspace, and at most [\d,]+ are written",
     ("GreedyAndCleared", "shapes"): r"\[buffer-size\].*declared extents end at byte",
-    ("BadValue", "tunables"): r'\[mismatch\].*params = \{ "group" = 32 \}',
+    ("BadValue", "tunables"): r"\[mismatch\].*params = \{ group = 32 \}",
     ("DeadTunable", "tunables"): r"the tunable group has no effect",
     ("Counting", "plans"): r"not repeatable: plan.steps\[0\].global_size\[0\] was \d+, and then \d+",
     ("Hashing", "plans"): r"not repeatable: plan.workspace was",
@@ -105,3 +105,8 @@ def test_check_only_launches_nothing_and_other_solvers_can_be_left_out(kit):
     finished = run(kit, chosen, "--kw-check-only", f"--kw-solver={','.join(names[:-1])}")
     outcomes = [finished.outcomes[item(*pair)] for pair in chosen]
     assert outcomes == ["passed", "passed", "failed", "failed", "skipped"]
+
+
+def test_the_results_file_has_a_failures_finding(kit):
+    run(kit, [("OneColumn", "shapes")], "--kw-results=kit.json")
+    assert "test_OneColumn[shapes] failed: [mismatch]" in (kit.root / "kit.json").read_text()

@@ -1,13 +1,7 @@
 import pytest
 
 from kernward import KernwardError, testing
-from kernward.plugins.registry import load_registry
 from kernward.testing.problems import edge_problems, huge_problems, tile_sizes
-
-
-@pytest.fixture(scope="module")
-def registry():
-    return load_registry()
 
 
 def drawn(registry, name, seed=0):

@@ -14,7 +14,7 @@ from kernward.entries.document import MAX_REPORTED, read_document
 from kernward.entries.loading import Draft, entry_tables, read_entry
 from kernward.entries.nodes import KeyPath, Node, NodeError
 from kernward.model.cases import Case
-from kernward.model.errors import KernwardError
+from kernward.model.errors import KernwardError, unknown
 from kernward.plugins.registry import Registry
 
 LINE_ENTRY = "line"
@@ -75,6 +75,8 @@ def cases_for_line(
         )
     if parsed:
         return parsed.popitem()[1]
+    if len(refusals) > 1 and words[0].isalnum() and all(repr(words[0]) in one for one in refusals.values()):
+        raise KernwardError(unknown("operation", words[0], refusals))
     if len(set(refusals.values())) == 1:
         raise KernwardError(refusals.popitem()[1])
     reasons = "".join(f"\n  {name}: {reason}" for name, reason in refusals.items())

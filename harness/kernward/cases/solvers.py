@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kernward.entries.loading import Draft
@@ -29,7 +29,7 @@ class Selection:
         verdicts: list[tuple[Solver[Any] | None, Finding | None]] = []
         reasons = {}
         for solver in self.solvers:
-            answer = self.switched_off.get(solver.name) or self._why_not(solver, problem)
+            answer = self.switched_off.get(solver.name) or answer_of(solver, problem, self.registry)
             if not isinstance(answer, str):
                 verdicts.append((solver, answer))
             elif self.pinned:
@@ -38,24 +38,29 @@ class Selection:
                 reasons[solver.name] = answer
         return verdicts or [(None, _none_applies({**self.switched_off, **reasons}))]
 
-    def _why_not(self, solver: Solver[Any], problem: Problem) -> str | Finding | None:
-        output = ""
-        try:
-            reason = solver.why_not(problem)
-            if reason is None or (isinstance(reason, str) and reason):
-                return reason
-            fault = f"returned {reason!r}; expected a reason, or None where it applies"
-        except (Exception, SystemExit) as error:
-            fault = f"raised {type(error).__name__}: {error}".partition("\n")[0]
-            plugins_frames = error.__traceback__.tb_next if error.__traceback__ else None
-            output = "".join(traceback.format_exception(type(error), error, plugins_frames))
-        return Finding(
-            code=Code.SOLVER_ERROR,
-            message=f"{solver.name}.why_not {fault}",
-            subject=solver.name,
-            hint=f"the fault is in {self.registry.solver_plugins[solver.name]}",
-            output=output,
-        )
+
+def why_not(solver: Solver[Any], problem: Problem) -> str | Finding | None:
+    """The solver's own answer, or a finding if it misbehaves."""
+    output = ""
+    try:
+        reason = solver.why_not(problem)
+        if reason is None or (isinstance(reason, str) and reason):
+            return reason
+        fault = f"returned {reason!r}; expected a reason, or None where it applies"
+    except (Exception, SystemExit) as error:
+        fault = f"raised {type(error).__name__}: {error}".partition("\n")[0]
+        plugins_frames = error.__traceback__.tb_next if error.__traceback__ else None
+        output = "".join(traceback.format_exception(type(error), error, plugins_frames))
+    message = f"{solver.name}.why_not {fault}"
+    return Finding(code=Code.SOLVER_ERROR, message=message, subject=solver.name, output=output)
+
+
+def answer_of(solver: Solver[Any], problem: Problem, registry: Registry) -> str | Finding | None:
+    """As `why_not`, with a fault traced to its plugin."""
+    answer = why_not(solver, problem)
+    if isinstance(answer, Finding):
+        return replace(answer, hint=f"the fault is in {registry.solver_plugins[solver.name]}")
+    return answer
 
 
 def read_solver(node: Node, op: str, registry: Registry) -> Solver[Any]:

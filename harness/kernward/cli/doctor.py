@@ -5,6 +5,7 @@ import json
 import os
 import textwrap
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import asdict, dataclass
 
 from kernward.cli.main import Exit
@@ -12,7 +13,7 @@ from kernward.entries.settings import parse_settings
 from kernward.execute.discovery import discover, select
 from kernward.execute.health import self_test
 from kernward.execute.pool import Pool
-from kernward.execute.remedies import missing_gpu_remedies, remedy_for
+from kernward.execute.remedies import SPARE_POCL, missing_gpu_remedies, remedy_for
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
 from kernward.model.home import home_folder
@@ -72,14 +73,15 @@ def _devices(specs: list[str]) -> Iterator[Check]:
         yield Check("devices", "failed", str(error))
     for detail, remedy in missing_gpu_remedies(present):
         yield Check("GPU", "warning", detail, remedy)
+    sound: list[Device] = []
     for device in chosen:
-        pool = Pool()
-        try:
+        with closing(Pool()) as pool:
             fault = self_test(pool, device)
-        finally:
-            pool.close()
         name = f"device {device.index}, {device}"
-        if fault:
-            yield Check(name, "failed", fault, remedy_for(device, fault))
-        else:
+        if not fault:
+            sound.append(device)
             yield Check(name, "ok", "ran a kernel, and showed each planted fault")
+        elif specs == ["all"] and device.vendor == "pocl" and any(one.vendor == "pocl" for one in sound):
+            yield Check(name, "warning", fault, SPARE_POCL)
+        else:
+            yield Check(name, "failed", fault, remedy_for(device, fault))

@@ -81,7 +81,10 @@ def _chosen(cases: Sequence[Case], solvers: Sequence[str], registry: Registry) -
             named = "".join(
                 f"\n  {name}: {why}" for name, why in reasons.items() if name in (pins or reasons)
             )
-            raise KernwardError(f"[no-solver] no solver is left for {query_for(case, registry).line}{named}")
+            directions = ", ".join(dict.fromkeys(one.problem.direction for one in kept if one.problem))
+            hint = f"\nThere is one for {directions}: ask for that alone, as with -F" * bool(directions)
+            line = query_for(case, registry).line
+            raise KernwardError(f"[no-solver] no solver is left for {line}{named}{hint}")
     return kept
 
 

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kernward.cases.collect import cases_for_line
+from kernward.cases.solvers import why_not
 from kernward.cli.lines import add_words, line_of
 from kernward.cli.main import Exit
 from kernward.cli.tables import print_table
@@ -17,7 +18,7 @@ from kernward.entries.settings import case_settings, parse_settings, switched_of
 from kernward.model.cases import Case
 from kernward.model.devices import Requires, in_units
 from kernward.model.errors import KernwardError
-from kernward.model.findings import FindingError
+from kernward.model.findings import Finding, FindingError
 from kernward.model.operations import Problem
 from kernward.model.settings import Settings
 from kernward.model.solvers import Request, Solver
@@ -110,11 +111,10 @@ def _survey(solver: Solver[Any], problems: Iterable[Problem], settings: Settings
 
 
 def _applies(solver: Solver[Any], problem: Problem) -> bool:
-    with blame(f"{solver.name}.why_not"):
-        reason: object = solver.why_not(problem)
-        if reason is not None and not (isinstance(reason, str) and reason):
-            raise KernwardError(f"it returned {reason!r}; expected a reason, or None where it applies")
-    return reason is None
+    answer = why_not(solver, problem)
+    if isinstance(answer, Finding):
+        raise FindingError(answer)
+    return answer is None
 
 
 def _print_installed(rows: Sequence[Row], registry: Registry) -> None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from kernward.model.kernels import Access, Arg
 from kernward.model.plans import Local, Pointer, Scalar, Value
-from kernward.model.signatures import Kind, Parameter
+from kernward.model.signatures import BY_VALUE, Kind, Parameter
 from kernward.model.types import SCALARS, ArgType, ScalarType, parse_type
+from kernward.readers.names import is_never_read
 
 POINTER_SIZE = 8
-_BY_VALUE = (Kind.SCALAR, Kind.STRUCT, Kind.BYTES)
 _NOUNS = {
     Kind.BUFFER: "a buffer",
     Kind.LOCAL: "local memory",
@@ -105,7 +105,7 @@ def _struct(name: str, size: int) -> Parameter:
 
 def difference(wanted: Parameter, given: Parameter) -> Difference | None:
     """How `given` fails to be what `wanted` asks for. A size of 0 is unknown."""
-    if wanted.kind in _BY_VALUE and given.kind in _BY_VALUE:
+    if wanted.kind in BY_VALUE and given.kind in BY_VALUE:
         return _value_difference(wanted, given)
     if given.kind is Kind.BUFFER and wanted.maybe_pointer:
         return None
@@ -119,7 +119,7 @@ def difference(wanted: Parameter, given: Parameter) -> Difference | None:
 def _value_difference(wanted: Parameter, given: Parameter) -> Difference | None:
     if wanted.size and given.size and wanted.size != given.size:
         return Difference(f"{given.size} bytes for {wanted.size}")
-    if Kind.BYTES in (wanted.kind, given.kind) or wanted.padding:
+    if Kind.BYTES in (wanted.kind, given.kind) or (wanted.padding and is_never_read(wanted.name)):
         return None
     if wanted.kind is not given.kind:
         return Difference(f"{_NOUNS[given.kind]} for {_NOUNS[wanted.kind]}")

@@ -8,7 +8,7 @@ from kernward.contract.extents import evaluate
 from kernward.contract.parameters import Observed, pointer_type
 from kernward.model.errors import KernwardError, unknown
 from kernward.model.findings import Code
-from kernward.model.plans import WORKSPACE, Local, Pointer, Scalar
+from kernward.model.plans import WORKSPACE, Launch, Local, Pointer, Scalar
 from kernward.model.signatures import Kind
 from kernward.model.types import SCALARS, ScalarType, parse_type
 
@@ -74,14 +74,19 @@ def views(comparison: Comparison, alignment: int) -> Iterator[Fault]:
             )
 
 
+def integer_arguments(launch: Launch) -> dict[str, int]:
+    """What a declared extent may refer to."""
+    return {
+        arg.name: int(value.lanes[0])
+        for arg, value in zip(launch.kernel.args or (), launch.args, strict=False)
+        if isinstance(value, Scalar) and parse_type(value.type).scalar.is_integer
+    }
+
+
 def extents(comparison: Comparison) -> Iterator[Fault]:
     """Only for a launch whose arguments have the declared count, types and order."""
     args = comparison.launch.kernel.args or ()
-    integers = {
-        arg.name: int(value.lanes[0])
-        for arg, value in zip(args, comparison.launch.args, strict=False)
-        if isinstance(value, Scalar) and parse_type(value.type).scalar.is_integer
-    }
+    integers = integer_arguments(comparison.launch)
     index_type = _index_type(comparison)
     for index, value in enumerate(comparison.launch.args):
         if not isinstance(value, Pointer | Local):

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernward.model.errors import KernwardError
-from kernward.stores.stamps import Stamp, stamp_of
+from kernward.model.stamps import Stamp, stamp_of
+from kernward.readers.files import HEADER_SUFFIXES
 
 MAX_SOURCE_BYTES = 64 << 20
-_HEADER_SUFFIXES = (".h", ".hpp", ".cl", ".clh", ".inc", ".inl")
 _HEADER_OPTIONS = ("-i", "--i")
 # This only gathers what might be included, dead branches too. The compiler decides what is.
 _INCLUDE = re.compile(
@@ -131,7 +131,7 @@ def _candidates(name: str, folders: Sequence[str]) -> dict[str, Stamp | None]:
         paths = [os.path.join(folder, name) for folder in folders]
     else:
         listed = (path for folder in folders for path in sorted(Path(folder).glob("*")))
-        paths = [str(path) for path in listed if path.suffix in _HEADER_SUFFIXES]
+        paths = [str(path) for path in listed if path.suffix in HEADER_SUFFIXES]
     stamps = {path: stamp_of(path) for path in dict.fromkeys(paths)}
     # Compilers also look in the working folder.
     return stamps if any(stamps.values()) else stamps | {name: stamp_of(name)}

@@ -1,7 +1,5 @@
 """A TOML file, however it was saved, and errors that point at its lines."""
 
-import codecs
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +11,9 @@ from kernward.entries.nodes import KeyPath, Node, NodeError
 from kernward.entries.positions import offsets
 from kernward.entries.words import CURLY_QUOTES
 from kernward.model.devices import in_units
-from kernward.model.errors import KernwardError, nearest
+from kernward.model.errors import KernwardError
 from kernward.readers import content
+from kernward.readers.content import decode_text
 from kernward.readers.errors import printable
 
 FORMAT_VERSION = 1
@@ -98,26 +97,6 @@ def read_document(path: Path) -> Document:
     return Document(path, text, Node(values))
 
 
-def beside(folder: Path, written: str) -> Path:
-    """A path from a file in `folder`, made absolute. Backslashes separate folders too."""
-    path = folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111 (Path's raises for ~x)
-    # The file keeps its name, since its suffix tells its format even where it is a link.
-    return Path(os.path.realpath(path.parent), path.name)
-
-
-def existing_file(node: Node, folder: Path, written: str | None = None) -> Path:
-    """The file that a value names, or that `written`, a part of it, does."""
-    path = beside(folder, written or node.text())
-    if os.path.isfile(path):  # noqa: PTH113 (Path's raises for a name that is too long)
-        return path
-    try:
-        close = nearest(path.name, (file.name for file in path.parent.iterdir() if file.is_file()))
-    except OSError:
-        close = []
-    hint = f"did you mean {close[0]!r}?" if close else "paths are relative to the entry file"
-    raise node.error(f"{node.key}: there is no file {path}; {hint}")
-
-
 def _read_text(path: Path) -> str:
     try:
         if path.exists() and not path.is_file():
@@ -133,17 +112,6 @@ def _read_text(path: Path) -> str:
         line = content.Lines(text).at(position)
         raise KernwardError(f"{path}:{line}: a NUL character; is this a text file?")
     return text
-
-
-def decode_text(data: bytes) -> str:
-    """Beyond marked Unicode, the two encodings that Windows writes without a mark."""
-    if b"\0" in data[:2]:
-        data = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace").encode()
-    text = content.decode(data)
-    if "\ufffd" in text and "\ufffd".encode() not in data and b"\0" not in data:
-        text = content.decode(data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace").encode())
-    # Joined files have a mark in the middle, and DOS's `copy` ends them with Ctrl-Z.
-    return text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
 def _excess(values: object) -> str | None:

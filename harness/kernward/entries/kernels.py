@@ -4,8 +4,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from kernward.entries.buffers import argument_name, argument_type, read_buffers
-from kernward.entries.document import beside, existing_file
 from kernward.entries.nodes import Node
+from kernward.entries.paths import beside, existing_file
 from kernward.entries.values import read_number
 from kernward.model.entries import KernelSpec
 from kernward.model.kernels import Kernel

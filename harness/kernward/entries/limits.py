@@ -3,8 +3,9 @@
 import functools
 from pathlib import Path
 
-from kernward.entries.document import beside, read_document
+from kernward.entries.document import read_document
 from kernward.entries.nodes import Node, NodeError
+from kernward.entries.paths import beside
 from kernward.model.devices import Limits
 from kernward.model.errors import KernwardError, unknown
 

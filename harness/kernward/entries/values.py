@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernward.entries.document import existing_file
 from kernward.entries.nodes import Node
+from kernward.entries.paths import existing_file
 from kernward.model.entries import Values
 from kernward.model.types import ScalarType
 

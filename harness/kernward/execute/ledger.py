@@ -16,6 +16,7 @@ from typing import IO
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
 from kernward.model.home import home_folder
+from kernward.stores.locks import try_lock
 
 SHARES = 64
 _USABLE = 0.75
@@ -48,7 +49,7 @@ class Ledger:
             return
         wanted = min(math.ceil(SHARES * size / self.capacity), SHARES)
         try:
-            if not (self._try(_GATE) and self._collect(wanted)):
+            if not (try_lock(self._file, _GATE) and self._collect(wanted)):
                 self._wait(wanted, waiting)
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, _GATE)
             yield
@@ -65,21 +66,14 @@ class Ledger:
         self.waited += time.perf_counter() - started
 
     def _collect(self, wanted: int) -> bool:
-        if wanted and not self._held and self._try(0, wanted):
+        if wanted and not self._held and try_lock(self._file, 0, wanted):
             self._held.update(range(wanted))
         for share in range(SHARES):
             if len(self._held) >= wanted:
                 break
-            if share not in self._held and self._try(share):
+            if share not in self._held and try_lock(self._file, share):
                 self._held.add(share)
         return len(self._held) >= wanted
-
-    def _try(self, first: int, count: int = 1) -> bool:
-        try:
-            fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, count, first)
-        except (BlockingIOError, PermissionError):
-            return False
-        return True
 
 
 def _lock_file(name: str) -> IO[bytes]:

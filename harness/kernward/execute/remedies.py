@@ -7,6 +7,10 @@ from pathlib import Path
 
 from kernward.model.devices import Device
 
+SPARE_POCL = (
+    "another PoCL works, and is preferred to this one. If this is the `pocl` extra's, it can go: "
+    "pip uninstall pocl-binary-distribution"
+)
 _SYSTEM_POCL = "install the system's PoCL (on Debian: sudo apt-get install pocl-opencl-icd)"
 _GPU_SIGNS = {
     "nvidia": (

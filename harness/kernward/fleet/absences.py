@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from kernward.fleet.nodes import Node
 from kernward.model.devices import Device, Requires
 from kernward.model.errors import KernwardError
 from kernward.model.home import home_folder
+from kernward.stores.drafts import drafted
 
 _WORDS = ("name", "type", "vendor", "arch", "platform", "driver")
 _BLANK = Device(name="", type="", vendor="", arch="", platform="", driver="")
@@ -22,10 +22,8 @@ def remember(node: Node, devices: list[Device]) -> None:
         {key: getattr(device, key) for key in (*_WORDS, "index", "memory", "extensions")}
         for device in devices
     ]
-    with suppress(OSError, KernwardError):
-        draft = _file(node).with_suffix(f".{os.getpid()}")
+    with suppress(OSError, KernwardError), drafted(_file(node)) as draft:
         draft.write_text(json.dumps(listed, default=sorted))
-        draft.replace(_file(node))
 
 
 def last_seen(node: Node) -> list[Device]:

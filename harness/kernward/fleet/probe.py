@@ -13,7 +13,10 @@ from pathlib import Path
 from typing import Any
 
 _OWN_PACKAGES = ("kernward", "kernward_solvers", "kernward_kernels")
-_SOURCE_SUFFIXES = (".py", ".cl", ".h", ".inc", ".s", ".ptx")
+_SOURCE_SUFFIXES = (
+    *(".py", ".cl", ".ocl", ".ptx", ".s", ".asm", ".co", ".hsaco", ".hipfb"),
+    *(".h", ".hpp", ".clh", ".inc", ".inl"),
+)
 
 
 def installed() -> dict[str, Any]:
@@ -41,7 +44,7 @@ def _digests(module: str) -> Iterator[tuple[str, str]]:
         origin = Path(spec.origin)
         is_package = spec.submodule_search_locations is not None
         for file in origin.parent.rglob("*") if is_package else [origin]:
-            if file.suffix in _SOURCE_SUFFIXES and file.is_file():
+            if file.suffix.lower() in _SOURCE_SUFFIXES and file.is_file():
                 digest = hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
                 yield str(file.relative_to(origin.parents[is_package])), digest[:16]
 

@@ -15,8 +15,9 @@ from kernward.entries.words import split_words
 from kernward.fleet.cargo import Cargo
 from kernward.model.errors import KernwardError
 from kernward.readers.content import decode
+from kernward.readers.files import HEADER_SUFFIXES
 
-_HEADERS = (".h", ".hpp", ".cl", ".clh", ".inc", ".inl", ".s", ".S")
+_HEADERS = (*HEADER_SUFFIXES, ".s", ".S")
 _NOT_TEXT = (".npy", ".co", ".hsaco", ".so")
 _SCANNED_BYTES = 64 << 20
 _INCLUDE = re.compile(

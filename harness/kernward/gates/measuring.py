@@ -43,11 +43,7 @@ def sample(session: Session, job: Job) -> list[list[float]] | str:
     spec = case.entry.kernel
     given = EntryOracle(spec, case.entry.tolerance).given if spec else lambda _: None
     try:
-        trial = Trial(
-            tensors=checked.workload.tensors,
-            executable=checked.load(session),
-            seed=seed_for(job.settings.seed, case.name),
-        )
+        trial = checked.trial(session, seed_for(job.settings.seed, case.name))
         with reserve(session, footprint(trial), _SPACER_UNIT * _SPACER_SIZES, alone=True):
             return _rounds(session.context, trial, given)
     except CannotRun as reason:

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from kernward.entries.document import decode_text
 from kernward.importing import cmake_syntax, cmake_tests
 from kernward.importing.api_log import read_calls
 from kernward.importing.cmake_files import LISTS, TESTFILE, TESTFILE_HEAD, Tree
@@ -14,6 +13,7 @@ from kernward.importing.found import Block, Found, Place
 from kernward.importing.pasted import LineReader
 from kernward.model.devices import in_units
 from kernward.model.errors import KernwardError
+from kernward.readers.content import decode_text
 
 MAX_BYTES = 256 * 2**20
 STDIN = "<stdin>"

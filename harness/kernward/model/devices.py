@@ -84,7 +84,7 @@ class Device:
     @property
     def model(self) -> str:
         """Device and driver. Cards that share it are interchangeable, and results are keyed on it."""
-        return f"{self.name} ({self.driver})"
+        return model_name(self.name, self.driver)
 
     def __str__(self) -> str:
         return f"{self.node}: {self.model}" if self.node else self.model
@@ -143,3 +143,7 @@ def in_units(size: float) -> str:
             return f"{size:.4g} {unit}"
         size /= 1024
     return f"{size:.4g} TiB"
+
+
+def model_name(device: str, driver: str) -> str:
+    return f"{device} ({driver})"

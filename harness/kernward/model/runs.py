@@ -48,6 +48,8 @@ class Comparison:
     fixed: tuple[Mention, ...] = ()
     vanished: tuple[Mention, ...] = ()
     """They ran in the older run, and are now missing or skipped."""
+    weakened: tuple[Mention, ...] = ()
+    """They are now only checked, or no longer held to a reference."""
     unmatched: tuple[Mention, ...] = ()
     """They were timed in only one of the two runs."""
 

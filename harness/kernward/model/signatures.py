@@ -26,6 +26,9 @@ class Kind(StrEnum):
     """A pipe or a queue."""
 
 
+BY_VALUE = (Kind.SCALAR, Kind.STRUCT, Kind.BYTES)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Parameter:
     name: str

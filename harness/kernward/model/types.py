@@ -63,6 +63,7 @@ SCALARS = {
 }
 
 # `int8` is missing on purpose: in OpenCL C it is a vector of eight ints, and so is `uint16` of sixteen.
+_QUALIFIER = r"\b_*(?:global|constant|local|private|const|volatile|restrict)_*\b ?"
 _ALIASES = {
     "fp16": "half",
     "bf16": "bfloat16",
@@ -112,6 +113,8 @@ def parse_type(text: str) -> ArgType:
     vector = re.fullmatch(r"([a-z]+)(2|3|4|8|16)", name)
     if vector and vector[1] in SCALARS and vector[1] != "void":
         return ArgType(SCALARS[vector[1]], int(vector[2]), pointer)
+    if (plain := re.sub(_QUALIFIER, "", spelled).strip()) != spelled:
+        raise KernwardError(f"unknown type {text!r}; write it without qualifiers, as {plain!r}")
     raise KernwardError(unknown("type", text, set(SCALARS) - {"void"}))
 
 

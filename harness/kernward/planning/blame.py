@@ -25,6 +25,7 @@ def blame(culprit: str) -> Iterator[None]:
             and Path(frame.filename).name != "contextlib.py"
         ]
         summary = traceback.format_exception_only(error)[-1].strip().removeprefix("kernward.model.errors.")
+        summary = summary.removeprefix("KernwardError: ")
         raise FindingError(
             Finding(
                 code=Code.SOLVER_ERROR,

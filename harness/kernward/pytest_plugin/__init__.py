@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from kernward.pytest_plugin.emptiness import asks_for_cases, overlooked
 from kernward.pytest_plugin.entry_files import has_entry_files, is_entry_file, outside_id
 from kernward.pytest_plugin.file_options import pytest_load_initial_conftests  # noqa: F401  It is a hook.
 from kernward.pytest_plugin.options import add_options
@@ -29,6 +30,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
         leading = option.kw_nodes is not None or bool(spreading and has_entry_files(config))
         # Without entries these still have work to do: no older results file may be left standing.
         wanted = leading or bool(option.kw_shard or option.kw_results or option.kw_html)
+        wanted = wanted or asks_for_cases(config)
     if wanted and not option.help:
         from kernward.pytest_plugin.activation import activate
 
@@ -44,3 +46,8 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
     activate(parent.config)
     return EntryFile.from_parent(parent, path=file_path, nodeid=outside_id(file_path, parent.config))
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    if (reason := overlooked(config)) and not has_entry_files(config):
+        terminalreporter.line(f"kernward: {reason}", yellow=True)

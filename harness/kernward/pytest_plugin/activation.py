@@ -3,7 +3,8 @@
 import pytest
 
 from kernward.pytest_plugin import recording
-from kernward.pytest_plugin.distributed.worker_loop import HomePaths, WorkerLoop
+from kernward.pytest_plugin.distributed.packing import HomePaths
+from kernward.pytest_plugin.distributed.worker_loop import WorkerLoop
 from kernward.pytest_plugin.fleet_summary import FleetSummary
 from kernward.pytest_plugin.items import ItemReports
 from kernward.pytest_plugin.reporting import Reporting

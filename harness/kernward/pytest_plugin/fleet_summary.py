@@ -6,9 +6,11 @@ import pytest
 
 from kernward.fleet import durations
 from kernward.fleet.disagreement import disagreements
+from kernward.model.devices import model_name
 from kernward.model.results import Outcome, Result
 from kernward.pytest_plugin.items import results_of
 from kernward.pytest_plugin.run import Run
+from kernward.reports.text import shortened
 
 _LISTED = 10
 
@@ -41,7 +43,7 @@ class FleetSummary:
         for one in records:
             self._by_node[one["node"]] += bool(one["seconds"])
             if one["seconds"] and one["outcome"] not in (Outcome.CHECKED, Outcome.NOT_RUN):
-                self._durations.append((one["id"], f"{one['device']} ({one['driver']})", one["seconds"]))
+                self._durations.append((one["id"], model_name(one["device"], one["driver"]), one["seconds"]))
 
     def pytest_sessionfinish(self) -> None:
         if self._durations and not (self._run.option.kw_check_only or self._run.option.kw_sanitize):
@@ -69,6 +71,4 @@ class FleetSummary:
             terminalreporter.line(f"FAILED: {fault}", red=True, bold=True)
 
     def _shortened(self, lines: list[str]) -> list[str]:
-        if self._run.option.verbose > 0 or len(lines) <= _LISTED:
-            return lines
-        return [*lines[:_LISTED], f"and {len(lines) - _LISTED} more; -v lists them all"]
+        return shortened(lines, _LISTED, self._run.option.verbose > 0)

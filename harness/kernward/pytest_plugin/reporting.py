@@ -9,25 +9,31 @@ import pytest
 from kernward.entries.settings import switched_off
 from kernward.model.results import Outcome, Result
 from kernward.model.runs import RunRecord
+from kernward.pytest_plugin.emptiness import KIT_KEYWORD, asks_for_cases, whereabouts
+from kernward.pytest_plugin.entry_files import has_entry_files
 from kernward.pytest_plugin.folding import Folded, fold
 from kernward.pytest_plugin.items import results_of
 from kernward.pytest_plugin.run import Run
 from kernward.pytest_plugin.sharding import sharding_of
-from kernward.reports.problems import shortfall
+from kernward.reports.problems import NO_CASE, shortfall
 from kernward.reports.summary import summary_lines
 from kernward.reports.text import visible
 from kernward.stores.database import set_aside_since
 
 
 class Reporting:
-    """`results` holds every result so far, from this process or from workers."""
+    """`results` holds every result so far, from this process or from workers.
+
+    `_kit` holds the outcomes of the conformance kit's items, which run cases and leave no results.
+    """
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._announced = False
+        self._announced = self._fell_short = False
         self._started = time.time()
         self._failed: list[Any] = []
         self._folded: Folded | None = None
+        self._kit: set[str] = set()
         self.results: list[Result] = []
 
     def pytest_report_header(self) -> list[str]:
@@ -56,6 +62,8 @@ class Reporting:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.results += results_of(report)
+        if report.when == "call" and KIT_KEYWORD in report.keywords:
+            self._kit.add(report.outcome)
 
     def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:
         records = getattr(report, "kernward", ())
@@ -65,7 +73,7 @@ class Reporting:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.exitstatus == pytest.ExitCode.OK and self._shortfall():
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+            session.exitstatus, self._fell_short = pytest.ExitCode.TESTS_FAILED, True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
@@ -79,7 +87,7 @@ class Reporting:
         finally:
             if self._folded:
                 terminalreporter.stats["failed"] = self._failed
-        if self.results:
+        if self.results or self._fell_short:
             self._write_summary(terminalreporter)
 
     @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_terminal_summary")
@@ -104,5 +112,15 @@ class Reporting:
 
     def _shortfall(self) -> str | None:
         option = self._run.option
+        if not self.results:
+            return self._why_empty()
         record = RunRecord(results=tuple(self.results), check_only=option.kw_check_only)
         return shortfall(record, option.kw_require_all, sharding_of(self._run).others_fit)
+
+    def _why_empty(self) -> str | None:
+        """Ordinary tests that pass must not hide that no kernel was tested."""
+        config, option = self._run.config, self._run.option
+        idle = option.collectonly or getattr(option, "setuponly", False) or option.kw_shard
+        if idle or "passed" in self._kit or not (self._kit or asks_for_cases(config)):
+            return None
+        return NO_CASE if self._kit or has_entry_files(config) else f"{NO_CASE}; {whereabouts(config)}"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from kernward.model.results import Outcome, Result
+from kernward.pytest_plugin.emptiness import KIT_KEYWORD
 from kernward.pytest_plugin.items import CaseItem
 from kernward.reports.records import result_from, to_record
 
@@ -57,7 +58,8 @@ def _reason(report: pytest.TestReport) -> str:
 
 def gist(report: pytest.CollectReport | pytest.TestReport) -> str:
     """The line that says what went wrong. A traceback stays out: it can show the machine's environment."""
-    if crash := getattr(report.longrepr, "reprcrash", None):
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash and KIT_KEYWORD not in getattr(report, "keywords", ()):
         return f"{Path(crash.path).name}, line {crash.lineno}"
     lines = report.longreprtext.strip().splitlines() or [""]
     return next((line[1:].strip() for line in reversed(lines) if line.startswith("E  ")), lines[0])[:500]

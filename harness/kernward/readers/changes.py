@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from math import prod
 
 from kernward.model.findings import errors
-from kernward.model.signatures import Kind, Parameter, Signature
+from kernward.model.signatures import BY_VALUE, Kind, Parameter, Signature
 from kernward.readers.lint import lint
 
-_BY_VALUE = (Kind.SCALAR, Kind.STRUCT, Kind.BYTES)
 _MOST_LISTED = 8
 
 
@@ -84,7 +83,7 @@ def _argument(index: int, old: Parameter, new: Parameter) -> Iterator[Change]:
         yield Change("size", f"{label} has {new.size} bytes, had {old.size}")
     if _type(old) != _type(new):
         yield Change("type", f"{label} is {_type(new)}, was {_type(old)}", not _compatible(old, new))
-    if old.kind is not new.kind or new.kind in (*_BY_VALUE, Kind.LOCAL):
+    if old.kind is not new.kind or new.kind in (*BY_VALUE, Kind.LOCAL):
         return
     if old.const != new.const:
         effect = (
@@ -111,7 +110,7 @@ def _compatible(old: Parameter, new: Parameter) -> bool:
     """Whether all that both versions say of the type agrees."""
     kinds = {old.kind, new.kind}
     if len(kinds) > 1:
-        untyped = Kind.BYTES in kinds and kinds <= set(_BY_VALUE)
+        untyped = Kind.BYTES in kinds and kinds <= set(BY_VALUE)
         return untyped or (Kind.BUFFER in kinds and (old.maybe_pointer or new.maybe_pointer))
     if old.kind in (Kind.IMAGE, Kind.OTHER):
         return not _both_differ(old.type_name or None, new.type_name or None)

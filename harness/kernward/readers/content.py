@@ -7,8 +7,6 @@ from pathlib import Path
 from kernward.readers import limits
 from kernward.readers.errors import PastLimit, ReadError
 
-Stamp = tuple[int, int, int]
-
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -16,15 +14,6 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-
-
-def stamp(path: Path) -> Stamp | None:
-    """Changes whenever the file does. None where there is no such file."""
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return (status.st_mtime_ns, status.st_ctime_ns, status.st_size) if stat.S_ISREG(status.st_mode) else None
 
 
 def read(path: Path, limit: int, count: int = -1) -> bytes:
@@ -66,3 +55,14 @@ class Lines:
         self._line -= self._text.count("\n", position, self._position)
         self._position = position
         return self._line
+
+
+def decode_text(data: bytes) -> str:
+    """Beyond marked Unicode, the two encodings that Windows writes without a mark."""
+    if b"\0" in data[:2]:
+        data = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace").encode()
+    text = decode(data)
+    if "\ufffd" in text and "\ufffd".encode() not in data and b"\0" not in data:
+        text = decode(data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace").encode())
+    # Joined files have a mark in the middle, and DOS's `copy` ends them with Ctrl-Z.
+    return text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")

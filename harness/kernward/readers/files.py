@@ -9,11 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernward.model.signatures import Format, Module, Signature
+from kernward.model.stamps import Stamp, stamp_of
 from kernward.readers import bundle, content, limits, metadata, outline, ptx_tokens
 from kernward.readers import options as build_options
 from kernward.readers.errors import NoKernels, ReadError, ToolchainMissing
 
 __all__ = [
+    "HEADER_SUFFIXES",
     "SUFFIXES",
     "NoKernels",
     "ReadError",
@@ -30,6 +32,7 @@ SUFFIXES = {
     **dict.fromkeys((".s", ".asm"), Format.AMDGPU_ASSEMBLY),
     **dict.fromkeys((".co", ".hsaco", ".hipfb"), Format.AMDGPU_OBJECT),
 }
+HEADER_SUFFIXES = (".h", ".hpp", ".cl", ".clh", ".inc", ".inl")
 
 _ELF = b"\x7fELF"
 _MAGIC = (_ELF, bundle.PLAIN, bundle.COMPRESSED)
@@ -39,9 +42,7 @@ _AMDGPU = re.compile(
 )
 _CACHED_FILES = 256
 
-_cache: dict[
-    tuple[Path, Path, tuple[str, ...]], tuple[dict[Path, content.Stamp | None], tuple[Module, ...]]
-] = {}
+_cache: dict[tuple[Path, Path, tuple[str, ...]], tuple[dict[Path, Stamp | None], tuple[Module, ...]]] = {}
 
 
 def format_of(path: Path) -> Format:
@@ -68,10 +69,10 @@ def read_modules(path: Path, options: Sequence[str] = ()) -> tuple[Module, ...]:
     key = (path, path.absolute(), tuple(options))
     if key in _cache:
         stamps, modules = _cache.pop(key)
-        if all(content.stamp(file) == stamp for file, stamp in stamps.items()):
+        if all(stamp_of(file) == stamp for file, stamp in stamps.items()):
             _cache[key] = stamps, modules
             return modules
-    stamps = {path: content.stamp(path)}
+    stamps = {path: stamp_of(path)}
     format, data = _load(path)
     modules, included = _read(format, data, path, options)
     if len(_cache) >= _CACHED_FILES:
@@ -135,7 +136,7 @@ def _sniff(data: bytes) -> Format | None:
 
 def _read(
     format: Format, data: bytes, file: Path, options: Sequence[str]
-) -> tuple[tuple[Module, ...], dict[Path, content.Stamp | None]]:
+) -> tuple[tuple[Module, ...], dict[Path, Stamp | None]]:
     """The modules, and the other files that they depend on."""
     if format is Format.AMDGPU_OBJECT:
         return _by_arch([_read_member(member, file) for member in bundle.members(data, file)]), {}

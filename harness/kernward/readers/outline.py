@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kernward.model.stamps import Stamp, stamp_of
 from kernward.readers import content, limits
 from kernward.readers.errors import PastLimit, ReadError
 
@@ -56,7 +57,7 @@ class Sources:
     """For an including file and a name, the file meant."""
     missing: tuple[tuple[Path, str, int], ...]
     """The including file, the name and the line."""
-    stamps: dict[Path, content.Stamp | None]
+    stamps: dict[Path, Stamp | None]
     """Every path that was tried: a change to any of them could change the result."""
 
     @property
@@ -73,14 +74,14 @@ def gather(text: str, file: Path, folders: tuple[Path, ...]) -> Sources:
     seen = {file.resolve()}
     found: dict[tuple[Path, str], Path] = {}
     missing: list[tuple[Path, str, int]] = []
-    stamps: dict[Path, content.Stamp | None] = {}
+    stamps: dict[Path, Stamp | None] = {}
     size = len(text)
     for current in outlines:
         for name, line in current.includes.items():
             if len(found) + len(missing) >= limits.INCLUDED_FILES:
                 raise PastLimit(file, f"it has more than {limits.INCLUDED_FILES:,} includes")
             tried = {
-                base / name: content.stamp(base / name) for base in (current.file.parent.absolute(), *folders)
+                base / name: stamp_of(base / name) for base in (current.file.parent.absolute(), *folders)
             }
             stamps |= tried
             path = next((path.resolve() for path, stamp in tried.items() if stamp), None)

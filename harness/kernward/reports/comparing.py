@@ -39,6 +39,7 @@ def compare(old: RunRecord, new: RunRecord, threshold: float, across: bool = Fal
         new_failures=tuple(dict.fromkeys(_new_failures(pairs, alone, old, across))),
         fixed=tuple(dict.fromkeys(_fixes(pairs))),
         vanished=tuple(_vanished(old, new, across)),
+        weakened=tuple(dict.fromkeys(_weakened(pairs))),
         unmatched=tuple(dict.fromkeys(_unmatched(pairs, alone))),
     )
 
@@ -141,8 +142,17 @@ def _fixes(pairs: Sequence[_Pair]) -> Iterator[Mention]:
         was_wrong = old.outcome in (Outcome.FAILED, Outcome.EXPECTED) and not _only_slow(old)
         # A contract check alone says nothing of a fault at run time.
         shown = new.outcome is Outcome.CHECKED and old.primary and old.primary.code.before_launch
-        if was_wrong and (new.outcome is Outcome.PASSED or _only_slow(new) or shown):
+        unseen = old.verified and not new.verified and old.primary and old.primary.code is Code.MISMATCH
+        if was_wrong and not unseen and (new.outcome is Outcome.PASSED or _only_slow(new) or shown):
             yield _mention(new, f"was {_failure(old)}")
+
+
+def _weakened(pairs: Sequence[_Pair]) -> Iterator[Mention]:
+    for old, new in pairs:
+        if new.outcome is Outcome.CHECKED and (old.launches or old.verified):
+            yield _mention(new, "only checked, not launched")
+        elif new.outcome is Outcome.PASSED and old.verified and not new.verified:
+            yield _mention(new, "no longer compared with a reference")
 
 
 def _vanished(old: RunRecord, new: RunRecord, across: bool) -> Iterator[Mention]:

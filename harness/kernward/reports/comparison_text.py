@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
+from kernward.model.devices import model_name
 from kernward.model.plurals import counted
 from kernward.model.runs import Comparison, Mention
 from kernward.model.timings import Pace, TimeChange
-from kernward.reports.text import visible
+from kernward.reports.paces import SLOWEST_FIRST
+from kernward.reports.text import shortened, visible
 
 _LISTED = 20
-_ORDER = (Pace.SLOWER, Pace.UNCLEAR, Pace.FASTER, Pace.SAME)
 
 
 def comparison_lines(comparison: Comparison, everything: bool) -> list[str]:
@@ -22,6 +23,7 @@ def comparison_lines(comparison: Comparison, everything: bool) -> list[str]:
         "new failures": comparison.new_failures,
         "fixed": comparison.fixed,
         "vanished": comparison.vanished,
+        "less tested than before": comparison.weakened,
     }
     for title, mentions in lists.items():
         if mentions:
@@ -44,14 +46,14 @@ def _timing_lines(timings: Sequence[TimeChange], everything: bool) -> Iterator[s
         yield "no case was timed in both runs"
     groups: dict[str, list[TimeChange]] = {}
     for one in timings:
-        old, new = f"{one.old_device} ({one.old_driver})", f"{one.device} ({one.driver})"
+        old, new = model_name(one.old_device, one.old_driver), model_name(one.device, one.driver)
         groups.setdefault(new if old == new else f"{old} -> {new}", []).append(one)
     for devices, changes in sorted(groups.items()):
         counts = Counter(one.pace for one in changes)
-        tally = ", ".join(f"{counts[pace]:,} {pace}" for pace in _ORDER)
+        tally = ", ".join(f"{counts[pace]:,} {pace}" for pace in SLOWEST_FIRST)
         yield f"{devices}: {tally}; mean time {geometric_mean(one.ratio for one in changes) - 1:+.1%}"
         shown = [one for one in changes if everything or one.pace is not Pace.SAME]
-        shown.sort(key=lambda one: (_ORDER.index(one.pace), -one.ratio))
+        shown.sort(key=lambda one: (SLOWEST_FIRST.index(one.pace), -one.ratio))
         yield from _cut(list(map(_change_line, shown)), everything)
 
 
@@ -61,7 +63,7 @@ def _change_line(change: TimeChange) -> str:
 
 
 def _mention_line(mention: Mention) -> str:
-    device = f" on {mention.device} ({mention.driver})" * bool(mention.device)
+    device = f" on {model_name(mention.device, mention.driver)}" * bool(mention.device)
     return f"{mention.id}{device}: {mention.detail}"
 
 
@@ -75,7 +77,4 @@ def _bisect_line(comparison: Comparison) -> str:
 
 
 def _cut(lines: Sequence[str], everything: bool) -> Iterator[str]:
-    shown = lines if everything else lines[:_LISTED]
-    yield from (f"  {line}" for line in shown)
-    if len(shown) < len(lines):
-        yield f"  and {len(lines) - len(shown):,} more; -v lists them all"
+    return (f"  {line}" for line in shortened(lines, _LISTED, everything))

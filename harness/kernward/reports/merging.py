@@ -133,5 +133,6 @@ def _joined(comparisons: Sequence[Comparison]) -> Comparison | None:
         new_failures=_distinct(mention for one in comparisons for mention in one.new_failures),
         fixed=_distinct(mention for one in comparisons for mention in one.fixed),
         vanished=_distinct(mention for one in comparisons for mention in one.vanished),
+        weakened=_distinct(mention for one in comparisons for mention in one.weakened),
         unmatched=_distinct(mention for one in comparisons for mention in one.unmatched),
     )

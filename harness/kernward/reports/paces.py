@@ -5,6 +5,7 @@ import math
 from kernward.model.errors import KernwardError
 from kernward.model.timings import RESOLUTION_MS, Pace, Timing
 
+SLOWEST_FIRST = (Pace.SLOWER, Pace.UNCLEAR, Pace.FASTER, Pace.SAME)
 DEFAULT_THRESHOLD = 5.0
 """Percent."""
 

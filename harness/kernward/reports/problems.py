@@ -6,6 +6,7 @@ from kernward.model.plurals import counted
 from kernward.model.results import Outcome
 from kernward.model.runs import RunRecord
 
+NO_CASE = "no case was selected, so nothing was tested"
 _NAMED = 3
 
 
@@ -21,7 +22,7 @@ def problems(record: RunRecord, require_all: bool, may_idle: bool = False) -> li
     if reason := shortfall(record, require_all, may_idle):
         found.append(reason)
     if not (found or results or record.shard):
-        found.append("no case was selected, so nothing was tested")
+        found.append(NO_CASE)
     return found
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from kernward.model.plurals import counted
 from kernward.model.results import Outcome, Result
 from kernward.reports.causes import Cause, causes
-from kernward.reports.text import device_of, headline, visible
+from kernward.reports.text import device_of, headline, shortened, visible
 
 _LISTED = 10
 WORDS = {
@@ -109,7 +109,4 @@ def _particulars(cause: Cause) -> dict[str, str]:
 
 
 def _listed(lines: Sequence[str], everything: bool) -> Iterator[str]:
-    shown = lines if everything else lines[:_LISTED]
-    yield from (f"  {line}" for line in shown)
-    if len(lines) > len(shown):
-        yield f"  and {len(lines) - len(shown)} more; -v lists them all"
+    return (f"  {line}" for line in shortened(lines, _LISTED, everything))

@@ -2,9 +2,10 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from kernward.model.devices import model_name
 from kernward.model.findings import Finding, Table
 from kernward.model.results import Result
 
@@ -54,7 +55,13 @@ def headline(finding: Finding) -> str:
 
 def device_of(result: Result) -> str:
     """Device and driver; empty where the case reached none."""
-    return f"{result.device} ({result.driver})" if result.device else ""
+    return model_name(result.device, result.driver) if result.device else ""
+
+
+def shortened(lines: Sequence[str], most: int, everything: bool) -> list[str]:
+    if everything or len(lines) <= most:
+        return list(lines)
+    return [*lines[:most], f"and {len(lines) - most:,} more; -v lists them all"]
 
 
 def visible(text: str) -> str:

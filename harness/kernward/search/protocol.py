@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from kernward.model.findings import Finding
-from kernward.stores.stamps import Stamp
+from kernward.model.stamps import Stamp
 
 
 @dataclass(frozen=True, kw_only=True)

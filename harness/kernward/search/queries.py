@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kernward.cases.collect import cases_for_line
-from kernward.cases.solvers import Selection
+from kernward.cases.solvers import answer_of
 from kernward.entries.settings import case_settings, switched_off
 from kernward.model.cases import Case
 from kernward.model.devices import Limits
@@ -67,11 +67,9 @@ def query_for(case: Case, registry: Registry, solvers: Sequence[str] = ()) -> Qu
         raise KernwardError(str(error)) from None
     cases, passed_over = [], {}
     for solver in registry.solvers_for(operation.name):
-        off = switched_off(settings, solver)
-        selection = Selection(solvers=(solver,), pinned=False, switched_off={}, registry=registry)
-        applies, finding = (None, None) if off else selection.verdicts(problem)[0]
-        if applies is None:
-            passed_over[solver.name] = off or str(solver.why_not(problem))
+        answer = switched_off(settings, solver) or answer_of(solver, problem, registry)
+        if isinstance(answer, str):
+            passed_over[solver.name] = answer
             continue
         name, requires = f"{case.entry.name}[{key}-{solver.name}]", (case.entry.requires, solver.requires)
         cases.append(
@@ -82,7 +80,7 @@ def query_for(case: Case, registry: Registry, solvers: Sequence[str] = ()) -> Qu
                 solver=solver.name,
                 params={},
                 requires=requires,
-                finding=finding,
+                finding=answer,
             )
         )
     return Query(

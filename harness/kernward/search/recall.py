@@ -9,9 +9,9 @@ import os
 from collections.abc import Mapping, Sequence
 
 from kernward.entries.settings import is_setting
+from kernward.model.stamps import Stamp, stamp_of
 from kernward.search.protocol import Outline
 from kernward.stores.database import Database, Record
-from kernward.stores.stamps import Stamp, stamp_of
 
 _MAX_BYTES = 64 << 20
 _MAX_FILES = 1000

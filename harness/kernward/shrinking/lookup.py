@@ -20,6 +20,11 @@ def find_case(id: str, registry: Registry) -> Case:
         file, name = name, ""
     if not (file or name):
         raise KernwardError("the case id is empty")
+    if file.endswith(".py"):
+        raise KernwardError(
+            f"{file} holds tests, not entries. For a failure of the conformance kit, paste the entry that it "
+            "prints into regressions/, and shrink that"
+        )
     name = name.partition("@")[0]
     cases = collect(_existing(file), registry) if file else list(_all_cases(registry))
     found = [case for case in cases if case.name == name] or [

@@ -1,7 +1,6 @@
 """The stores as one file to ship: a ZIP archive of a JSON manifest and the binaries."""
 
 import json
-import os
 import re
 import zipfile
 import zlib
@@ -12,6 +11,7 @@ from typing import Any
 from kernward.model.errors import KernwardError, unknown
 from kernward.stores import kernels
 from kernward.stores.database import Database, Record, stored_targets
+from kernward.stores.drafts import drafted
 from kernward.stores.measurements import FIND, PERF, measurement_from
 
 FORMAT, VERSION = "kernward-stores", 1
@@ -37,13 +37,9 @@ def export_stores(file: Path, targets: Sequence[str] = ()) -> Contents:
     }
     if not any(records for stores in contents.values() for records in stores.values()):
         raise KernwardError("the stores are empty; fill them with `kernward precompile`")
-    draft = file.parent / f".{file.name}.{os.getpid()}"
     try:
-        try:
+        with drafted(file) as draft:
             _write(draft, contents)
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise KernwardError(f"cannot write {file}: {error.strerror}") from None
     return contents

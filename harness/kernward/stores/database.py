@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
 from kernward.model.home import home_folder
+from kernward.model.plurals import counted
 
 SCHEMA_VERSION = 1
 LOCK_PATIENCE = 5.0
@@ -149,9 +150,7 @@ class Database:
         rows = self._use(lambda connection: connection.execute(query, values).fetchall(), reads=True) or []
         sound = [row for row in rows if _is_sound(row)]
         if bad := len(rows) - len(sound):
-            _say(
-                f"{self.file}: {bad} damaged record{'s' * (bad > 1)} ignored; `kernward db check` drops them"
-            )
+            _say(f"{self.file}: {counted(bad, 'damaged record')} ignored; `kernward db check` drops them")
         return [
             Record(key.decode(), part.decode(), json.loads(body), data) for key, part, body, data, _ in sound
         ]

@@ -1,6 +1,5 @@
 """The store of compiled kernels: each program's signatures and, where it is worth keeping, its binary."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -10,11 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from kernward.model.errors import KernwardError
 from kernward.model.signatures import Format, Kind, Parameter, Signature
 from kernward.stores.database import Database, Record
+from kernward.stores.locks import try_lock
 
 NAME = "kernels"
 MAX_BYTES = 1 << 30
@@ -80,23 +80,15 @@ class KernelStore:
             with suppress(OSError, KernwardError):
                 lock = held.enter_context(self._database.file.with_name(".builds").open("ab"))
                 byte = int(self._key(digest)[:7], 16)
-                if not _try_lock(lock, byte):
+                if not try_lock(lock, byte):
                     with waiting():
                         deadline = time.monotonic() + BUILD_PATIENCE
-                        while not _try_lock(lock, byte) and time.monotonic() < deadline:
+                        while not try_lock(lock, byte) and time.monotonic() < deadline:
                             time.sleep(0.01)
             yield
 
     def _key(self, digest: str) -> str:
         return hashlib.sha256(f"{self._compiler}{digest}".encode()).hexdigest()
-
-
-def _try_lock(file: IO[bytes], byte: int) -> bool:
-    try:
-        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True
 
 
 def signatures_from(body: Any, file: Path) -> dict[str, Signature]:
@@ -115,6 +107,6 @@ def signatures_from(body: Any, file: Path) -> dict[str, Signature]:
 
 
 def _parameter(fields: dict[str, Any]) -> Parameter:
-    members = None if fields["fields"] is None else tuple(map(tuple, fields["fields"]))
-    typed: dict[str, Any] = {"kind": Kind(fields["kind"]), "fields": members}
-    return Parameter(**fields | typed)
+    typed: dict[str, Any] = fields | {"kind": Kind(fields["kind"])}
+    typed.pop("fields", None)  # Some records have this key, always as null.
+    return Parameter(**typed)

@@ -1,6 +1,5 @@
 """What every check works with: one solver on one device, and cases made as a pasted entry would be."""
 
-import json
 import tomllib
 import zlib
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from typing import Any
 from kernward.cases.operations import op_cases
 from kernward.entries.loading import read_entry
 from kernward.entries.nodes import Node, NodeError
+from kernward.entries.writing import entry_text
 from kernward.execute.runner import Runner
 from kernward.model.cases import Case
 from kernward.model.devices import Device, Target
@@ -64,19 +64,14 @@ class Bench:
     def entry(self, probe: Probe) -> str:
         """The probe as TOML. Its name seeds its inputs, so a pasted copy gets the same ones."""
         keys = {
-            "op": _toml(self.operation.name),
-            "solvers": _toml([self.solver.name]),
-            "args": _toml(self.operation.format(probe.problem)),
+            "op": self.operation.name,
+            "solvers": [self.solver.name],
+            "args": self.operation.format(probe.problem),
+            "params": probe.params or None,
+            "check_only": probe.check_only or None,
+            "env": {"KERNWARD_SEED": str(self.settings.seed)} if self.settings.seed else None,
         }
-        if probe.params:
-            pairs = (f"{_toml(name)} = {_toml(value)}" for name, value in probe.params.items())
-            keys["params"] = f"{{ {', '.join(pairs)} }}"
-        if probe.check_only:
-            keys["check_only"] = "true"
-        if self.settings.seed:
-            keys["env"] = f'{{ KERNWARD_SEED = "{self.settings.seed}" }}'
-        body = "\n".join(f"{key} = {value}" for key, value in keys.items())
-        return f'[[entry]]\nname = "edge-{zlib.crc32(body.encode()):08x}"\n{body}'
+        return entry_text({"name": f"edge-{zlib.crc32(entry_text(keys).encode()):08x}", **keys}).rstrip()
 
     def case(self, probe: Probe) -> Case:
         """Read from the entry's text, which also holds the operation's `parse` against its `format`."""
@@ -103,7 +98,3 @@ class Bench:
         """For what the kit checks and an entry does not."""
         shown = render_finding(cause, self.solver.name)
         return f"{shown}\nOnly the kit checks this. The case, as an entry:\n\n{self.entry(probe)}"
-
-
-def _toml(value: Param | list[str]) -> str:
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)

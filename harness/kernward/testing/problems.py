@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from kernward.cases.solvers import why_not
 from kernward.entries.words import split_words
 from kernward.model.errors import KernwardError
 from kernward.model.operations import Operation, Problem
@@ -60,7 +61,7 @@ def huge_problems(
             sizes = [tensor.size for tensor in operation.tensors(problem)]
             if max(sizes) <= 2**31:
                 continue
-            if _reason(solver, problem):
+            if isinstance(why_not(solver, problem), str):
                 declined += 1
                 continue
             kind = (problem.dtype, problem.direction, *((size > 2**31) + (size > 2**32) for size in sizes))
@@ -79,22 +80,14 @@ def _accepted(
     found: dict[Problem, None] = {}
     for _ in range(_MOST_DRAWS):
         for problem in operation.edge_cases(rng.getrandbits(32), sizes):
-            if reason := _reason(solver, problem):
+            # Where `why_not` misbehaves the problem is kept, and its case then fails with that finding.
+            if isinstance(reason := why_not(solver, problem), str):
                 reasons[reason] += 1
             else:
                 found[problem] = None
         if len(found) >= enough:
             break
     return list(found)
-
-
-def _reason(solver: Solver[Any], problem: Problem) -> str | None:
-    """Where `why_not` misbehaves the problem is kept, and its case then fails with that finding."""
-    try:
-        reason = solver.why_not(problem)
-    except (Exception, SystemExit):
-        return None
-    return reason if isinstance(reason, str) else None
 
 
 def _by_kind(problems: Iterable[Problem]) -> list[list[Problem]]:

@@ -7,6 +7,7 @@ import pytest
 from kernward.entries.settings import switched_off
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
+from kernward.pytest_plugin.emptiness import KIT_KEYWORD
 from kernward.pytest_plugin.run import RUN, Run
 from kernward.testing.bench import Bench, Report
 from kernward.testing.checks import CHECKS
@@ -41,6 +42,7 @@ def conformance(
             reports = [Report(failures=(str(error),))]
         _conclude(reports)
 
+    setattr(test, KIT_KEYWORD, True)
     return test
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from kernward.contract.extents import evaluate
+from kernward.contract.pointers import integer_arguments
 from kernward.model.findings import Code, Finding
-from kernward.model.plans import Launch, Plan, Pointer, Scalar
+from kernward.model.plans import Launch, Plan, Pointer
 from kernward.model.types import element_type, parse_type
 
 PAGE = 4096
@@ -40,11 +41,7 @@ def check_workspace(plan: Plan, written: Mapping[str, int]) -> Iterator[Finding]
 def _ends(launch: Launch, buffer: str, size: int) -> Iterator[int]:
     """How far into the buffer each argument may reach. The launch has passed its contract check."""
     declared = launch.kernel.args or ()
-    integers = {
-        arg.name: int(value.lanes[0])
-        for arg, value in zip(declared, launch.args, strict=False)
-        if isinstance(value, Scalar) and parse_type(value.type).scalar.is_integer
-    }
+    integers = integer_arguments(launch)
     for index, value in enumerate(launch.args):
         if not isinstance(value, Pointer) or value.buffer != buffer:
             continue

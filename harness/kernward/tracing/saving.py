@@ -2,12 +2,12 @@
 
 import os
 import shlex
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from kernward.model.errors import KernwardError
 from kernward.model.home import home_folder
+from kernward.stores.drafts import drafted
 from kernward.tracing.objects import Form, Program
 
 OPTIONS = "options.txt"
@@ -53,8 +53,7 @@ def _write(file: Path, content: bytes) -> None:
     """Whole or not at all, since other workers may be reading it."""
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as stream:
-            stream.write(content)
-        Path(stream.name).replace(file)
+        with drafted(file) as draft:
+            draft.write_bytes(content)
     except OSError as error:
         raise KernwardError(f"cannot save {file}: {error.strerror}") from None

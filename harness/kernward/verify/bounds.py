@@ -51,6 +51,12 @@ class Expected:
                 wrong[part] = ~right
         return wrong.reshape(got.shape)
 
+    def drowned(self, element: ScalarType) -> tuple[int, int]:
+        """How many of the wanted values a zero would pass for, and how many are not zero."""
+        size = np.abs(self.want.reshape(-1).astype(np.float64))
+        telling = size > 0
+        return int((telling & (size <= self.bound(element, slice(None)))).sum()), int(telling.sum())
+
 
 def ulp(magnitude: NDArray[Any] | float, element: ScalarType) -> NDArray[Any]:
     """The spacing of the type's values at a magnitude."""

@@ -49,7 +49,19 @@ def verify_on_host(context: Context, trial: Trial, oracle: Oracle) -> Judgement:
     if not (findings or oracle.spreads_nan or context.device.type == SIMULATOR):
         findings += check_with_finite_poison(slots, outputs, compared, rerun)
     uncompared = tuple(output.slot.name for output in outputs if output.slot.name not in compared)
-    return Judgement(trial.attributed(findings), uncompared)
+    notes = tuple(_wide_bounds(outputs, compared)) if isinstance(oracle, EntryOracle) else ()
+    return Judgement(trial.attributed(findings), uncompared, notes)
+
+
+def _wide_bounds(outputs: Sequence[Output], compared: Mapping[str, Expected]) -> Iterator[str]:
+    """A kernel entry's bound follows its largest value, so one large value can drown the others."""
+    for slot in (output.slot for output in outputs if output.slot.name in compared):
+        drowned, telling = compared[slot.name].drowned(slot.element)
+        if 2 * drowned > telling:
+            yield (
+                f"most wanted values of {slot.name} are smaller than the error bound, so zeros would pass "
+                "for them: narrow the data's range, or the `tolerance`"
+            )
 
 
 def judge_output(

@@ -15,6 +15,7 @@ from kernward.verify.patterns import Mask, coordinates, heat_map, manner, region
 from kernward.verify.slots import Slot, quiet_bit
 
 _NAN_HINT = "guard zones, outputs and the workspace start as NaN: look for a read of one of them"
+_REFERENCE_NAN_HINT = "the NaN is the wanted value, not the kernel's: check the reference and its inputs"
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,9 @@ class Output:
         worst = int(error.argmax())  # A NaN counts as the greatest.
         position = int(np.flatnonzero(wrong)[worst])
         bound = expected.bound(self.slot.element, slice(position, position + 1))[0]
-        how = manner(got, want)
+        how, hint = manner(got, want), ""
+        if np.isnan(error[worst]):
+            hint = _REFERENCE_NAN_HINT if np.isnan(want[worst]) else self._nan_hint(wrong)
         spell = str if self.slot.element.is_integer else lambda value: f"{float(value):.9g}"
         return self._finding(
             Code.MISMATCH,
@@ -117,7 +120,7 @@ class Output:
             wrong,
             expected=f"{coordinates(self.tensor, position)} = {spell(want[worst])} within {bound:.3g}",
             actual=f"{spell(got[worst])}, the worst, off by {error[worst]:.3g}",
-            hint=self._nan_hint(wrong) if np.isnan(error[worst]) else "",
+            hint=hint,
         )
 
     def _finding(

@@ -41,3 +41,4 @@ class Judgement:
     findings: tuple[Finding, ...]
     uncompared: tuple[str, ...] = ()
     """Outputs that were held against no reference."""
+    notes: tuple[str, ...] = ()

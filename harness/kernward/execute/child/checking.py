@@ -19,6 +19,7 @@ from kernward.planning.workloads import Workload, plan_case
 
 if TYPE_CHECKING:
     from kernward.driver.launching import Executable
+    from kernward.verify.trials import Trial
 
 
 class CannotRun(Exception):
@@ -47,6 +48,11 @@ class Checked:
             chosen[kernel] = modules.load(session, kernel, signature)
         storage = storage_of(self.workload.tensors, self.workload.plan)
         return Executable(self.workload.plan, chosen, {name: one.element for name, one in storage.items()})
+
+    def trial(self, session: Session, seed: int = 0) -> "Trial":
+        from kernward.verify.trials import Trial
+
+        return Trial(tensors=self.workload.tensors, executable=self.load(session), seed=seed)
 
 
 def plan_and_check(session: Session, job: Job) -> Checked:

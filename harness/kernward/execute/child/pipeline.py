@@ -1,9 +1,12 @@
 """The way of one case through a child: plan, contract check, and then, if both allow, the run."""
 
+from collections.abc import Sequence
+
 from kernward.execute.child.checking import CannotRun, Checked, plan_and_check
 from kernward.execute.child.logs import log_job
 from kernward.execute.child.session import Session
 from kernward.execute.protocol import Job
+from kernward.model.entries import Entry
 from kernward.model.findings import FindingError, errors, in_order
 from kernward.model.results import Observation, Reach
 
@@ -24,16 +27,26 @@ def perform(session: Session, job: Job) -> Observation:
         return Observation(reach=Reach.SKIPPED, findings=checked.findings, reason=str(reason))
     except FindingError as error:
         return Observation(reach=Reach.RAN, findings=in_order([error.finding, *checked.findings]))
-    uncompared = ", ".join(judgement.uncompared)
-    cause = "it has no `want` or `reference`" if job.case.entry.kernel else "validation is off"
+    gap = _why_unverified(job.case.entry, checked, judgement.uncompared)
     return Observation(
         reach=Reach.RAN,
         findings=in_order([*judgement.findings, *checked.findings]),
-        notes=(f"{uncompared} was not compared with a reference: {cause}",) if uncompared else (),
-        verified=not uncompared,
+        notes=(gap,) if gap else judgement.notes,
+        verified=not gap,
         launches=len(checked.workload.plan.launches),
         sources={kernel.name: str(versions[0].file) for kernel, versions in checked.signatures.items()},
     )
+
+
+def _why_unverified(entry: Entry, checked: Checked, uncompared: Sequence[str]) -> str | None:
+    if uncompared:
+        cause = "it has no `want` or `reference`" if entry.kernel else "validation is off"
+        return f"{', '.join(uncompared)} was not compared with a reference: {cause}"
+    if all(tensor.access == "in" for tensor in checked.workload.tensors):
+        return "nothing was compared with a reference: no buffer is an output"
+    if (relative := entry.tolerance.relative or 0) >= 1:
+        return f"a `tolerance` of {relative:g} passes an output of zeros: it is a share, not a count of ulps"
+    return None
 
 
 def _only_checked(session: Session, job: Job, checked: Checked) -> Observation:

@@ -21,7 +21,6 @@ from kernward.model.results import Observation, Reach
 from kernward.model.settings import Settings
 from kernward.planning.workloads import Workload
 from kernward.verify.oracles import OperationOracle
-from kernward.verify.trials import Trial
 
 _SOURCE = Path(__file__).with_name("planted.cl")
 _SIZE, _GROUP = 61, 64
@@ -83,6 +82,6 @@ def plant(session: Session, fault: int, settings: Settings) -> Observation:
     checked = check(session, job, Workload(operation.tensors(problem), _launch("twice", ["y"], fault)))
     if faults := errors(checked.findings):
         raise FindingError(faults[0])
-    trial = Trial(tensors=checked.workload.tensors, executable=checked.load(session), seed=0)
+    trial = checked.trial(session)
     judgement = judge(session, job, trial, OperationOracle(operation, problem, Tolerance()))
     return Observation(reach=Reach.RAN, findings=judgement.findings)

@@ -36,11 +36,7 @@ def run(session: Session, job: Job, checked: Checked) -> Judgement:
     case, workload = job.case, checked.workload
     if session.context.device.type == SIMULATOR:
         _require_small(case.cost, workload.plan)
-    trial = Trial(
-        tensors=workload.tensors,
-        executable=checked.load(session),
-        seed=seed_for(job.settings.seed, case.name),
-    )
+    trial = checked.trial(session, seed_for(job.settings.seed, case.name))
     if case.entry.kernel:
         return judge(session, job, trial, EntryOracle(case.entry.kernel, case.entry.tolerance))
     assert case.entry.op

@@ -5,7 +5,6 @@ its orders from a second channel, and answers there with all of an item's report
 """
 
 import functools
-import io
 import os
 import pickle
 import signal
@@ -19,6 +18,7 @@ import pytest
 
 from kernward.fleet.demands import Demand, demand_of
 from kernward.fleet.watchdog import BEAT_SECONDS
+from kernward.pytest_plugin.distributed.packing import packed
 from kernward.pytest_plugin.items import CaseItem
 from kernward.pytest_plugin.run import Run
 
@@ -83,9 +83,7 @@ class WorkerLoop:
     def _perform(self, number: int, item: pytest.Item, following: pytest.Item | None) -> None:
         self._say("started")
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        pickled = io.BytesIO()
-        _PlainPickler(pickled).dump(self._events)
-        self._say("done", number, pickled.getvalue())
+        self._say("done", number, packed(self._events))
         self._events.clear()
 
     def _intercept(self, send: Callable[..., None], name: str, **arguments: Any) -> None:
@@ -142,34 +140,6 @@ class WorkerLoop:
     def _say(self, *message: object) -> None:
         with suppress(OSError):
             self._channel.send(message)
-
-
-class _PlainPickler(pickle.Pickler):
-    """execnet's serializer is pure Python, and takes longer over three reports than a small case runs."""
-
-    def reducer_override(self, value: object) -> Any:
-        """What is not plain data, as in a test's properties, goes as text: its class may be only here."""
-        return NotImplemented if value is str else (str, (str(value),))
-
-
-class HomePaths:
-    """On a node, takes the scratch folder out of every report. What is left is the controller's path."""
-
-    def __init__(self, scratch: str) -> None:
-        self._scratch = scratch
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_report_to_serializable(self) -> Generator[None, object, object]:
-        return self._rewritten((yield))
-
-    def _rewritten(self, value: Any) -> Any:
-        if type(value) is str:
-            return value.replace(self._scratch, "")
-        if type(value) in (list, tuple):
-            return type(value)(map(self._rewritten, value))
-        if type(value) is dict:
-            return {key: self._rewritten(item) for key, item in value.items()}
-        return value
 
 
 def _group_of(item: pytest.Item, dist: str) -> str:

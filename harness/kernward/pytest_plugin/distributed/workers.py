@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from xdist.workermanage import parse_tx_spec_config
 
-from kernward.entries.document import beside
+from kernward.entries.paths import beside
 from kernward.fleet.nodes import Node, read_roster
 from kernward.fleet.specs import roster_of
 from kernward.model.errors import KernwardError

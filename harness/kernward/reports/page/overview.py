@@ -9,12 +9,12 @@ from kernward.model.results import Outcome, Result
 from kernward.model.runs import RunRecord
 from kernward.model.timings import Pace, TimeChange
 from kernward.reports.causes import Cause, causes, entry_of
+from kernward.reports.paces import SLOWEST_FIRST
 from kernward.reports.problems import never_ran, without_result
 from kernward.reports.summary import remarks
 from kernward.reports.text import device_of
 
 WORST_FIRST = (Outcome.FAILED, Outcome.NOT_RUN, Outcome.EXPECTED, Outcome.CHECKED, Outcome.PASSED)
-_PACES = (Pace.SLOWER, Pace.UNCLEAR, Pace.FASTER, Pace.SAME)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +99,7 @@ class Overview:
     @cached_property
     def changes(self) -> list[TimeChange]:
         timings = self._record.comparison.timings if self._record.comparison else ()
-        return sorted(timings, key=lambda change: (_PACES.index(change.pace), -abs(change.ratio - 1)))
+        return sorted(timings, key=lambda change: (SLOWEST_FIRST.index(change.pace), -abs(change.ratio - 1)))
 
     @cached_property
     def paces(self) -> Mapping[Pace, int]:

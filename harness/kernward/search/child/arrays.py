@@ -17,7 +17,6 @@ from kernward.model.findings import Code, Finding, FindingError, errors
 from kernward.verify.guards import check_input, check_zones
 from kernward.verify.outputs import Output
 from kernward.verify.slots import Slot
-from kernward.verify.trials import Trial
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -29,7 +28,7 @@ def compute(session: Session, job: Job, inputs: Arrays) -> Arrays:
     if faults := errors(checked.findings):
         raise FindingError(faults[0])
     try:
-        trial = Trial(tensors=checked.workload.tensors, executable=checked.load(session), seed=0)
+        trial = checked.trial(session)
         slots = trial.slots()
         with (
             reserve(session, footprint(trial)),

@@ -24,7 +24,6 @@ from kernward.model.signatures import Format
 from kernward.search.child.outlines import outline_of
 from kernward.search.clock import Stage
 from kernward.search.protocol import Attempt, Keep
-from kernward.verify.trials import Trial
 
 _TIMED_MS = 2.0
 """Repeats are added until they take about this long together."""
@@ -97,7 +96,7 @@ def _attempt(session: Session, job: Job, watch: _Stopwatch) -> Attempt:
     outline = outline_of(session, job, checked.workload)
     if faults := errors(checked.findings):
         return Attempt(findings=faults)
-    trial = Trial(tensors=checked.workload.tensors, executable=checked.load(session), seed=0)
+    trial = checked.trial(session)
     # Alone for the verification too, or other workers' kernels would count against a Find's budget.
     with running.reserve(session, footprint(trial), alone=True):
         if faults := errors(running.run(session, job, checked).findings):

@@ -11,10 +11,10 @@ from kernward.model.cases import Case
 from kernward.model.errors import KernwardError
 from kernward.model.kernels import Kernel
 from kernward.model.plans import Launch, Plan
+from kernward.model.stamps import Stamp, stamp_of
 from kernward.planning.workloads import Workload
 from kernward.plugins.registry import Registry
 from kernward.stores.kernels import compiler_variables
-from kernward.stores.stamps import Stamp, stamp_of
 
 _OURS = frozenset({"kernward", "__main__", *sys.stdlib_module_names})
 _variables = functools.cache(compiler_variables)

@@ -13,11 +13,11 @@ class Stamp(NamedTuple):
     size: int
 
 
-def stamp_of(path: str) -> Stamp | None:
+def stamp_of(path: str | os.PathLike[str]) -> Stamp | None:
     """None where there is no regular file."""
     try:
         status = os.stat(path)  # noqa: PTH116
-    except OSError:
+    except (OSError, ValueError):
         return None
     if not stat.S_ISREG(status.st_mode):
         return None

@@ -1,0 +1,34 @@
+"""Runs with no case: when that is a failure, and where the entries may be instead."""
+
+from pathlib import Path
+
+import pytest
+
+KIT_KEYWORD = "kernward_conformance"
+"""Tells the conformance kit's items from other tests."""
+
+
+def asks_for_cases(config: pytest.Config) -> bool:
+    """Options in a configuration file serve runs of ordinary tests too, so only the command line's count."""
+    given = map(str, config.invocation_params.args)
+    return bool(config.option.kw_require_all) or any(word.startswith("--kw-") for word in given)
+
+
+def whereabouts(config: pytest.Config) -> str:
+    """For a run that met no entry file."""
+    folders, searched = " or ".join(config.getini("kernward_paths")), ", ".join(config.args)
+    return f"no entry file was found: they are *.toml in a folder named {folders}, under {searched}"
+
+
+def overlooked(config: pytest.Config) -> str | None:
+    """Why a run of the whole project met no entry file, though the project means to have some."""
+    overridden = any(one.startswith("testpaths=") for one in config.getoption("override_ini", None) or ())
+    if config.args_source is pytest.Config.ArgsSource.ARGS or overridden:
+        return None
+    names: list[str] = config.getini("kernward_paths")
+    if config.args_source is pytest.Config.ArgsSource.TESTPATHS:
+        for name in names:
+            if any(Path(config.rootpath, name).glob("*.toml")):
+                return f"the entries in {name} were not collected: add that folder to pytest's `testpaths`"
+    whole = config.invocation_params.dir == config.rootpath
+    return whereabouts(config) if whole and names and names != ["regressions"] else None
