@@ -43,11 +43,11 @@ def project(lines: Sequence[str] = ()) -> Iterator[Path]:
 
 def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str] | None = None) -> Measured:
     """A command that fails ends the benchmark: its time would mean nothing."""
+    env = {**os.environ, **(env or {})}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or a checkout is compiled in every process, and is never warm.
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=folder, env={**os.environ, **(env or {})}, stdout=log, stderr=log
-        )
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)

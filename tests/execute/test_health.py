@@ -23,12 +23,13 @@ BLIND_DRIVER = """
         copies[self] = room
         return self._views.setdefault((0, 0), room.get_sub_region(self.zone, self.size))
 
-    def read(self, dtype, read=buffers.GuardedBuffer.read):
-        body = dict(byte_count=self.size, src_offset=self.zone, dst_offset=self.zone)
-        cl.enqueue_copy(self._queue, self.whole, copies[self], **body)
-        return read(self, dtype)
+    def read_all(self, dtypes, read_all=buffers.Memory.read_all):
+        for one in self.values():
+            body = dict(byte_count=one.size, src_offset=one.zone, dst_offset=one.zone)
+            cl.enqueue_copy(one._queue, one.whole, copies[one], **body)
+        return read_all(self, dtypes)
 
-    buffers.GuardedBuffer.view, buffers.GuardedBuffer.read = view, read
+    buffers.GuardedBuffer.view, buffers.Memory.read_all = view, read_all
 """
 
 

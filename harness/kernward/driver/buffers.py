@@ -1,5 +1,6 @@
 """Device memory between guard zones."""
 
+from collections.abc import Iterable, Mapping
 from types import TracebackType
 from typing import Any, Self
 
@@ -49,9 +50,12 @@ class GuardedBuffer:
 
     def read(self, dtype: np.dtype[Any]) -> NDArray[Any]:
         """Zones and body."""
-        image = np.empty((self.size + 2 * self.zone) // dtype.itemsize, dtype)
+        image = self.blank(dtype)
         cl.enqueue_copy(self._queue, image, self.whole)
         return image
+
+    def blank(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        return np.empty((self.size + 2 * self.zone) // dtype.itemsize, dtype)
 
     def release(self) -> None:
         for view in self._views.values():
@@ -75,6 +79,21 @@ class Memory(dict[str, GuardedBuffer]):
             self._context, self._spares, size, zone_size(size, self._context.device, wide) if guarded else 0
         )
         return self[name]
+
+    def write_all(self, images: Mapping[str, NDArray[Any]]) -> None:
+        """With one wait, which for a small buffer takes longer than the copy."""
+        self._copy((self[name].whole, image) for name, image in images.items())
+
+    def read_all(self, dtypes: Mapping[str, np.dtype[Any]]) -> dict[str, NDArray[Any]]:
+        images = {name: self[name].blank(dtype) for name, dtype in dtypes.items()}
+        self._copy((image, self[name].whole) for name, image in images.items())
+        return images
+
+    def _copy(self, pairs: Iterable[tuple[Any, Any]]) -> None:
+        queue = self._context.queue
+        copies = [cl.enqueue_copy(queue, to, source, is_blocking=False) for to, source in pairs]
+        for copy in reversed(copies):
+            copy.wait()
 
     def __enter__(self) -> Self:
         return self

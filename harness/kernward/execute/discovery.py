@@ -31,7 +31,7 @@ def discover_sanitizer() -> Device:
 
 
 def _listed(env: Mapping[str, str]) -> list[Device]:
-    with Child(None, env) as child:
+    with Child(None, {"OPENBLAS_NUM_THREADS": "1", **env}) as child:
         try:
             devices: list[Device] = child.call(Call("kernward.execute.child.listing:list_devices"))
         except ChildLost as lost:

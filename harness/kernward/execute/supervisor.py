@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -86,6 +87,9 @@ class Child(AbstractContextManager["Child"]):
             )
         os.close(lifeline)
         self._connection = Connection(ours.detach())
+        # `Connection.poll` builds a selector for each message.
+        self._incoming = select.poll()
+        self._incoming.register(self._connection, select.POLLIN)
         path = [*filter(None, env.get("PYTHONPATH", "").split(os.pathsep)), *sys.path]
         with suppress(OSError):  # If it is dead already, the first call says so.
             self._connection.send(Greeting(path=path, device=device))
@@ -138,7 +142,7 @@ class Child(AbstractContextManager["Child"]):
             while True:
                 running = at.phase in (Phase.PLAN, Phase.LAUNCH)
                 left = deadlines.allowance(at.phase) - spent * running - (time.monotonic() - since)
-                if self._connection.poll(min(max(left, 0), _POLL)):
+                if self._incoming.poll(1000 * min(max(left, 0), _POLL)):
                     message = self._connection.recv()
                     if isinstance(message, Reply):
                         return message

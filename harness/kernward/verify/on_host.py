@@ -80,15 +80,13 @@ def _run(
     context: Context, trial: Trial, oracle: Oracle, slots: Sequence[Slot], phase: Phase
 ) -> tuple[Images, Images]:
     """The inputs before the launch, and every buffer after it."""
-    before: Images = {}
+    images: Images = {}
     with Memory(context, reuse=True) as memory:
         for slot in slots:
             buffer = memory.allocate(slot.name, slot.bytes, wide=isinstance(oracle, EntryOracle))
-            image = slot.image(
-                buffer.zone, oracle.given(slot.tensor) if slot.tensor and slot.seeded else None
-            )
-            buffer.write(image)
-            if slot.seeded:
-                before[slot.name] = image
+            given = oracle.given(slot.tensor) if slot.tensor and slot.seeded else None
+            images[slot.name] = slot.image(buffer.zone, given)
+        memory.write_all(images)
+        images = {slot.name: images[slot.name] for slot in slots if slot.seeded}
         trial.executable.run(context, memory, phase)
-        return before, {slot.name: memory[slot.name].read(bits_type(slot.element)) for slot in slots}
+        return images, memory.read_all({slot.name: bits_type(slot.element) for slot in slots})

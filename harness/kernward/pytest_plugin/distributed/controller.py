@@ -4,6 +4,7 @@ A scheduler alone would not do. xdist starts and replaces workers one by one whi
 up when one cannot be started, reports a crashed item whether or not it is tried again, and never times out.
 """
 
+import gc
 from collections.abc import Sequence
 from queue import Empty
 from typing import Any
@@ -41,6 +42,7 @@ class Controller(DSession):  # type: ignore[misc]
         self._session = session
         with usage_errors():
             self._set_up()
+        gc.freeze()  # Modules live to the end, where pytest would walk them again and again.
         try:
             while self._crew.seated:
                 self._handle_one()

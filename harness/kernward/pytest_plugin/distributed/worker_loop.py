@@ -5,6 +5,7 @@ its orders from a second channel, and answers there with all of an item's report
 """
 
 import functools
+import gc
 import os
 import pickle
 import signal
@@ -56,6 +57,8 @@ class WorkerLoop:
         plugins = session.config.pluginmanager.get_plugins()
         relay: Any = next(plugin for plugin in plugins if type(plugin).__name__ == "WorkerInteractor")
         relay.sendevent = functools.partial(self._intercept, relay.sendevent)
+        if all(isinstance(item, CaseItem) for item in self._items):  # Other tests may look at the collector.
+            gc.freeze()  # All this lives to the end, where pytest would walk it again and again.
         following = None
         while not (session.shouldfail or session.shouldstop) and (ticket := following or self._next()):
             number, relay.item_index, position = ticket

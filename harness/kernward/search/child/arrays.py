@@ -35,7 +35,7 @@ def compute(session: Session, job: Job, inputs: Arrays) -> Arrays:
             filled(session.context, trial, lambda tensor: inputs[tensor.name]) as memory,
         ):
             trial.executable.run(session.context, memory)
-            images = {slot.name: memory[slot.name].read(bits_type(slot.element)) for slot in slots}
+            images = memory.read_all({slot.name: bits_type(slot.element) for slot in slots})
     except CannotRun as reason:
         message = f"{job.case.solver} cannot run here: {reason}"
         raise FindingError(Finding(code=Code.NO_SOLVER, message=message)) from None
