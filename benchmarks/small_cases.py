@@ -18,26 +18,31 @@ def main() -> None:
     args = parser.parse_args()
     lines = small_lines(CASES)
     words = ["-n", "2", "--kw-device=cpu", f"--kw-solver={args.solver}"]
-    with project(lines) as ours, project() as empty:
+    with project(lines) as ours, project() as empty, project() as peer:
         (empty / "test_empty.py").write_text(
             "".join(f"def test_{number}(): pass\n" for number in range(CASES))
         )
-        # In turns, so that a busy moment costs both. The first pair warms the caches.
-        pairs = [(pytest(ours, *words), pytest(empty, "-n", "2")) for _ in range(1 + RUNS)][1:]
-    assert all(run.count("passed") == CASES for pair in pairs for run in pair)
-    kernward, xdist = (statistics.median(run.seconds for run in side) for side in zip(*pairs, strict=True))
-    print(f"Kernward: {kernward:.2f} s; empty tests: {xdist:.2f} s; ratio {kernward / xdist:.2f} (target: 4)")
-    if args.no_ctest:
-        return
-    with project() as folder:
         tests = (
             f'add_test(case{number} "{sys.executable}" "{PEER}" {line})\n'
             for number, line in enumerate(lines)
         )
-        (folder / "CTestTestfile.cmake").write_text("".join(tests))
-        measure(["ctest", "-I", "1,3"], folder)
-        ctest = measure(["ctest", "-j", "2"], folder).seconds
-    print(f"CTest: {ctest:.1f} s; Kernward is {ctest / kernward:.1f} times faster (target: 40)")
+        (peer / "CTestTestfile.cmake").write_text("".join(tests))
+
+        def turn(part: str) -> tuple[float, ...]:
+            runs = pytest(ours, *words), pytest(empty, "-n", "2")
+            assert all(run.count("passed") == CASES for run in runs)
+            ctest = 0.0 if args.no_ctest else measure(["ctest", "-j", "2", "-I", part], peer).seconds
+            return *(run.seconds for run in runs), ctest
+
+        turn("1,3")  # It warms the caches.
+        # In turns, with a share of CTest's cases in each, so that a busy minute costs every side.
+        turns = [turn(f"{first},,{RUNS}") for first in range(1, RUNS + 1)]
+    own, bare, shares = zip(*turns, strict=True)
+    kernward, xdist, ctest = statistics.median(own), statistics.median(bare), sum(shares)
+    print(f"Kernward: {kernward:.2f} s, from {min(own):.2f} to {max(own):.2f}")
+    print(f"empty tests: {xdist:.2f} s; Kernward takes {kernward / xdist:.2f} times as long (target: 4)")
+    if ctest:
+        print(f"CTest: {ctest:.1f} s; Kernward is {ctest / kernward:.1f} times faster (target: 40)")
 
 
 if __name__ == "__main__":
