@@ -170,3 +170,49 @@ def test_an_op_entry_takes_what_is_not_about_the_program(imported):
     assert (result.status, entry["check_only"], entry["tags"]) == (1, True, ["long"])
     assert "# not carried over: its TIMEOUT" in result.text
     assert "suite.txt:2: not imported: b: WILL_FAIL" in result.err
+
+
+ADD_TWO = "add_test(NAME a COMMAND prog a)\nadd_test(NAME b COMMAND prog b)\n"
+MARK = "set_tests_properties(${n} PROPERTIES FAIL_REGULAR_EXPRESSION WRONG)"
+
+
+@pytest.mark.parametrize(
+    ("script", "marked"),
+    [
+        (f'foreach(n a b)\nif(n STREQUAL "a")\ncontinue()\nendif()\n{MARK}\nendforeach()', "b"),
+        (f"foreach(n a b)\n{MARK}\nbreak()\nendforeach()", "a"),
+        (f'function(f n)\nif(n STREQUAL "a")\nreturn()\nendif()\n{MARK}\nendfunction()\nf(a)\nf(b)', "b"),
+        (f"set(n a)\nfunction(f)\nset(n b PARENT_SCOPE)\nendfunction()\nf()\n{MARK}", "b"),
+        (f"set(n a)\nfunction(f)\nset(n b PARENT_SCOPE)\n{MARK}\nendfunction()\nf()", "a"),
+    ],
+)
+def test_a_property_reaches_the_tests_that_cmake_gives_it_to(lists, script, marked):
+    result = lists(ADD_TWO + script)
+    assert (result.status, len(result.entries)) == (0, 2)
+    assert [entry["name"] for entry in result.entries if entry.get("fail_on")] == [marked]
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        (f"set(n a)\nif(EARLY)\nreturn()\nendif()\n{MARK}", "only if no return() comes first"),
+        (f"set(n A)\nstring(TOLOWER ${{n}} n)\n{MARK}", "is not known"),
+        ("while(MORE)\nadd_test(NAME c COMMAND prog c)\nendwhile()", "only the first pass"),
+        ("add_test(NAME c COMMAND $<$<BOOL:>:valgrind> echo hi)", "names no program"),
+    ],
+)
+def test_what_cannot_be_followed_is_reported(lists, script, cause):
+    result = lists(ADD_TWO + script)
+    assert result.status == 1
+    assert cause in result.err
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"add_test(NAME a COMMAND test_pooling2d --all)\nadd_custom_test(b COMMAND test_conv2d {SHAPE})",
+        f"add_test(NAME a COMMAND timeout 60 ../b/test_conv2d {SHAPE})",
+    ],
+)
+def test_miopens_programs_are_watched_for_their_word_of_failure(lists, script):
+    assert lists(script).entries[0]["fail_on"] == ["FAILED"]

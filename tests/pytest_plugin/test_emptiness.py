@@ -56,4 +56,12 @@ def test_the_kit_counts_as_testing_unless_it_is_skipped(mixed, workers):
     mixed.write("tests/test_kit.py", KIT)
     words = "-k", "plain or shapes", "--kw-check-only", "-n", workers
     assert mixed.pytest(*words).status == 0
-    assert mixed.pytest(*words, env={"KERNWARD_FIND_ONLY_SOLVER": "ImplicitGemm"}).status == 1
+    skipped = mixed.pytest("-n", workers, env={"KERNWARD_FIND_ONLY_SOLVER": "ImplicitGemm"})
+    assert skipped.status == 1
+    assert "FAILED: every item of the conformance kit was skipped" in skipped.out
+
+
+@pytest.mark.parametrize("mode", ["--collect-only", "--fixtures", "--cache-show"])
+def test_a_run_that_only_informs_needs_no_case(mixed, mode):
+    done = mixed.pytest(mode, "--kw-require-all")
+    assert (done.status, "FAILED" in done.out) == (0, False)

@@ -63,14 +63,11 @@ def test_signatures_and_binaries_outlive_a_process(use, cpu, tmp_path):
     assert use()[1:] == (1, 0)
 
 
-def test_a_record_whose_parameters_have_an_empty_fields_key_opens(use, cpu):
-    fresh = use(save=True)[0]
-    store = Database(target_name(cpu), "kernels")
-    (record,) = store.everything()
-    for parameter in (one for signature in record.body for one in signature["params"]):
-        parameter["fields"] = None
-    store.put([record])
-    assert use() == (fresh, 1, 0)
+def test_a_parameter_is_stored_with_the_keys_of_version_1(use, cpu):
+    use(launch=False)
+    (record,) = Database(target_name(cpu), "kernels").everything()
+    keys = "name kind size type_name scalar lanes signless maybe_pointer fields space const restrict"
+    assert record.body[0]["params"][0].keys() == {*keys.split(), "offset", "align", "padding"}
 
 
 def test_another_driver_stores_its_binary_at_once_and_does_without_a_store(use, cpu, home):

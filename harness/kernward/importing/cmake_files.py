@@ -57,6 +57,8 @@ class Tree:
     def script(self, file: str) -> Script:
         assert self.read
         if file not in self.scripts:
+            if _is_there(Path(file)) and not Path(file).is_file():  # Opening a pipe would wait for ever.
+                raise KernwardError(f"{file} is not a file")
             self.scripts[file] = parse(self.read(file), file)
         return self.scripts[file]
 

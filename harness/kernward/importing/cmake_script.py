@@ -11,10 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernward.importing.cmake_arguments import parsed_arguments
+from kernward.importing.cmake_assignments import ASSIGNS, assignments
 from kernward.importing.cmake_calls import CUSTOM_TEST, Call, Calls
 from kernward.importing.cmake_conditions import evaluate
 from kernward.importing.cmake_expressions import ASK_THE_BUILD
 from kernward.importing.cmake_files import LISTS, Tree, absolute
+from kernward.importing.cmake_flow import Flow
 from kernward.importing.cmake_syntax import MAX_DEPTH, Command
 from kernward.importing.cmake_variables import UNSET, Variables, Word, split_list
 from kernward.importing.found import TYPE_FLAGS, LeftOut
@@ -45,7 +47,6 @@ class Interpreter:
     With `every_branch`, those branches that no configuration takes are run too.
     `_conditions` are the branches that are open against the default, and `_elsewhere` is what earlier such
     branches set: it is seen in later ones, since one option often guards both a list and its use.
-    `_guesses` are all the open branches that some configuration may not take.
     """
 
     def __init__(self, tree: Tree, dtype: str, *, every_branch: bool = False) -> None:
@@ -54,13 +55,13 @@ class Interpreter:
         self.targets: dict[str, str] = {}
         self._tree, self._folder, self._every_branch = tree, tree.folder, every_branch
         self._open_files = [absolute(tree.file)]
-        self._guesses: tuple[str, ...] = ()
+        self._flow = Flow()
         self._variables = Variables()
         self._functions: dict[str, Command] = {}
         self._conditions: tuple[str, ...] = ()
         self._elsewhere: dict[str, str] = {}
         self._steps = self._depth = 0
-        self._is_miopen = False
+        self.is_miopen = False
         for switch, its_type in _SWITCHES.items():
             self._variables.assign(switch, "ON" if its_type == dtype else "OFF", fixed=True)
         self._variables.values |= {
@@ -74,6 +75,8 @@ class Interpreter:
     def run(self, commands: Iterable[Command]) -> None:
         self._depth += 1
         for command in commands:
+            if self._flow.jump:
+                break
             try:
                 self._spend(1)
                 self._execute(command)
@@ -92,7 +95,7 @@ class Interpreter:
         words = self._variables.words(command.arguments)
         texts, fixed = [word.text for word in words], all(word.fixed for word in words)
         self._spend(len(words) // 20)
-        self._is_miopen |= command.name == CUSTOM_TEST or CUSTOM_TEST in self._functions
+        self.is_miopen |= command.name == CUSTOM_TEST or CUSTOM_TEST in self._functions
         if command.name.startswith("set") and (unfollowed := next(filter(_UNFOLLOWED.fullmatch, texts), "")):
             self._report(command, f"{unfollowed} is not followed; {ASK_THE_BUILD}")
         match command.name, texts:
@@ -100,15 +103,10 @@ class Interpreter:
                 self._branch(command)
             case "function" | "macro", [name, *_]:
                 self._functions[name.lower()] = command
-            case "foreach", [name, *source]:
-                for item in self._loop_items(source):
-                    self._spend(1)
-                    self._variables.assign(name, item, fixed=fixed)
-                    self.run(command.body)
-            case "block" | "while", _:
-                self.run(command.body)
-            case "set" | "unset" | "option" | "list" | "string" | "math" | "separate_arguments", _:
-                self._assign(command.name, texts, fixed)
+            case "foreach" | "while" | "block" | "return" | "break" | "continue", _:
+                self._steer(command, texts, fixed)
+            case name, _ if ASSIGNS.fullmatch(name) and name not in self._functions:
+                self._assign(name, texts, fixed)
             case "cmake_parse_arguments", _:
                 for name, value in parsed_arguments(texts, self._variables).items():
                     self._variables.assign(name, value, fixed=fixed and "ARGV" in self._variables.fixed)
@@ -122,6 +120,27 @@ class Interpreter:
             case _:
                 self._look_for_tests(command, words, fixed)
 
+    def _steer(self, command: Command, texts: Sequence[str], fixed: bool) -> None:
+        match command.name, texts:
+            case "foreach", [name, *source]:
+                with self._flow.scope("break"):
+                    for item in self._loop_items(source):
+                        self._spend(1)
+                        self._variables.assign(name, item, fixed=fixed)
+                        with self._flow.scope("continue"):
+                            self.run(command.body)
+                        if self._flow.jump:
+                            break
+            case "while", _:
+                if self._called_by(command, set()) & {CUSTOM_TEST, *_ABOUT_TESTS}:
+                    self._report(command, f"only the first pass of while() is read; {ASK_THE_BUILD}")
+                with self._flow.scope("break", "the loop runs once"), self._flow.scope("continue"):
+                    self.run(command.body)
+            case "block", _:
+                self.run(command.body)
+            case jump, _:
+                self._flow.leave(jump)
+
     def _look_for_tests(self, command: Command, words: list[Word], fixed: bool) -> None:
         name, texts = command.name, [word.text for word in words]
         has_shape = name not in _NOT_TESTS and bool(SHAPE.search(" ".join(texts)))
@@ -133,7 +152,7 @@ class Interpreter:
             self._call(self._functions[name], texts, fixed)
         elif name in (CUSTOM_TEST, "add_test") or (has_command and (has_shape or not may_add)):
             self._spend(texts.count("COMMAND"))
-            self.calls.add(Call(command, words, self._conditions, self._guesses, self._folder))
+            self.calls.add(Call(command, words, self._conditions, self._flow.guesses, self._folder))
             if name == "add_test":
                 self._note_guessed_values(command, texts)
         elif has_shape:
@@ -146,7 +165,7 @@ class Interpreter:
 
     def _note_guessed_values(self, command: Command, texts: Sequence[str]) -> None:
         """MIOpen's defaults are known to be the ones that it is tested with. Another project's are not."""
-        if self._is_miopen or any(map(UNSET.search, texts)):
+        if self.is_miopen or any(map(UNSET.search, texts)):
             return
         # Quoted, so that an empty list still gives a word.
         words = self._variables.words(
@@ -160,7 +179,7 @@ class Interpreter:
 
     def _set_properties(self, command: Command, texts: Sequence[str]) -> None:
         try:
-            steps = self.calls.set_properties(texts, self._folder, self._guesses)
+            steps = self.calls.set_properties(texts, self._folder, self._flow.guesses)
         except KernwardError as error:
             self._report(command, f"{command.name}(): {error}; {ASK_THE_BUILD}")
         else:
@@ -200,51 +219,20 @@ class Interpreter:
                 continue
             outer, folder = self._variables, self._folder
             if command.name != "include":
-                self._variables, self._folder = outer.copy(), file.parent
+                self._variables, self._folder = outer.inner(), file.parent
             self._open_files.append(file)
             self._locate(is_folder=command.name != "include")
-            self.run(script.commands)
+            with self._flow.scope("return"):
+                self.run(script.commands)
             self._open_files.pop()
             if command.name != "include":
-                self._variables, self._folder = outer, folder
+                self._variables, self._folder = outer.after(self._variables), folder
             self._locate(is_folder=False)
 
     def _assign(self, command: str, texts: Sequence[str], fixed: bool) -> None:
-        known = self._variables
-        match command, texts:
-            case "set", [name, *values, "CACHE", _, _] | [name, *values, "CACHE", _, _, "FORCE"]:
-                value, fixed = known.values.get(name, ";".join(values)), False
-            case "set", [name, *values, "PARENT_SCOPE"] | [name, *values]:
-                value = ";".join(values)
-            case "unset", [name, *_]:
-                value = ""
-            case "option", [name, *values]:
-                value, fixed = known.values.get(name, "".join(values[1:2])), False
-            case "separate_arguments", [name, *values]:
-                written = UNSET.sub("", " ".join(values[1:]) if values else known.values.get(name, ""))
-                value = ";".join(written.split())
-            case "list", [action, name, *values] if (
-                items := _edited(action, known.items(name), values)
-            ) is not None:
-                value, fixed = ";".join(items), fixed and name in known.fixed
-            case "string", ["APPEND", name, *values]:
-                value, fixed = known.values.get(name, "") + "".join(values), fixed and name in known.fixed
-            case ("string", ["REPLACE", old, new, name, *values]):
-                value = "".join(values).replace(old, new) if len(new) < 100 else f"\0string({name})\0"
-            case ("list", ["GET" | "JOIN" | "LENGTH" | "SUBLIST", *_, name]) | (
-                "list" | "math",
-                [
-                    "TRANSFORM" | "FILTER" | "INSERT" | "REMOVE_AT" | "POP_BACK" | "POP_FRONT" | "EXPR",
-                    name,
-                    *_,
-                ],
-            ):
-                # Better a command that is reported for its unknown value than one with a stale value.
-                value, fixed = f"\0{command}({name})\0", False
-            case _:
-                return
-        if name not in _SWITCHES:
-            known.assign(name, value, fixed=fixed)
+        for name, value, is_fixed in assignments(command, texts, fixed, self._variables):
+            if name not in _SWITCHES:
+                self._variables.assign(name, value, fixed=is_fixed and not self._flow.doubts)
 
     def _branch(self, command: Command) -> None:
         before, after = self._variables, None
@@ -260,10 +248,10 @@ class Interpreter:
             written = " ".join(argument.text for argument in branch.arguments)
             condition = " AND ".join(f"NOT ({one})" for one in earlier) if is_else else written
             is_default = holds and after is None
-            guesses = self._guesses
-            self._guesses += (condition,) * (bool(earlier) or not fixed)
+            guesses = self._flow.branches
+            self._flow.branches += (condition,) * (bool(earlier) or not fixed)
             result = self._run_branch(branch, before, None if is_default else condition)
-            self._guesses = guesses
+            self._flow.branches = guesses
             if is_default:
                 after = result
             if earlier or not fixed:
@@ -317,7 +305,10 @@ class Interpreter:
         called = self._called_by(function, {name})
         if function.name == "macro" or CUSTOM_TEST in called:
             return True
-        return not (states_a_case and self._is_miopen) and any(
+        if states_a_case and self.is_miopen:
+            return False
+        exports = any(word.text == "PARENT_SCOPE" for one in function.walk() for word in one.arguments)
+        return exports or any(
             one in _ABOUT_TESTS or _DISCOVERS.fullmatch(one) or _ADDS_TESTS.fullmatch(one)
             for one in called - {name}
         )
@@ -332,22 +323,15 @@ class Interpreter:
     def _call(self, function: Command, values: Sequence[str], fixed: bool) -> None:
         outer = self._variables
         if function.name == "function":
-            self._variables = outer.copy()
+            self._variables = outer.inner()
         names = [argument.text for argument in function.arguments[1:]]
         bound = {f"ARGV{number}": value for number, value in enumerate(values)}
         bound |= {"ARGV": ";".join(values), "ARGN": ";".join(values[len(names) :]), "ARGC": str(len(values))}
         for name, value in (*bound.items(), *zip(names, values, strict=False)):
             self._variables.assign(name, value, fixed=fixed)
-        self.run(function.body)
-        if function.name == "function":
-            self._variables = outer
-
-
-def _edited(action: str, items: list[str], values: Sequence[str]) -> list[str] | None:
-    return {
-        "APPEND": [*items, *values],
-        "PREPEND": [*values, *items],
-        "REMOVE_ITEM": [item for item in items if item not in values],
-        "REMOVE_DUPLICATES": list(dict.fromkeys(items)),
-        "REVERSE": items[::-1],
-    }.get(action)
+        if function.name == "macro":
+            self.run(function.body)
+            return
+        with self._flow.scope("return"):
+            self.run(function.body)
+        self._variables = outer.after(self._variables)

@@ -13,6 +13,7 @@ MAX_VALUE = 1 << 17
 UNSET = re.compile("\0([^\0]*)\0")
 """What a variable that nothing sets expands to: its name, between characters that no input has."""
 
+_FOR_PARENT = "\0parent "
 _PIECE = re.compile(r"\\.|\$(?:ENV|CACHE)?\{|\}|[^\\$}]+|.", re.DOTALL)
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r", "\\\n": "", "\\;": "\\;"}
 
@@ -30,9 +31,28 @@ class Variables:
     values: dict[str, str] = field(default_factory=dict)
     fixed: set[str] = field(default_factory=set)
     """The names that no option of the build bears on."""
+    has_parent: bool = False
 
     def copy(self) -> "Variables":
-        return Variables(dict(self.values), set(self.fixed))
+        return Variables(dict(self.values), set(self.fixed), self.has_parent)
+
+    def inner(self) -> "Variables":
+        """For a function or a subdirectory."""
+        values = {name: value for name, value in self.values.items() if not name.startswith(_FOR_PARENT)}
+        return Variables(values, self.fixed & values.keys(), has_parent=True)
+
+    def in_parent(self, name: str) -> str:
+        """The name under which a value waits for `after`. An excerpt has no parent, and keeps the value."""
+        return _FOR_PARENT * self.has_parent + name
+
+    def after(self, inner: "Variables") -> "Variables":
+        """These, with what the inner scope set for its parent."""
+        for waiting, value in inner.values.items():
+            if waiting.startswith(_FOR_PARENT):
+                name, fixed = waiting.removeprefix(_FOR_PARENT), waiting in inner.fixed
+                # What only another configuration sets is empty here.
+                self.assign(name, value if value or fixed else self.values.get(name, ""), fixed=fixed)
+        return self
 
     def assign(self, name: str, value: str, *, fixed: bool) -> None:
         self.values[name] = _bounded(value)

@@ -28,6 +28,8 @@ def plain_test(call: Call, interpreter: Interpreter, tree: Tree, *, is_miopen: b
             exact(call.name)  # Its functions add a test for each file of a glob.
         env, (program, *args) = _without_env(sections.get("COMMAND", ()))
         program, built_in = _program(program, interpreter, tree)
+        if not program:
+            raise KernwardError("the COMMAND names no program")
         if not tree.is_generated:
             args, env = list(map(exact, args)), {name: exact(value) for name, value in env.items()}
     except KernwardError as error:
@@ -53,7 +55,10 @@ def plain_test(call: Call, interpreter: Interpreter, tree: Tree, *, is_miopen: b
         env=tuple(env.items()),
         built_in=built_in,
     )
-    return replace(run, is_miopen=is_miopen or bool(_MIOPEN_PROGRAM.fullmatch(run.stem))).having(properties)
+    # MIOpen's programs exit 0 after a wrong result, also behind a wrapper such as `timeout`.
+    stems = (replace(run, program=word).stem for word in (program, *args))
+    is_miopen = is_miopen or interpreter.is_miopen or any(map(_MIOPEN_PROGRAM.fullmatch, stems))
+    return replace(run, is_miopen=is_miopen).having(properties)
 
 
 def _sections(call: Call) -> dict[str, list[str]]:

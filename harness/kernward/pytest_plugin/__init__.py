@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kernward.pytest_plugin.emptiness import asks_for_cases, overlooked
+from kernward.pytest_plugin.emptiness import KIT, KitWatch, asks_for_cases, overlooked
 from kernward.pytest_plugin.entry_files import has_entry_files, is_entry_file, outside_id
 from kernward.pytest_plugin.file_options import pytest_load_initial_conftests  # noqa: F401  It is a hook.
 from kernward.pytest_plugin.options import add_options
@@ -36,6 +36,11 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
         activate(config, leading)
     return (yield)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(config.stash.setdefault(KIT, KitWatch()), "kernward-kit")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -9,7 +9,7 @@ import pytest
 from kernward.entries.settings import switched_off
 from kernward.model.results import Outcome, Result
 from kernward.model.runs import RunRecord
-from kernward.pytest_plugin.emptiness import KIT_KEYWORD, asks_for_cases, whereabouts
+from kernward.pytest_plugin.emptiness import KIT, asks_for_cases, whereabouts
 from kernward.pytest_plugin.entry_files import has_entry_files
 from kernward.pytest_plugin.folding import Folded, fold
 from kernward.pytest_plugin.items import results_of
@@ -22,10 +22,7 @@ from kernward.stores.database import set_aside_since
 
 
 class Reporting:
-    """`results` holds every result so far, from this process or from workers.
-
-    `_kit` holds the outcomes of the conformance kit's items, which run cases and leave no results.
-    """
+    """`results` holds every result so far, from this process or from workers."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -33,7 +30,6 @@ class Reporting:
         self._started = time.time()
         self._failed: list[Any] = []
         self._folded: Folded | None = None
-        self._kit: set[str] = set()
         self.results: list[Result] = []
 
     def pytest_report_header(self) -> list[str]:
@@ -62,8 +58,6 @@ class Reporting:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.results += results_of(report)
-        if report.when == "call" and KIT_KEYWORD in report.keywords:
-            self._kit.add(report.outcome)
 
     def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:
         records = getattr(report, "kernward", ())
@@ -119,8 +113,7 @@ class Reporting:
 
     def _why_empty(self) -> str | None:
         """Ordinary tests that pass must not hide that no kernel was tested."""
-        config, option = self._run.config, self._run.option
-        idle = option.collectonly or getattr(option, "setuponly", False) or option.kw_shard
-        if idle or "passed" in self._kit or not (self._kit or asks_for_cases(config)):
+        config = self._run.config
+        if config.option.kw_shard or config.stash[KIT].outcomes or not asks_for_cases(config):
             return None
-        return NO_CASE if self._kit or has_entry_files(config) else f"{NO_CASE}; {whereabouts(config)}"
+        return NO_CASE if has_entry_files(config) else f"{NO_CASE}; {whereabouts(config)}"

@@ -64,10 +64,7 @@ class KernelStore:
 
     def put(self, digest: str, compiled: Compiled) -> None:
         if self._usable:
-            body = [
-                asdict(signature) | {"file": signature.file.name}
-                for signature in compiled.signatures.values()
-            ]
+            body = list(map(_signature_body, compiled.signatures.values()))
             self._database.put([Record(self._key(digest), "", body, compiled.binary)])
 
     @contextmanager
@@ -91,6 +88,13 @@ class KernelStore:
         return hashlib.sha256(f"{self._compiler}{digest}".encode()).hexdigest()
 
 
+def _signature_body(signature: Signature) -> dict[str, Any]:
+    body = asdict(signature) | {"file": signature.file.name}
+    for parameter in (*body["params"], *body["hidden"]):
+        parameter["fields"] = None  # Version 1 of the store has this key, and nothing uses it.
+    return body
+
+
 def signatures_from(body: Any, file: Path) -> dict[str, Signature]:
     """Raises KeyError, TypeError or ValueError if `body` is not what `put` writes."""
     signatures = {}
@@ -108,5 +112,5 @@ def signatures_from(body: Any, file: Path) -> dict[str, Signature]:
 
 def _parameter(fields: dict[str, Any]) -> Parameter:
     typed: dict[str, Any] = fields | {"kind": Kind(fields["kind"])}
-    typed.pop("fields", None)  # Some records have this key, always as null.
+    del typed["fields"]
     return Parameter(**typed)
