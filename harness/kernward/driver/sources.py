@@ -22,7 +22,7 @@ _HEADER_OPTIONS = ("-i", "--i")
 _INCLUDE = re.compile(
     r'(?:#\s*|__has_|\.(?=include\s*"))include(?:_next)?[\s(]*(?:["<]([^">\n\0]+)[">]|[\w\\/])'
 )
-_HEADER_NAME = re.compile(r"(?<![\w./+-])[\w./+-]{1,300}\.(?:h|hpp|cl|clh|inc|inl)\b")
+_HEADER_NAME = re.compile(rf"(?<![\w./+-])[\w./+-]{{1,300}}(?:{'|'.join(map(re.escape, HEADER_SUFFIXES))})\b")
 
 
 @dataclass(frozen=True)

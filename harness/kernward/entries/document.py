@@ -13,7 +13,6 @@ from kernward.entries.words import CURLY_QUOTES
 from kernward.model.devices import in_units
 from kernward.model.errors import KernwardError
 from kernward.readers import content
-from kernward.readers.content import decode_text
 from kernward.readers.errors import printable
 
 FORMAT_VERSION = 1
@@ -107,7 +106,7 @@ def _read_text(path: Path) -> str:
         raise KernwardError(f"{path}: cannot be read: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise KernwardError(f"{path}: is larger than the limit of {in_units(MAX_BYTES)}; split it")
-    text = decode_text(data)
+    text = content.decode_text(data)
     if (position := text.find("\0")) >= 0:
         line = content.Lines(text).at(position)
         raise KernwardError(f"{path}:{line}: a NUL character; is this a text file?")

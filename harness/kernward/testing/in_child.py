@@ -48,7 +48,7 @@ def scratch_written(session: Session, job: Job) -> dict[str, int]:
             buffer = memory.allocate(slot.name, slot.bytes, guarded=False)
             buffer.write(slot.image(0) if slot.tensor else np.full(slot.bytes, _UNTOUCHED, np.uint8))
         executable.run(session.context, memory)
-        after = {slot.name: memory[slot.name].read(np.dtype(np.uint8)) for slot in slots if not slot.tensor}
+        after = memory.read_all({slot.name: np.dtype(np.uint8) for slot in slots if not slot.tensor})
     return {
         name: PAGE * int(np.logical_or.reduceat(data != _UNTOUCHED, np.arange(0, len(data), PAGE)).sum())
         for name, data in after.items()
