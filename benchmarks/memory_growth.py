@@ -12,12 +12,12 @@ import subprocess
 import psutil
 from measuring import project, small_lines
 
-from kernward.cases.collect import collect
-from kernward.execute.discovery import discover, select
-from kernward.execute.protocol import Call
-from kernward.execute.runner import Runner
+from kernward.child.protocol import Call
 from kernward.model.devices import Device
-from kernward.plugins.registry import load_registry
+from kernward.runner.discovery import discover, select
+from kernward.runner.runner import Runner
+from kernward.suite.cases import collect
+from kernward.suite.plugins import load_registry
 
 CASES, STEP = 20_000, 2_000
 MALLINFO = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"

@@ -17,11 +17,9 @@ from pathlib import Path
 from playwright.sync_api import Browser, sync_playwright
 
 from kernward.model.findings import Code, Finding, HeatMap, Table
-from kernward.model.results import Outcome, Result
-from kernward.model.runs import Comparison, RunRecord
-from kernward.model.timings import Pace, TimeChange
+from kernward.model.results import Comparison, Outcome, Result, RunRecord, TimeChange, TimingVerdict
 from kernward.reports.page import write_page
-from kernward.reports.problems import problems
+from kernward.reports.run_status import problems
 
 CASES = 50_000
 RUNS = 5
@@ -91,7 +89,7 @@ def time_change(result: Result, rng: random.Random) -> TimeChange:
         driver=result.driver,
         old_device=result.device,
         old_driver=result.driver,
-        pace=Pace.SAME if abs(ratio - 1) < 0.04 else Pace.UNCLEAR,
+        pace=TimingVerdict.SAME if abs(ratio - 1) < 0.04 else TimingVerdict.UNCLEAR,
         old_ms=ms,
         new_ms=ms * ratio,
         ratio=ratio,

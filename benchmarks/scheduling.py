@@ -17,8 +17,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernward.fleet.accounts import Accounts, Seat
-from kernward.fleet.demands import Demand
+from kernward.distributed.accounts import Accounts, Seat
+from kernward.distributed.demands import Demand
 from kernward.model.devices import Device, Requires
 
 ARCHITECTURES = ("gfx908", "gfx90a", "sm_90")

@@ -16,9 +16,9 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from kernward.execute.discovery import discover
-from kernward.execute.pool import Pool
 from kernward.model.devices import Limits
+from kernward.runner.discovery import discover
+from kernward.runner.supervisor import Pool
 from kernward.tracing.judge import judge
 from kernward.tracing.library import recording
 from kernward.tracing.signatures import Signatures

@@ -5,17 +5,15 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from kernward import Kernel, Plan, Settings
-from kernward.execute.child.checking import plan_and_check
-from kernward.execute.child.session import Session
-from kernward.execute.protocol import Call, Job
-from kernward.execute.runner import Runner
-from kernward.model.cases import Case
-from kernward.model.devices import Device
+from kernward.child.checking import plan_and_check, plan_case
+from kernward.child.protocol import Call, Job
+from kernward.child.session import Session
+from kernward.model.devices import Device, limits_for, target_for
+from kernward.model.entries import Case
 from kernward.model.results import Outcome
-from kernward.planning.targets import limits_for, target_for
-from kernward.planning.workloads import plan_case
-from kernward.plugins.registry import Registry
 from kernward.reports.text import render_result
+from kernward.runner.runner import Runner
+from kernward.suite.plugins import Registry
 
 
 class Crew:
@@ -63,8 +61,8 @@ class Crew:
 
 
 def time_in_child(session: Session, job: Job, runs: int) -> list[float]:
-    from kernward.execute.child.timing import device_times, filled
-    from kernward.verify.trials import Trial
+    from kernward.child.launching import Trial
+    from kernward.child.timing import device_times, filled
 
     checked = plan_and_check(session, job)
     trial = Trial(tensors=checked.workload.tensors, executable=checked.load(session), seed=0)

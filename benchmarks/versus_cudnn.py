@@ -26,10 +26,10 @@ from types import ModuleType
 from verified_times import Crew
 
 from kernward import Param
-from kernward.cases.collect import cases_for_line
-from kernward.execute.discovery import discover, select
-from kernward.model.cases import Case
-from kernward.plugins.registry import Registry, load_registry
+from kernward.model.entries import Case
+from kernward.runner.discovery import discover, select
+from kernward.suite.cases import cases_for_line
+from kernward.suite.plugins import Registry, load_registry
 from kernward_solvers.tiling import SPLITS
 
 BATCH = 32

@@ -57,7 +57,7 @@ def system_pocl():
 
 @pytest.fixture(scope="session")
 def registry(own_state):
-    from kernward.plugins.registry import load_registry
+    from kernward.suite.plugins import load_registry
 
     return load_registry()
 
@@ -90,7 +90,7 @@ def gone():
 @pytest.fixture(scope="session")
 def cpu(own_state):
     """The CPU device. Tests stay off GPUs, since some of them hang or crash on purpose."""
-    from kernward.execute.discovery import discover, select
+    from kernward.runner.discovery import discover, select
 
     return select(discover(), ["cpu"])[0]
 
@@ -98,9 +98,9 @@ def cpu(own_state):
 @pytest.fixture(scope="session")
 def run_entries(cpu, tmp_path_factory):
     """Run entries, given as text with their files, on one warm Runner. Gives results by case name."""
-    from kernward.cases.collect import collect
-    from kernward.execute.runner import Runner
-    from kernward.plugins.registry import load_registry
+    from kernward.runner.runner import Runner
+    from kernward.suite.cases import collect
+    from kernward.suite.plugins import load_registry
 
     with Runner([cpu], load_registry()) as shared:
 

@@ -9,14 +9,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kernward.model.devices import Limits, Requires, Target
     from kernward.model.errors import KernwardError, ProblemError
-    from kernward.model.kernels import Access, Arg, Kernel
-    from kernward.model.operations import Operation, Problem, Sampler, Tensor
-    from kernward.model.plans import Buffer, Fill, Launch, Local, Plan, Pointer, Scalar, Struct, scalars
+    from kernward.model.operations import Operation, Param, Problem, Request, Sampler, Solver, Tensor
+    from kernward.model.plans import (
+        Access,
+        Arg,
+        Buffer,
+        Fill,
+        Kernel,
+        Launch,
+        Local,
+        Plan,
+        Pointer,
+        Scalar,
+        Struct,
+        scalars,
+    )
     from kernward.model.settings import Settings
-    from kernward.model.solvers import Param, Request, Solver
-    from kernward.plugins.hooks import hookimpl
-    from kernward.search.api import find, run, workspace_size
-    from kernward.search.results import Failure, FindResult, Solution, Spent
+    from kernward.suite.hooks import hookimpl
+    from kernward.tuning.api import find, run, workspace_size
+    from kernward.tuning.results import Failure, FindResult, Solution, Spent
 
 __all__ = [
     "Access",
@@ -57,14 +68,25 @@ __all__ = [
 _HOMES = {
     "model.devices": ("Limits", "Requires", "Target"),
     "model.errors": ("KernwardError", "ProblemError"),
-    "model.kernels": ("Access", "Arg", "Kernel"),
-    "model.operations": ("Operation", "Problem", "Sampler", "Tensor"),
-    "model.plans": ("Buffer", "Fill", "Launch", "Local", "Plan", "Pointer", "Scalar", "Struct", "scalars"),
+    "model.operations": ("Operation", "Param", "Problem", "Request", "Sampler", "Solver", "Tensor"),
+    "model.plans": (
+        "Access",
+        "Arg",
+        "Kernel",
+        "Buffer",
+        "Fill",
+        "Launch",
+        "Local",
+        "Plan",
+        "Pointer",
+        "Scalar",
+        "Struct",
+        "scalars",
+    ),
     "model.settings": ("Settings",),
-    "model.solvers": ("Param", "Request", "Solver"),
-    "plugins.hooks": ("hookimpl",),
-    "search.api": ("find", "run", "workspace_size"),
-    "search.results": ("Failure", "FindResult", "Solution", "Spent"),
+    "suite.hooks": ("hookimpl",),
+    "tuning.api": ("find", "run", "workspace_size"),
+    "tuning.results": ("Failure", "FindResult", "Solution", "Spent"),
 }
 
 if not TYPE_CHECKING:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pytest
 
 from kernward import KernwardError, Operation, Problem, ProblemError, Requires, Solver, Tensor, hookimpl
-from kernward.cases.collect import collect
-from kernward.plugins.registry import load_registry
+from kernward.suite.cases import collect
+from kernward.suite.plugins import load_registry
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,8 @@ import re
 import pytest
 
 from kernward import KernwardError
-from kernward.cases.collect import cases_for_line
-from kernward.plugins.registry import load_registry
+from kernward.suite.cases import cases_for_line
+from kernward.suite.plugins import load_registry
 
 PROGRAM = 'command = "./run"'
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kernward import Kernel, Requires
-from kernward.cases.needs import kernel_requires
+from kernward.formats.files import kernel_requires
 
 
 def ptx(target):

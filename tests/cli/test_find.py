@@ -15,7 +15,7 @@ LINE = "conv -n 16 -c 64 -H 56 -W 56 -k 64 -y 1 -x 1"
 @pytest.fixture
 def kernward(tmp_path, checkout, cpu, monkeypatch, capsys):
     """Run a command on the CPU, with the sample plugin and an empty home: its status, stdout and stderr."""
-    shutil.copytree(checkout / "tests/search/samples", tmp_path / "plugin")
+    shutil.copytree(checkout / "tests/tuning/samples", tmp_path / "plugin")
     monkeypatch.syspath_prepend(tmp_path / "plugin")
     monkeypatch.setenv("KERNWARD_PLUGINS", "twice_plugin")
     monkeypatch.setenv("KERNWARD_HOME", str(tmp_path / "home"))

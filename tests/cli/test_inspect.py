@@ -5,7 +5,7 @@ import pytest
 
 from kernward.cli.main import main
 
-SAMPLES = Path(__file__).parents[1] / "readers" / "samples"
+SAMPLES = Path(__file__).parents[1] / "formats" / "samples"
 SCALE = (SAMPLES / "scale.s").read_text()
 
 

@@ -5,9 +5,7 @@ import pytest
 
 from kernward.cli.main import main
 from kernward.model.findings import Code, Finding
-from kernward.model.results import Outcome, Result
-from kernward.model.runs import RunRecord, Shard
-from kernward.model.timings import Timing
+from kernward.model.results import Outcome, Result, RunRecord, Shard, Timing
 from kernward.reports.results_file import read_results, write_results
 
 OLD, NEW = "a" * 40, "b" * 40

@@ -1,6 +1,6 @@
 import pytest
 
-from kernward.commands.environment import visible_only
+from kernward.commands.process import visible_only
 from kernward.model.devices import Device
 
 CUDA, ROCR = "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"

@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernward.commands.output import KEPT, Output
+from kernward.commands.process import KEPT, Output
 
 
 def fed(data, patterns=(), step=4096):

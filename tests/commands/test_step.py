@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from kernward.cases.collect import collect
 from kernward.commands.step import observe_command
-from kernward.execute.runner import Runner, RunOptions
-from kernward.plugins.registry import load_registry
+from kernward.runner.runner import Runner, RunOptions
+from kernward.suite.cases import collect
+from kernward.suite.plugins import load_registry
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,7 @@ import pytest
 
 from kernward.contract.check import check_launch
 from kernward.model.devices import Limits
-from kernward.model.kernels import Arg, Kernel
-from kernward.model.plans import Launch, Scalar
+from kernward.model.plans import Arg, Kernel, Launch, Scalar
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import kernward
-from kernward.cases.collect import collect
 from kernward.cli.main import COMMANDS
-from kernward.entries.loading import KEYS
-from kernward.fleet.nodes import read_roster
+from kernward.distributed.nodes import read_roster
 from kernward.model.findings import Code
-from kernward.plugins.registry import load_registry
+from kernward.suite.cases import collect
+from kernward.suite.entries import KEYS
+from kernward.suite.plugins import load_registry
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

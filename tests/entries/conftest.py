@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 from kernward import KernwardError
-from kernward.cases.collect import collect
+from kernward.suite.cases import collect
 
 
 @pytest.fixture

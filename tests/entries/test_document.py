@@ -7,8 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kernward import KernwardError
-from kernward.entries.document import MAX_BYTES, read_document
-from kernward.entries.positions import offsets
+from kernward.suite.document import MAX_BYTES, offsets, read_document
 
 PLAIN = '# note\n[[entry]]\nname = "caf\xe9"\ncommand = "run"\n'
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kernward import KernwardError, Limits
-from kernward.entries.limits import named_limits
+from kernward.suite.limits import named_limits
 
 
 @pytest.mark.parametrize("name", ["gfx908", "GFX90A", "gfx942", "gfx1030"])

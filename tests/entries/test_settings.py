@@ -1,7 +1,7 @@
 import pytest
 
 from kernward import KernwardError, Settings
-from kernward.entries.settings import case_settings, is_setting, parse_settings, switched_off
+from kernward.suite.settings import case_settings, is_setting, parse_settings, switched_off
 
 
 @pytest.mark.parametrize(

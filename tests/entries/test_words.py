@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from kernward import KernwardError
-from kernward.entries.words import split_words
+from kernward.formats.options import split_words
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=500)

@@ -26,7 +26,7 @@ def test_the_reference_has_every_public_name_and_field(checkout):
     text = (checkout / "docs/plugin-api.md").read_text()
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
     homes = {name: getattr(getattr(kernward, name), "__module__", "") for name in kernward.__all__}
-    for_plugins = [name for name, home in homes.items() if not home.startswith("kernward.search")]
+    for_plugins = [name for name, home in homes.items() if not home.startswith("kernward.tuning")]
     assert {*for_plugins, *testing.__all__, *kernward_solvers.__all__} <= words
     for name in for_plugins:
         if dataclasses.is_dataclass(kind := getattr(kernward, name)) and kind is not kernward.Settings:

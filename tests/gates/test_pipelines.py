@@ -1,7 +1,7 @@
 import pytest
 
-from kernward.cases.collect import collect
-from kernward.plugins.registry import load_registry
+from kernward.suite.cases import collect
+from kernward.suite.plugins import load_registry
 
 
 @pytest.mark.parametrize("template", ["github-actions.yml", "Jenkinsfile"])

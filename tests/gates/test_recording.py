@@ -6,8 +6,8 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-from kernward.reports.problems import problems
 from kernward.reports.results_file import read_results
+from kernward.reports.run_status import problems
 
 ENTRY = """
 [[entry]]

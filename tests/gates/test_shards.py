@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernward.gates.shards import digest, parse_shard, split, weight
-from kernward.model.cases import Case
-from kernward.model.entries import Entry
+from kernward.model.entries import Case, Entry
 from kernward.model.errors import KernwardError
+from kernward.pytest_plugin.sharding import digest, parse_shard, split, weight
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)

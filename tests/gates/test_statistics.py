@@ -3,10 +3,9 @@ from collections import Counter
 
 import pytest
 
-from kernward.gates.measuring import is_enough
-from kernward.gates.statistics import estimate, round_time, timing_from
-from kernward.model.timings import Pace, Timing
-from kernward.reports.paces import pace_of
+from kernward.child.timing import is_enough
+from kernward.model.results import Timing, TimingVerdict
+from kernward.reports.timings import estimate, round_time, timing_from, timing_verdict
 
 
 def simulated(source, ms):
@@ -20,16 +19,18 @@ def simulated(source, ms):
 
 def paces(factor):
     source = random.Random(1)
-    return Counter(pace_of(simulated(source, 0.2), simulated(source, 0.2 * factor), 5) for _ in range(150))
+    return Counter(
+        timing_verdict(simulated(source, 0.2), simulated(source, 0.2 * factor), 5) for _ in range(150)
+    )
 
 
 def test_noise_is_not_a_change():
     counts = paces(1)
-    assert counts[Pace.SLOWER] == counts[Pace.FASTER] == 0
-    assert counts[Pace.UNCLEAR] <= 15
+    assert counts[TimingVerdict.SLOWER] == counts[TimingVerdict.FASTER] == 0
+    assert counts[TimingVerdict.UNCLEAR] <= 15
 
 
-@pytest.mark.parametrize(("factor", "pace"), [(1.1, Pace.SLOWER), (1 / 1.1, Pace.FASTER)])
+@pytest.mark.parametrize(("factor", "pace"), [(1.1, TimingVerdict.SLOWER), (1 / 1.1, TimingVerdict.FASTER)])
 def test_a_tenth_shows_through_the_noise(factor, pace):
     assert paces(factor)[pace] >= 135
 
@@ -67,15 +68,15 @@ def around(ms, width=0.01):
 @pytest.mark.parametrize(
     ("old", "new", "threshold", "pace"),
     [
-        (around(1), around(1.02), 5, Pace.SAME),
-        (around(1), around(1.05), 5, Pace.UNCLEAR),
-        (around(1), around(1.07), 5, Pace.SLOWER),
-        (around(1), around(1.07), 10, Pace.SAME),
-        (around(1.07), around(1), 5, Pace.FASTER),
-        (around(1, 0.3), around(1.2), 5, Pace.UNCLEAR),
-        (around(0.004), around(0.005), 5, Pace.SAME),
-        (around(0.004), around(0.008), 5, Pace.SLOWER),
+        (around(1), around(1.02), 5, TimingVerdict.SAME),
+        (around(1), around(1.05), 5, TimingVerdict.UNCLEAR),
+        (around(1), around(1.07), 5, TimingVerdict.SLOWER),
+        (around(1), around(1.07), 10, TimingVerdict.SAME),
+        (around(1.07), around(1), 5, TimingVerdict.FASTER),
+        (around(1, 0.3), around(1.2), 5, TimingVerdict.UNCLEAR),
+        (around(0.004), around(0.005), 5, TimingVerdict.SAME),
+        (around(0.004), around(0.008), 5, TimingVerdict.SLOWER),
     ],
 )
 def test_a_verdict_holds_for_the_whole_interval(old, new, threshold, pace):
-    assert pace_of(old, new, threshold) is pace
+    assert timing_verdict(old, new, threshold) is pace

@@ -3,12 +3,12 @@ import threading
 
 import pytest
 
-from kernward.cases.collect import collect
-from kernward.execute.ledger import Ledger
-from kernward.execute.runner import Runner, RunOptions
-from kernward.execute.verdict import NO_BASELINE
-from kernward.gates.timing import Baseline, TimingGate, measure
-from kernward.plugins.registry import load_registry
+from kernward.child.reservations import MemoryReservations
+from kernward.runner.runner import Runner, RunOptions
+from kernward.runner.timing import Baseline, TimingGate, measure
+from kernward.runner.verdict import NO_BASELINE
+from kernward.suite.cases import collect
+from kernward.suite.plugins import load_registry
 
 KERNELS = """
 kernel void spin(global float* y, int steps) {
@@ -133,7 +133,7 @@ def test_timing_waits_until_the_device_is_free(project, cpu, monkeypatch):
     with Runner([cpu], registry) as runner:
         measure(runner, case, cpu)
         timer = threading.Thread(target=lambda: timings.append(measure(runner, case, cpu)))
-        with Ledger(cpu).hold(1, pytest.fail):
+        with MemoryReservations(cpu).hold(1, pytest.fail):
             timer.start()
             timer.join(1.5)
             assert not timings

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 import pytest
 import tomli
 
-from kernward.cases.collect import collect
 from kernward.cli.main import main
+from kernward.suite.cases import collect
 
 
 @dataclass

@@ -5,7 +5,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-from kernward.commands.output import Output
+from kernward.commands.process import Output
 from kernward.importing.ctest_patterns import python_pattern
 
 PROGRAM = """\

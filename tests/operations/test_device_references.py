@@ -7,8 +7,8 @@ import pytest
 
 from kernward import Limits, Pointer, Tensor
 from kernward.contract.check import check_plan, storage_of
-from kernward.driver.reflection import reflect
 from kernward.model.types import element_type, parse_type
+from kernward.runtimes.opencl.reflection import reflect
 from kernward_kernels import FOLDER
 from kernward_solvers.conv.operation import Conv
 from kernward_solvers.gemm.operation import Gemm

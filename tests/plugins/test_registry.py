@@ -4,7 +4,7 @@ import textwrap
 import pytest
 
 from kernward import KernwardError
-from kernward.plugins.registry import Origin, load_registry
+from kernward.suite.plugins import Origin, load_registry
 
 PRELUDE = """
 from kernward import Solver, hookimpl

@@ -6,7 +6,7 @@ import pytest
 
 from kernward.model.findings import Code, Finding
 from kernward.model.results import Outcome, Result
-from kernward.reports.causes import causes
+from kernward.reports.summary import causes
 
 
 def failure(

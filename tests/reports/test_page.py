@@ -12,11 +12,18 @@ from playwright.sync_api import expect, sync_playwright
 
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, HeatMap, Table
-from kernward.model.results import Outcome, Result
-from kernward.model.runs import Comparison, Mention, RunRecord
-from kernward.model.timings import Pace, TimeChange, Timing
+from kernward.model.results import (
+    Comparison,
+    Mention,
+    Outcome,
+    Result,
+    RunRecord,
+    TimeChange,
+    Timing,
+    TimingVerdict,
+)
 from kernward.reports.page import write_page
-from kernward.reports.problems import problems
+from kernward.reports.run_status import problems
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 H100, A100 = {"device": "H100", "driver": "580"}, {"device": "A100", "driver": "570"}
@@ -57,7 +64,7 @@ def nightly():
         old_commit="a" * 40,
         new_commit="b" * 40,
         threshold=5,
-        timings=(change("n0", Pace.SAME, 1.0), change("n2", Pace.SLOWER, 1.25)),
+        timings=(change("n0", TimingVerdict.SAME, 1.0), change("n2", TimingVerdict.SLOWER, 1.25)),
         new_failures=(Mention(id="a.toml::edge[n1]", **A100),),
     )
     return RunRecord(stage="nightly", results=results, comparison=comparison)
@@ -238,7 +245,7 @@ def test_every_text_stays_text(show):
         replace(failed, id="b", outcome=Outcome.NOT_RUN, notes=(HOSTILE,), issue="javascript:alert(1)"),
         replace(failed, id="c", issue='https://example.org/"onclick="alert(1)'),
     )
-    timing = hostile(TimeChange, pace=Pace.SLOWER, old_ms=1, new_ms=2, ratio=2, low=2, high=2)
+    timing = hostile(TimeChange, pace=TimingVerdict.SLOWER, old_ms=1, new_ms=2, ratio=2, low=2, high=2)
     comparison = hostile(Comparison, threshold=5, timings=(timing,), new_failures=(hostile(Mention),))
     page = show(hostile(RunRecord, results=(failed, *others), errors=(HOSTILE,), comparison=comparison))
     expect(page.locator("#list .row")).to_have_count(3)

@@ -9,11 +9,10 @@ from pathlib import Path
 import pytest
 
 from kernward.model.errors import KernwardError
-from kernward.model.results import Outcome, Result
-from kernward.model.runs import RunRecord
+from kernward.model.results import Outcome, Result, RunRecord
 from kernward.reports.destinations import destination
-from kernward.reports.problems import problems
 from kernward.reports.results_file import GrowingFile, read_results, write_results
+from kernward.reports.run_status import problems
 
 VERSION_1 = Path(__file__).with_name("results_version_1.json")
 """Never edit it: users keep such files as baselines."""
@@ -81,7 +80,7 @@ WRITER = """
 import sys
 from pathlib import Path
 from kernward.model.results import Outcome, Result
-from kernward.model.runs import RunRecord
+from kernward.model.results import RunRecord
 from kernward.reports.results_file import GrowingFile
 growing = GrowingFile(Path(sys.argv[1]), RunRecord(finished=False))
 for number in range(2000):

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from kernward.model.findings import Code, Finding
-from kernward.model.results import Outcome, Result
-from kernward.model.runs import RunRecord
-from kernward.reports.problems import shortfall
+from kernward.model.results import Outcome, Result, RunRecord
+from kernward.reports.run_status import shortfall
 from kernward.reports.summary import summary_lines
 
 TABLE_ROW = "ho_padded = (int) 7"

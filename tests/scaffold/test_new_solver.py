@@ -10,8 +10,7 @@ import yaml
 
 from kernward import KernwardError
 from kernward.cli.main import main
-from kernward.scaffold.names import names_for
-from kernward.scaffold.source import given_source, installed_source
+from kernward.cli.scaffold import given_source, installed_source, names_for
 
 
 @pytest.fixture(autouse=True)

@@ -4,13 +4,13 @@ from pathlib import Path
 import pytest
 import tomli
 
-from kernward.cases.collect import collect
 from kernward.cli.main import main
+from kernward.cli.restating import _COPIED
 from kernward.commands.step import observe_command
-from kernward.entries.loading import KEYS
-from kernward.execute.runner import Runner, RunOptions
-from kernward.plugins.registry import load_registry
-from kernward.shrinking.restating import _COPIED
+from kernward.runner.runner import Runner, RunOptions
+from kernward.suite.cases import collect
+from kernward.suite.entries import KEYS
+from kernward.suite.plugins import load_registry
 
 ENTRIES = """\
 [defaults]

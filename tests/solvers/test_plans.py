@@ -6,7 +6,7 @@ import math
 import pytest
 
 from kernward import KernwardError, Pointer, Request, Target
-from kernward.plugins.registry import load_registry
+from kernward.suite.plugins import load_registry
 
 REGISTRY = load_registry()
 H100 = Target(vendor="nvidia", arch="sm_90", compute_units=132, local_memory=48 * 1024)

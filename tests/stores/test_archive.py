@@ -4,9 +4,9 @@ import zipfile
 import pytest
 
 from kernward import KernwardError
-from kernward.stores.archive import export_stores, import_stores
 from kernward.stores.database import Database, Record, stored_targets
-from kernward.stores.measurements import Measurement, Measurements
+from kernward.tuning.archive import export_stores, import_stores
+from kernward.tuning.stores import Measurement, Measurements
 
 TIME = Measurement(
     key="k",

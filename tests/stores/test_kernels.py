@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from kernward.execute.protocol import Call
-from kernward.execute.supervisor import Child
+from kernward.child.protocol import Call
+from kernward.runner.supervisor import Child
 from kernward.stores.database import Database, target_name
 from kernward.stores.kernels import OWN_VARIABLES, Compiled, KernelStore
 
@@ -21,7 +21,7 @@ __kernel void other(Pair pair, __local float *scratch) {}
 """
 PROBE = """
 import numpy as np, pyopencl as cl
-from kernward.driver.sources import current_source
+from kernward.formats.sources import current_source
 
 def use(session, file, launch, save):
     context = session.context

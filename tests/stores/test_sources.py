@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from kernward.driver.sources import current_source, read_source
+from kernward.formats.sources import current_source, read_source
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 Each tuned tile is a build too: solvers/variants.toml runs those.
 """
 
-from kernward.plugins.registry import load_registry
+from kernward.suite.plugins import load_registry
 
 
 def test_every_built_in_solver_conforms(project):

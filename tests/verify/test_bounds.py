@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from kernward.child.verify.bounds import Expected, ulp
+from kernward.child.verify.inputs import Seeded
+from kernward.child.verify.oracles import OperationOracle
 from kernward.model.arrays import numpy_type
 from kernward.model.entries import Tolerance
 from kernward.model.types import SCALARS
-from kernward.plugins.registry import load_registry
-from kernward.verify.bounds import Expected, ulp
-from kernward.verify.oracles import OperationOracle
-from kernward.verify.seeding import Seeded
+from kernward.suite.plugins import load_registry
 
 CONV = load_registry().operation("conv")
 SHAPES = [

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kernward import Tensor
-from kernward.verify.patterns import manner, region
+from kernward.child.verify.patterns import manner, region
 
 Y = Tensor(name="y", shape=(8, 12), dtype="float", access="out", axes=("h", "w"))
 H, W = np.indices(Y.shape)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from kernward.child.verify.inputs import Seeded
+from kernward.child.verify.layouts import poison, quiet_bit
 from kernward.model.arrays import bits_type, numpy_type
 from kernward.model.types import SCALARS
-from kernward.verify.seeding import Seeded
-from kernward.verify.slots import poison, quiet_bit
 
 FLOATS = [scalar for scalar in SCALARS.values() if scalar.kind == "float"]
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from kernward.execute.runner import Runner
-from kernward.plugins.registry import load_registry
+from kernward.runner.runner import Runner
+from kernward.suite.plugins import load_registry
 
 LINE = "conv -n 2 -c 3 -H 5 -W 5 -k 4 -y 2 -x 2 -F 1"
 PLACES = ["host", "device"]

@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kernward.cli.main import Exit
-from kernward.model.plurals import counted
-from kernward.model.runs import Comparison, RunRecord
-from kernward.model.timings import Pace
-from kernward.reports.comparing import UNCOMPARED, compare, nothing_compared
-from kernward.reports.comparison_text import comparison_lines
-from kernward.reports.paces import DEFAULT_THRESHOLD, checked_threshold
-from kernward.reports.problems import some, without_result
+from kernward.messages import counted
+from kernward.model.results import Comparison, RunRecord, TimingVerdict
+from kernward.reports.comparing import UNCOMPARED, compare, comparison_lines, nothing_compared
 from kernward.reports.records import to_record
 from kernward.reports.results_file import read_results
+from kernward.reports.run_status import some, without_result
 from kernward.reports.text import visible
+from kernward.reports.timings import DEFAULT_THRESHOLD, checked_threshold
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -52,7 +50,7 @@ def run(args: argparse.Namespace) -> Exit:
 def _problems(
     old: RunRecord, new: RunRecord, comparison: Comparison, args: argparse.Namespace
 ) -> Iterator[str]:
-    if slower := sum(change.pace is Pace.SLOWER for change in comparison.timings):
+    if slower := sum(change.pace is TimingVerdict.SLOWER for change in comparison.timings):
         yield f"{counted(slower, 'case')} got slower"
     if comparison.new_failures:
         yield counted(len(comparison.new_failures), "new failure")

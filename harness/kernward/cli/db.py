@@ -10,12 +10,12 @@ from pathlib import Path
 from kernward.cli.lines import add_device, open_bench
 from kernward.cli.main import Exit
 from kernward.cli.tables import print_table
-from kernward.plugins.registry import load_registry
-from kernward.search.audit import Verdict, audit
-from kernward.search.bench import Bench
-from kernward.stores.archive import STORES, Contents, export_stores, import_stores
 from kernward.stores.database import stored_targets
-from kernward.stores.measurements import FIND
+from kernward.suite.plugins import load_registry
+from kernward.tuning.archive import STORES, Contents, export_stores, import_stores
+from kernward.tuning.audit import Verdict, audit
+from kernward.tuning.session import FindSession
+from kernward.tuning.stores import FIND
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -79,6 +79,6 @@ def _check(args: argparse.Namespace) -> Exit:
     return Exit.FOUND if set(statuses) - ({"ok"} if args.strict else {"ok", "untuned"}) else Exit.OK
 
 
-def _prune(bench: Bench, verdict: Verdict) -> None:
+def _prune(bench: FindSession, verdict: Verdict) -> None:
     if verdict.status in ("stale", "failed"):
         (bench.find_db if verdict.store == FIND else bench.perf_db).delete(verdict.key, verdict.solver)

@@ -10,11 +10,12 @@ from typing import Any
 
 from kernward.cli.main import Exit
 from kernward.cli.tables import print_table
-from kernward.execute.discovery import discover, select
-from kernward.fleet.hosts import Fleet
-from kernward.fleet.nodes import read_roster
-from kernward.fleet.seating import seats_of
-from kernward.model.devices import Device, in_units
+from kernward.distributed.hosts import Fleet
+from kernward.distributed.nodes import read_roster
+from kernward.distributed.seats import seats_of
+from kernward.messages import in_units
+from kernward.model.devices import Device
+from kernward.runner.discovery import discover, select
 
 _COLUMNS = ("#", "type", "name", "vendor", "arch", "driver", "units", "memory")
 

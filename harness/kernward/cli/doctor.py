@@ -9,15 +9,14 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 
 from kernward.cli.main import Exit
-from kernward.entries.settings import parse_settings
-from kernward.execute.discovery import discover, select
-from kernward.execute.health import self_test
-from kernward.execute.pool import Pool
-from kernward.execute.remedies import SPARE_POCL, missing_gpu_remedies, remedy_for
+from kernward.disk import home_folder
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
-from kernward.model.home import home_folder
-from kernward.plugins.registry import load_registry
+from kernward.runner.discovery import discover, select
+from kernward.runner.health import SPARE_POCL, missing_gpu_remedies, remedy_for, self_test
+from kernward.runner.supervisor import Pool
+from kernward.suite.plugins import load_registry
+from kernward.suite.settings import parse_settings
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from kernward.cli.lines import add_line, open_bench, queries_of
 from kernward.cli.main import Exit
 from kernward.cli.tables import print_table
-from kernward.execute.log import Log
-from kernward.model.plurals import counted
-from kernward.model.solvers import Param
-from kernward.plugins.registry import load_registry
+from kernward.messages import counted
+from kernward.model.operations import Param
+from kernward.reports.log import Log
 from kernward.reports.records import to_record
-from kernward.search.candidates import none_applies
-from kernward.search.finding import find
-from kernward.search.results import FindResult
+from kernward.suite.plugins import load_registry
+from kernward.tuning.candidates import none_applies
+from kernward.tuning.find import find
+from kernward.tuning.results import FindResult
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,15 +5,15 @@ import sys
 from dataclasses import replace
 
 from kernward.cli.main import Exit
+from kernward.formats.errors import printable
 from kernward.importing.command_entries import command_entries
 from kernward.importing.found import Found, Invocation, LeftOut
 from kernward.importing.listing import Conversion, file_text
 from kernward.importing.op_entries import op_entries
 from kernward.importing.sources import STDIN, find_cases, read_text
+from kernward.messages import counted
 from kernward.model.errors import KernwardError
-from kernward.model.plurals import counted
-from kernward.plugins.registry import load_registry
-from kernward.readers.errors import printable
+from kernward.suite.plugins import load_registry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from kernward.cli.main import Exit
+from kernward.formats import listing
+from kernward.formats.diff import Version, diff
+from kernward.formats.errors import ReadError, printable
+from kernward.formats.files import format_of, read_modules
+from kernward.formats.lint import lint
+from kernward.formats.survey import Survey, survey
+from kernward.messages import counted
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
-from kernward.model.plurals import counted
 from kernward.model.signatures import Format, Module
-from kernward.readers import listing
-from kernward.readers.diff import Version, diff
-from kernward.readers.errors import ReadError, printable
-from kernward.readers.files import format_of, read_modules
-from kernward.readers.lint import lint
-from kernward.readers.survey import Survey, survey
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _read(path: Path, options: Sequence[str]) -> tuple[Module, ...]:
     if format_of(path) is not Format.OPENCL:
         return read_modules(path, options)
-    from kernward.execute.signatures import compile_modules
+    from kernward.runner.discovery import compile_modules
 
     try:
         return compile_modules(path, options)

@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from kernward.cases.collect import cases_for_line
-from kernward.execute.discovery import discover, select
-from kernward.execute.runner import Runner
 from kernward.importing.carrying import carry
 from kernward.importing.found import DRIVER, Invocation
 from kernward.importing.sources import find_cases
-from kernward.model.cases import Case
+from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
-from kernward.plugins.registry import Registry
-from kernward.search.bench import Bench
-from kernward.search.queries import Query, queries_for_line
+from kernward.runner.discovery import discover, select
+from kernward.runner.runner import Runner
+from kernward.suite.cases import cases_for_line
+from kernward.suite.plugins import Registry
+from kernward.tuning.queries import Query, queries_for_line
+from kernward.tuning.session import FindSession
 
 AddOptions = Callable[[argparse.ArgumentParser], None]
 
@@ -110,10 +110,10 @@ def plain_line(text: str, registry: Registry, op: str | None = None) -> str:
 
 
 @contextmanager
-def open_bench(registry: Registry, spec: str | None, *, strict: bool = False) -> Iterator[Bench]:
+def open_bench(registry: Registry, spec: str | None, *, strict: bool = False) -> Iterator[FindSession]:
     device = select(discover(), [] if spec is None else [spec])[0]
     with Runner([device], registry) as runner:
         try:
-            yield Bench(runner, device, strict=strict)
+            yield FindSession(runner, device, strict=strict)
         except FindingError as error:  # A child was lost as it started.
             raise KernwardError(f"{error}\n{error.finding.output}".rstrip()) from None

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from importlib import import_module
 
-from kernward.model.errors import KernwardError, unknown
+from kernward.messages import unknown
+from kernward.model.errors import KernwardError
 
 COMMANDS = {
     "doctor": "launch a kernel on each device and explain what is wrong",

@@ -4,13 +4,13 @@ import argparse
 from pathlib import Path
 
 from kernward.cli.main import Exit
+from kernward.messages import counted
 from kernward.model.errors import KernwardError
-from kernward.model.plurals import counted
-from kernward.reports.comparison_text import comparison_lines
+from kernward.reports.comparing import comparison_lines
 from kernward.reports.destinations import destination
 from kernward.reports.merging import Part, merge
-from kernward.reports.problems import problems
 from kernward.reports.results_file import read_results, write_results
+from kernward.reports.run_status import problems
 from kernward.reports.summary import summary_lines
 from kernward.reports.text import visible
 

@@ -5,10 +5,15 @@ import shlex
 from pathlib import Path
 
 from kernward.cli.main import Exit
-from kernward.plugins.registry import load_registry
-from kernward.scaffold.names import names_for, require_free
-from kernward.scaffold.source import given_source, installed_source
-from kernward.scaffold.writing import package_files, write_package
+from kernward.cli.scaffold import (
+    given_source,
+    installed_source,
+    names_for,
+    package_files,
+    require_free,
+    write_package,
+)
+from kernward.suite.plugins import load_registry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,19 +6,19 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from kernward.cases.collect import cases_for_line, collect
 from kernward.cli.find import is_sound, print_faults
 from kernward.cli.lines import add_device, open_bench, plain_line
 from kernward.cli.main import Exit
 from kernward.importing.sources import read_text
-from kernward.model.cases import Case
+from kernward.messages import counted
+from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
-from kernward.model.plurals import counted
-from kernward.plugins.registry import Registry, load_registry
 from kernward.reports.records import to_record
-from kernward.search.finding import precompile
-from kernward.search.queries import queries_for
-from kernward.search.results import FindResult
+from kernward.suite.cases import cases_for_line, collect
+from kernward.suite.plugins import Registry, load_registry
+from kernward.tuning.find import precompile
+from kernward.tuning.queries import queries_for
+from kernward.tuning.results import FindResult
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,21 +7,21 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kernward.cases.solvers import read_params
 from kernward.cli.find import spelled
 from kernward.cli.lines import add_line, cases_of, open_bench
 from kernward.cli.main import Exit
-from kernward.entries.nodes import Node, NodeError
-from kernward.entries.settings import case_settings, switched_off
-from kernward.model.cases import Case
+from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result
-from kernward.plugins.registry import Registry, load_registry
 from kernward.reports.records import to_record
 from kernward.reports.text import render_result
-from kernward.search.bench import Bench
-from kernward.search.candidates import candidates
-from kernward.search.queries import query_for
+from kernward.suite.nodes import Node, NodeError
+from kernward.suite.op_cases import read_params
+from kernward.suite.plugins import Registry, load_registry
+from kernward.suite.settings import case_settings, switched_off
+from kernward.tuning.candidates import candidates
+from kernward.tuning.queries import query_for
+from kernward.tuning.session import FindSession
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -99,7 +99,7 @@ def _with_params(cases: Sequence[Case], written: Sequence[str], registry: Regist
     return [replace(case, params=params.get(case.solver, {})) for case in cases]
 
 
-def _tuned(bench: Bench, cases: Sequence[Case]) -> Iterator[Case]:
+def _tuned(bench: FindSession, cases: Sequence[Case]) -> Iterator[Case]:
     for case in cases:
         if case.solver:
             query = query_for(case, bench.registry, [case.solver])

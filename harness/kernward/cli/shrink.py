@@ -7,19 +7,19 @@ import sys
 from collections.abc import Sequence
 
 from kernward.cli.main import Exit
+from kernward.cli.restating import find_case
+from kernward.cli.shrinking import Shrinker
 from kernward.commands.step import observe_command
-from kernward.entries.limits import named_limits
-from kernward.entries.settings import is_setting, parse_settings
-from kernward.entries.words import split_words
-from kernward.execute.discovery import chosen_devices
-from kernward.execute.runner import Runner, RunOptions
+from kernward.formats.errors import printable
+from kernward.formats.options import split_words
 from kernward.model.devices import Limits
 from kernward.model.errors import KernwardError
-from kernward.plugins.registry import Registry, load_registry
-from kernward.readers.errors import printable
-from kernward.search.budget import check_find_budget
-from kernward.shrinking.lookup import find_case
-from kernward.shrinking.shrinker import Shrinker
+from kernward.runner.discovery import chosen_devices
+from kernward.runner.runner import Runner, RunOptions
+from kernward.suite.limits import named_limits
+from kernward.suite.plugins import Registry, load_registry
+from kernward.suite.settings import is_setting, parse_settings
+from kernward.tuning.budget import check_find_budget
 
 DEFAULT_BUDGET = 300.0
 

@@ -9,22 +9,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from kernward.cases.collect import cases_for_line
-from kernward.cases.solvers import why_not
 from kernward.cli.lines import add_words, line_of
 from kernward.cli.main import Exit
 from kernward.cli.tables import print_table
-from kernward.entries.settings import case_settings, parse_settings, switched_off
-from kernward.model.cases import Case
-from kernward.model.devices import Requires, in_units
+from kernward.messages import in_units
+from kernward.model.devices import Requires
+from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Finding, FindingError
-from kernward.model.operations import Problem
+from kernward.model.operations import Problem, Request, Solver
 from kernward.model.settings import Settings
-from kernward.model.solvers import Request, Solver
-from kernward.planning.blame import blame
-from kernward.plugins.registry import Registry, load_registry
 from kernward.reports.text import headline
+from kernward.suite.blame import blame
+from kernward.suite.cases import cases_for_line
+from kernward.suite.op_cases import why_not
+from kernward.suite.plugins import Registry, load_registry
+from kernward.suite.settings import case_settings, parse_settings, switched_off
 
 _SAMPLE_SIZES = ((1, 2, 3), (16, 64), (32, 256))
 

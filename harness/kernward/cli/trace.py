@@ -12,19 +12,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernward.cli.main import Exit
-from kernward.commands.judgement import cannot_start, judge_exit
-from kernward.entries.limits import named_limits
-from kernward.entries.settings import parse_settings
-from kernward.execute.discovery import discover
-from kernward.execute.pool import Pool
+from kernward.commands.step import cannot_start, judge_exit
+from kernward.messages import counted
 from kernward.model.devices import Limits
 from kernward.model.errors import KernwardError
 from kernward.model.findings import errors, in_order
-from kernward.model.plurals import counted
 from kernward.model.signatures import Signature
-from kernward.plugins.registry import load_registry
 from kernward.reports.records import to_record
 from kernward.reports.text import render_finding, visible
+from kernward.runner.discovery import discover
+from kernward.runner.supervisor import Pool
+from kernward.suite.limits import named_limits
+from kernward.suite.plugins import load_registry
+from kernward.suite.settings import parse_settings
 from kernward.tracing import statuses
 from kernward.tracing.judge import Report, judge
 from kernward.tracing.launches import compare, describe_sizes

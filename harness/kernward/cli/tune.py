@@ -9,14 +9,14 @@ from typing import Any
 from kernward.cli.find import spelled
 from kernward.cli.lines import add_line, open_bench, queries_of, seconds
 from kernward.cli.main import Exit
+from kernward.messages import counted
 from kernward.model.errors import KernwardError
-from kernward.model.plurals import counted
-from kernward.plugins.registry import load_registry
 from kernward.reports.records import to_record
-from kernward.search.bench import Bench
-from kernward.search.candidates import Candidate, candidates, failure_of, left_out
-from kernward.search.queries import Query
-from kernward.search.tuning import Tuning, tune
+from kernward.suite.plugins import load_registry
+from kernward.tuning.candidates import Candidate, candidates, failure_of, left_out
+from kernward.tuning.queries import Query
+from kernward.tuning.session import FindSession
+from kernward.tuning.tune import Tuning, tune
 
 DEFAULT_BUDGET = 60.0
 
@@ -51,7 +51,9 @@ def run(args: argparse.Namespace) -> Exit:
     return Exit.FOUND if any(row["status"] == "failed" for row in rows) else Exit.OK
 
 
-def _tunings(bench: Bench, queries: Sequence[Query], budget: float, force: bool) -> Iterator[dict[str, Any]]:
+def _tunings(
+    bench: FindSession, queries: Sequence[Query], budget: float, force: bool
+) -> Iterator[dict[str, Any]]:
     level = queries[0].settings.find_enforce
     if level == "db_clean":
         raise KernwardError("the enforce level is db_clean, which drops parameters; unset it to tune")

@@ -1,17 +1,114 @@
-"""Running a program in a process group of its own, of which nothing outlives the run."""
+"""Running a program: its environment, a process group of which nothing outlives the run, and its output."""
 
+import codecs
+import io
 import os
+import re
 import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from kernward.model.devices import Device
+from kernward.model.entries import Entry
+
+KEPT = 32 << 10
+"""Bytes from each end."""
+LONGEST_MATCH = 16 << 10
+"""Characters. A longer match may be missed."""
+_QUOTED = 200
 _POLL = 0.05
 _CHUNK = 64 << 10
 _LARGEST_PIPE = 1 << 20
+
+
+def command_env(shell: Mapping[str, str], entry: Entry, device: Device, scratch: Path) -> dict[str, str]:
+    return {
+        **shell,
+        **visible_only(device, shell),
+        **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch)),
+        "PWD": str(entry.file.absolute().parent),
+        **entry.env,
+    }
+
+
+def visible_only(device: Device, shell: Mapping[str, str]) -> dict[str, str]:
+    """The variables that hide every GPU but this one."""
+    hidden = {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": ""}
+    vendor, position = device.vendor if device.type == "gpu" else "", str(device.ordinal)
+    if vendor == "nvidia":
+        return hidden | {"CUDA_VISIBLE_DEVICES": _listed(position, shell.get("CUDA_VISIBLE_DEVICES"))}
+    if vendor == "amd":
+        # OpenCL and HIP each choose again among the cards that the ROCm runtime shows them.
+        position = _listed(position, shell.get("GPU_DEVICE_ORDINAL"))
+        return hidden | {
+            "ROCR_VISIBLE_DEVICES": _listed(position, shell.get("ROCR_VISIBLE_DEVICES")),
+            "GPU_DEVICE_ORDINAL": "0",
+            "HIP_VISIBLE_DEVICES": "0",
+        }
+    if vendor == "intel":
+        return hidden | {"ZE_AFFINITY_MASK": _listed(position, shell.get("ZE_AFFINITY_MASK"))}
+    return hidden
+
+
+def _listed(position: str, visible: str | None) -> str:
+    """What the machine calls the card that is at `position` among the visible ones: a number or a UUID."""
+    cards = [card.strip() for card in visible.split(",")] if visible else []
+    return cards[int(position)] if position.isdecimal() and int(position) < len(cards) else position
+
+
+_WINDOW = 4 * LONGEST_MATCH
+
+
+class Output:
+    """`matches` maps each pattern that has matched to the line where it first did.
+
+    `_window` is the text yet to be searched from `_start` on. What lies before that is there so
+    that `^` and look-behinds see what really precedes.
+    """
+
+    def __init__(self, patterns: Iterable[str] = ()) -> None:
+        self.matches: dict[str, str] = {}
+        self._patterns = [re.compile(pattern, re.MULTILINE) for pattern in patterns]
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), True)
+        self._window, self._start = "", 0
+        self._head, self._tail, self._size = b"", b"", 0
+
+    def feed(self, data: bytes) -> None:
+        room = KEPT - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-KEPT:]
+        self._size += len(data)
+        if len(self.matches) < len(self._patterns):
+            self._window += self._decoder.decode(data)
+        if len(self._window) >= _WINDOW:
+            # A match that starts near the end may look different once the rest has arrived.
+            settled = len(self._window) - LONGEST_MATCH
+            self._search(settled)
+            self._window, self._start = self._window[settled - _QUOTED :], _QUOTED
+
+    def finish(self) -> None:
+        self._window += self._decoder.decode(b"", final=True)
+        self._search(len(self._window) + 1)
+
+    @property
+    def text(self) -> str:
+        missing = self._size - len(self._head) - len(self._tail)
+        gap = b"\n[... %d bytes left out ...]\n" % missing if missing else b""
+        return (self._head + gap + self._tail).decode(errors="replace").rstrip()
+
+    def _search(self, settled: int) -> None:
+        for pattern in self._patterns:
+            match = None if pattern.pattern in self.matches else pattern.search(self._window, self._start)
+            if match and match.start() < settled:
+                before = self._window[max(match.start() - _QUOTED, 0) : match.start()].rpartition("\n")[2]
+                after = self._window[match.start() : match.start() + _QUOTED].lstrip("\n").partition("\n")[0]
+                self.matches[pattern.pattern] = before + after
+
+
 # Its input ends without a second line only if the worker dies, even by SIGKILL.
 _UNDERTAKER = 'read group; read finished && exit; [ "$group" ] && kill -s KILL -- "-$group"; rm -rf -- "$0"'
 

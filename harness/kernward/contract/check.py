@@ -1,23 +1,22 @@
-"""The whole contract check of a plan."""
+"""The whole contract check: of a plan, and of the arguments that a traced host passed."""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kernward.contract import arguments, pointers
-from kernward.contract.comparison import Comparison
-from kernward.contract.declaration import agreement
+from kernward.contract.arguments import agreement
+from kernward.contract.comparison import Comparison, Fault
 from kernward.contract.geometry import check_geometry, check_local_memory
-from kernward.contract.parameters import Storage
+from kernward.contract.parameters import Observed, Storage
+from kernward.formats.lint import lint
+from kernward.messages import unknown
 from kernward.model.devices import Limits
-from kernward.model.errors import unknown
 from kernward.model.findings import Code, Finding, errors, in_order
-from kernward.model.kernels import Kernel
 from kernward.model.operations import Tensor
-from kernward.model.plans import Fill, Launch, Local, Plan, Pointer
-from kernward.model.signatures import Format, Signature
+from kernward.model.plans import Fill, Kernel, Launch, Local, Plan, Pointer
+from kernward.model.signatures import Format, Kind, Signature
 from kernward.model.types import element_type
-from kernward.readers.lint import lint
 
 _lint = functools.lru_cache(maxsize=256)(lint)
 
@@ -131,3 +130,43 @@ def _check_fill(fill: Fill, buffers: Mapping[str, Storage]) -> Iterator[Finding]
         yield finding(Code.ARG_RANGE, f"{fill.value} does not fit {element.name}; give the fill a type")
     if storage.read_only:
         yield finding(Code.ARG_ACCESS, "it is an input of the problem")
+
+
+UNSET = Observed(Kind.BYTES, 0, "-")
+
+
+def check_observed(comparison: Comparison, complete: bool = True) -> list[Finding]:
+    """`observed` has `UNSET` wherever the host set nothing, which is a fault only if it is `complete`."""
+    faults = list(arguments.count(comparison))
+    unset = [index for index, value in enumerate(comparison.values) if value is UNSET]
+    if not faults:
+        faults += [fault for fault in arguments.types(comparison) if fault.index not in unset]
+        faults += _suspicions(comparison)
+    if complete:
+        faults += [_never_set(comparison, index) for index in unset if index < len(comparison.declared)]
+    return list(comparison.findings(faults))
+
+
+def _never_set(comparison: Comparison, index: int) -> Fault:
+    return Fault(
+        Code.ARG_COUNT,
+        index,
+        f"{comparison.name}, {comparison.label(index)}: it is never set",
+        "never set",
+        hint="set every declared argument before the launch",
+    )
+
+
+def _suspicions(comparison: Comparison) -> Iterator[Fault]:
+    """A buffer's flags only hint at what a launch does with it, and say nothing of the part that it uses."""
+    for fault in pointers.access(comparison):
+        # A compiler lets no source write through a const pointer. Metadata can be simply wrong.
+        if comparison.assembly:
+            yield fault
+        else:
+            subject = f"{comparison.name}, {comparison.label(fault.index)}"
+            message = (
+                f"{subject}: a const argument is given a write-only buffer, and reading one is undefined"
+            )
+            yield Fault(fault.code, fault.index, message, "write-only", warning=True)
+    yield from (replace(fault, hint="", warning=True) for fault in pointers.aliasing(comparison))

@@ -4,11 +4,9 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kernward.model.kernels import Access, Arg
-from kernward.model.plans import Local, Pointer, Scalar, Value
-from kernward.model.signatures import BY_VALUE, Kind, Parameter
+from kernward.model.plans import Access, Arg, Local, Pointer, Scalar, Value
+from kernward.model.signatures import BY_VALUE, Kind, Parameter, is_never_read
 from kernward.model.types import SCALARS, ArgType, ScalarType, parse_type
-from kernward.readers.names import is_never_read
 
 POINTER_SIZE = 8
 _NOUNS = {

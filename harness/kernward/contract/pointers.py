@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Iterator
 
 from kernward.contract.comparison import Comparison, Fault
-from kernward.contract.extents import evaluate
 from kernward.contract.parameters import Observed, pointer_type
-from kernward.model.errors import KernwardError, unknown
+from kernward.messages import unknown
+from kernward.model.errors import KernwardError
 from kernward.model.findings import Code
 from kernward.model.plans import WORKSPACE, Launch, Local, Pointer, Scalar
 from kernward.model.signatures import Kind
 from kernward.model.types import SCALARS, ScalarType, parse_type
+from kernward.suite.expressions import evaluate
 
 
 def access(comparison: Comparison) -> Iterator[Fault]:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from kernward.cases.collect import cases_for_line
-from kernward.entries.settings import PIN, is_setting, own_name, parse_settings
 from kernward.importing.found import DRIVER, TYPE_FLAGS, Env, Invocation, file_name, line_of
-from kernward.model.cases import Case
+from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.operations import Problem
-from kernward.plugins.registry import Registry
+from kernward.suite.cases import cases_for_line
+from kernward.suite.plugins import Registry
+from kernward.suite.settings import PIN, is_setting, own_name, parse_settings
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from kernward.formats.text import Lines
 from kernward.importing.found import Place
 from kernward.model.errors import KernwardError
-from kernward.readers.content import Lines
 
 MAX_DEPTH = 40
 _MAX_UNCLOSED = 20

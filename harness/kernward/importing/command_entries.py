@@ -4,12 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from kernward.entries.settings import heeded, parse_settings
 from kernward.importing.ctest_commands import command_notes, command_of
 from kernward.importing.found import DRIVER, Invocation, LeftOut, file_name, line_of
 from kernward.importing.listing import Conversion, Imported, comments_for, env_table
 from kernward.model.errors import KernwardError
-from kernward.plugins.registry import Registry
+from kernward.suite.plugins import Registry
+from kernward.suite.settings import heeded, parse_settings
 
 # MIOpen's programs exit 0 after a wrong result. Older drivers do not write the word in capitals.
 _FAILED = "FAILED"

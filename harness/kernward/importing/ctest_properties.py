@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from kernward.entries.keys import read_tags
-from kernward.entries.nodes import Node
 from kernward.importing.cmake_expressions import ASK_THE_BUILD, exact
 from kernward.importing.cmake_variables import as_written, split_list
 from kernward.importing.ctest_patterns import python_pattern
 from kernward.importing.found import Env, Properties
 from kernward.model.errors import KernwardError
+from kernward.suite.keys import read_tags
+from kernward.suite.nodes import Node
 
 _PASS, _FAIL, _SKIP = (f"{verdict}_REGULAR_EXPRESSION" for verdict in ("PASS", "FAIL", "SKIP"))
 _ORDERED = "entries run in any order; join the steps in one script"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from kernward.entries.words import CURLY_QUOTES
+from kernward.formats.options import CURLY_QUOTES
 from kernward.model.entries import Stage
 
 DRIVER = "MIOpenDriver"

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernward.entries.document import MAX_BYTES
-from kernward.entries.keys import MAX_NAME
-from kernward.entries.loading import MAX_CASE_LINES
-from kernward.entries.writing import comment_text, entry_text
 from kernward.importing.found import Block, Env, Invocation, LeftOut
 from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
+from kernward.suite.document import MAX_BYTES
+from kernward.suite.entries import MAX_CASE_LINES
+from kernward.suite.keys import MAX_NAME
+from kernward.suite.writing import comment_text, entry_text
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from kernward.importing.found import Block, Env, Invocation, LeftOut, Place, Pro
 from kernward.importing.listing import Conversion, Imported, comments_for, env_table
 from kernward.model.errors import KernwardError
 from kernward.model.operations import Problem
-from kernward.plugins.registry import Registry
+from kernward.suite.plugins import Registry
 
 _Pair = tuple[Invocation, Carried]
 _Shared = tuple[Block, str, Env, tuple[str, ...]]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from kernward.entries.words import split_words
+from kernward.formats.options import split_words
 from kernward.importing.convolutions import DIRECTIONS
 from kernward.importing.found import DRIVER, Block, Found, Invocation, LeftOut, Place, line_of, stem_of
 from kernward.importing.wrapping import FLAG, LIST_ITEM, MAX_LINE, joined

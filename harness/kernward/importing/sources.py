@@ -5,15 +5,15 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from kernward.formats.text import decode_text
 from kernward.importing import cmake_syntax, cmake_tests
 from kernward.importing.api_log import read_calls
 from kernward.importing.cmake_files import LISTS, TESTFILE, TESTFILE_HEAD, Tree
 from kernward.importing.db_keys import read_keys
 from kernward.importing.found import Block, Found, Place
 from kernward.importing.pasted import LineReader
-from kernward.model.devices import in_units
+from kernward.messages import in_units
 from kernward.model.errors import KernwardError
-from kernward.readers.content import decode_text
 
 MAX_BYTES = 256 * 2**20
 STDIN = "<stdin>"

@@ -1,10 +1,11 @@
 """What a device is, what it allows, and what a case asks of it."""
 
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 
-from kernward.model.errors import KernwardError, unknown
+from kernward.messages import in_units, unknown
+from kernward.model.errors import KernwardError
 
 DEVICE_TYPES = ("gpu", "cpu", "accelerator")
 SIMULATOR = "simulator"
@@ -136,14 +137,28 @@ def _arch_matches(arch: str, wanted: str) -> bool:
     return bool(ours and least and ours[1] == least[1] and int(ours[2], 16) >= int(least[2], 16))
 
 
-def in_units(size: float) -> str:
-    """A number of bytes as people read it."""
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if size < 1024:
-            return f"{size:.4g} {unit}"
-        size /= 1024
-    return f"{size:.4g} TiB"
-
-
 def model_name(device: str, driver: str) -> str:
     return f"{device} ({driver})"
+
+
+def limits_for(device: Device | None, asked: Limits) -> Limits:
+    """Without a device that the case could run on, only the limits asked for apply."""
+    return asked.tightened(device.limits) if device else asked
+
+
+def target_for(device: Device | None, limits: Limits) -> Target:
+    target = Target()
+    if device:
+        target = Target(
+            type=device.type,
+            vendor=device.vendor,
+            arch=device.arch,
+            compute_units=device.compute_units,
+            alignment=device.alignment,
+            extensions=device.extensions,
+        )
+    return replace(
+        target,
+        work_group=limits.work_group or target.work_group,
+        local_memory=limits.local_memory or target.local_memory,
+    )

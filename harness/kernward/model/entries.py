@@ -1,13 +1,13 @@
-"""An entry of a regression file, validated."""
+"""An entry of a regression file, validated, and the cases that it stands for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from kernward.model.devices import Limits, Requires
-from kernward.model.findings import Code
-from kernward.model.operations import Tensor
+from kernward.model.devices import Device, Limits, Requires
+from kernward.model.findings import Code, Finding
+from kernward.model.operations import Param, Problem, Tensor
 from kernward.model.plans import Launch
 
 
@@ -95,3 +95,25 @@ class Entry:
     """Seconds."""
     precompile: bool = False
     """Fill the stores before the Find that `find_budget` times."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Case:
+    name: str
+    """`entry[problem-dtype-direction-solver]`, `entry[arguments]` for a command, or `entry` alone."""
+    entry: Entry
+    problem: Problem | None = None
+    solver: str = ""
+    params: Mapping[str, Param] = field(default_factory=dict)
+    words: tuple[str, ...] = ()
+    """A command case's arguments: the entry's `args`, then the case's own."""
+    requires: tuple[Requires, ...] = ()
+    """The entry's, the solver's and the kernel files'. A device must meet them all."""
+    cost: float = 0
+    """Arithmetic operations, roughly; 0 where unknown."""
+    finding: Finding | None = None
+    """A fault known at collection: no solver applies, or one raised."""
+
+    def unfit(self, device: Device) -> str | None:
+        """Why the case cannot run on the device, or None if it can."""
+        return next(filter(None, (wanted.unmet_by(device) for wanted in self.requires)), None)

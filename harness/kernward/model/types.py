@@ -6,7 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from kernward.model.errors import KernwardError, unknown
+from kernward.messages import unknown
+from kernward.model.errors import KernwardError
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from kernward.fleet import durations
-from kernward.fleet.disagreement import disagreements
+from kernward.distributed import durations
+from kernward.distributed.disagreement import disagreements
 from kernward.model.devices import model_name
 from kernward.model.results import Outcome, Result
 from kernward.pytest_plugin.items import results_of

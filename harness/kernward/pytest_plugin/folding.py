@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import pytest
 
-from kernward.model.plurals import counted
+from kernward.messages import counted
 from kernward.pytest_plugin.items import results_of
-from kernward.reports.causes import causes
+from kernward.reports.summary import causes
 
 IN_FULL = 3
 """Cases of each cause."""

@@ -7,13 +7,13 @@ from typing import Any
 
 import pytest
 
-from kernward.execute.runner import Step
-from kernward.gates.reruns import Reruns
-from kernward.gates.timing import Baseline, TimingGate
 from kernward.model.errors import KernwardError
-from kernward.model.runs import RunRecord
-from kernward.reports.paces import checked_threshold
+from kernward.model.results import RunRecord
 from kernward.reports.results_file import read_results
+from kernward.reports.timings import checked_threshold
+from kernward.runner.reruns import Reruns
+from kernward.runner.runner import Step
+from kernward.runner.timing import Baseline, TimingGate
 
 _GATES = pytest.StashKey["Gates"]()
 _SENT = "kernward_baseline"

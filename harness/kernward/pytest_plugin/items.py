@@ -9,15 +9,15 @@ from typing import Any
 
 import pytest
 
-from kernward.cases.collect import collect
-from kernward.fleet.demands import by_model
-from kernward.model.cases import Case
+from kernward.distributed.demands import by_model
 from kernward.model.devices import Device
+from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result
 from kernward.pytest_plugin.run import RUN, Run
 from kernward.reports.records import result_from, to_record
 from kernward.reports.text import render_result
+from kernward.suite.cases import collect
 
 
 class EntryFile(pytest.File):

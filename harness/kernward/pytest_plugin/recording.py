@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from kernward.model.errors import KernwardError
-from kernward.model.results import Outcome, Result
-from kernward.model.runs import RunRecord
+from kernward.model.results import Outcome, Result, RunRecord
 from kernward.pytest_plugin.entry_files import is_entry_file
 from kernward.pytest_plugin.gates import gates_of
 from kernward.pytest_plugin.items import CaseItem, results_of
@@ -17,12 +16,11 @@ from kernward.pytest_plugin.junit import JUnitProperties
 from kernward.pytest_plugin.run import Run, usage_errors
 from kernward.pytest_plugin.sharding import sharding_of
 from kernward.pytest_plugin.stand_ins import StandIns, gist
-from kernward.reports.comparing import UNCOMPARED, compare, nothing_compared
-from kernward.reports.comparison_text import comparison_lines
+from kernward.reports.comparing import UNCOMPARED, compare, comparison_lines, nothing_compared
 from kernward.reports.destinations import destination
-from kernward.reports.problems import problems
 from kernward.reports.provenance import new_record
 from kernward.reports.results_file import GrowingFile, write_results
+from kernward.reports.run_status import problems
 from kernward.reports.text import visible
 
 _Exit = pytest.ExitCode

@@ -6,19 +6,18 @@ from typing import Any
 
 import pytest
 
-from kernward.entries.settings import switched_off
-from kernward.model.results import Outcome, Result
-from kernward.model.runs import RunRecord
+from kernward.model.results import Outcome, Result, RunRecord
 from kernward.pytest_plugin.emptiness import KIT, asks_for_cases, whereabouts
 from kernward.pytest_plugin.entry_files import has_entry_files
 from kernward.pytest_plugin.folding import Folded, fold
 from kernward.pytest_plugin.items import results_of
 from kernward.pytest_plugin.run import Run
 from kernward.pytest_plugin.sharding import sharding_of
-from kernward.reports.problems import NO_CASE, shortfall
+from kernward.reports.run_status import NO_CASE, shortfall
 from kernward.reports.summary import summary_lines
 from kernward.reports.text import visible
 from kernward.stores.database import set_aside_since
+from kernward.suite.settings import switched_off
 
 
 class Reporting:

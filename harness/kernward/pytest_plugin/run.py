@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from kernward.commands.step import observe_command
-from kernward.entries.limits import named_limits
-from kernward.entries.settings import parse_settings
-from kernward.execute.discovery import chosen_devices
-from kernward.execute.health import taken_out
-from kernward.execute.runner import Runner, RunOptions
-from kernward.execute.sizing import host_cores
-from kernward.fleet.nodes import Node, Roster
+from kernward.distributed.nodes import Node, Roster
+from kernward.distributed.seating import host_cores
 from kernward.model.devices import Device, Limits
 from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
 from kernward.model.settings import Settings
-from kernward.plugins.registry import Registry, load_registry
 from kernward.pytest_plugin import gates
-from kernward.search.budget import check_find_budget
+from kernward.runner.discovery import chosen_devices
+from kernward.runner.health import taken_out
+from kernward.runner.runner import Runner, RunOptions
+from kernward.suite.limits import named_limits
+from kernward.suite.plugins import Registry, load_registry
+from kernward.suite.settings import parse_settings
+from kernward.tuning.budget import check_find_budget
 
 if TYPE_CHECKING:
-    from kernward.fleet.hosts import Fleet
+    from kernward.distributed.hosts import Fleet
 
 
 @contextmanager
@@ -97,7 +97,7 @@ class Run:
     @cached_property
     def fleet(self) -> "Fleet":
         """A controller's hosts. Without a roster, this machine is the only one."""
-        from kernward.fleet.hosts import Fleet
+        from kernward.distributed.hosts import Fleet
 
         fleet = Fleet(self.roster or Roster(nodes=(Node(),)))
         self._closing.callback(fleet.close)

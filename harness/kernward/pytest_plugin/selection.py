@@ -2,10 +2,10 @@
 
 import pytest
 
-from kernward.entries.settings import switched_off
 from kernward.pytest_plugin.entry_files import named_items
 from kernward.pytest_plugin.items import CaseItem
 from kernward.pytest_plugin.run import Run
+from kernward.suite.settings import switched_off
 
 
 class Selection:

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from kernward.model.plurals import counted
-from kernward.model.results import Outcome, Result
-from kernward.model.runs import Comparison, RunRecord, Shard
-from kernward.reports.problems import some, without_result
+from kernward.messages import counted
+from kernward.model.results import Comparison, Outcome, Result, RunRecord, Shard
+from kernward.reports.run_status import some, without_result
 
 T = TypeVar("T")
 _WEIGHT = (Outcome.NOT_RUN, Outcome.CHECKED, Outcome.PASSED, Outcome.EXPECTED, Outcome.FAILED)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from kernward.model.runs import RunRecord
+from kernward.model.results import RunRecord
 
 
 def new_record(folder: Path) -> RunRecord:

@@ -8,11 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from kernward.formats.text import decode, read
 from kernward.model.errors import KernwardError
-from kernward.model.results import Result
-from kernward.model.runs import FORMAT_VERSION, MOST_SHARDS, RunRecord
-from kernward.model.timings import SHORTEST_MS
-from kernward.readers.content import decode, read
+from kernward.model.results import FORMAT_VERSION, MOST_SHARDS, SHORTEST_MS, Result, RunRecord
 from kernward.reports.destinations import beside, replace_file, writing
 from kernward.reports.records import RecordError, from_record, to_record
 

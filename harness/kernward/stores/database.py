@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from kernward.disk import home_folder
+from kernward.messages import counted
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
-from kernward.model.home import home_folder
-from kernward.model.plurals import counted
 
 SCHEMA_VERSION = 1
 LOCK_PATIENCE = 5.0

@@ -11,10 +11,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from kernward.disk import try_lock
 from kernward.model.errors import KernwardError
 from kernward.model.signatures import Format, Kind, Parameter, Signature
 from kernward.stores.database import Database, Record
-from kernward.stores.locks import try_lock
 
 NAME = "kernels"
 MAX_BYTES = 1 << 30

@@ -7,21 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernward.cases.operations import op_cases
-from kernward.entries.loading import read_entry
-from kernward.entries.nodes import Node, NodeError
-from kernward.entries.writing import entry_text
-from kernward.execute.runner import Runner
-from kernward.model.cases import Case
-from kernward.model.devices import Device, Target
+from kernward.model.devices import Device, Target, limits_for, target_for
+from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Finding
-from kernward.model.operations import Operation, Problem
+from kernward.model.operations import Operation, Param, Problem, Solver
 from kernward.model.results import Result
 from kernward.model.settings import Settings
-from kernward.model.solvers import Param, Solver
-from kernward.planning.targets import limits_for, target_for
 from kernward.reports.text import render_finding, render_result
+from kernward.runner.runner import Runner
+from kernward.suite.entries import read_entry
+from kernward.suite.nodes import Node, NodeError
+from kernward.suite.op_cases import op_cases
+from kernward.suite.writing import entry_text
 
 
 @dataclass(frozen=True, kw_only=True)

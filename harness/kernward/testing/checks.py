@@ -4,15 +4,14 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from kernward.execute.protocol import Call
-from kernward.execute.supervisor import ChildLost
+from kernward.child.checking import plan_case
+from kernward.child.protocol import Call
 from kernward.model.devices import Target
 from kernward.model.findings import Code, Finding, FindingError
-from kernward.model.operations import Problem
+from kernward.model.operations import Param, Problem
 from kernward.model.plans import Plan
-from kernward.model.solvers import Param
-from kernward.planning.workloads import plan_case
 from kernward.reports.text import render_finding
+from kernward.runner.supervisor import ChildLost
 from kernward.testing.bench import Bench, Probe, Report
 from kernward.testing.problems import USUAL_COUNT, edge_problems, huge_problems, tile_sizes
 from kernward.testing.running import run_probes
@@ -54,7 +53,7 @@ def check_plans(bench: Bench) -> Report:
     # Both start at once, and stay for the next solver.
     children = [bench.runner.pool.child(None, {"PYTHONHASHSEED": seed}) for seed in "12"]
     for child, step in zip(children, (1, -1), strict=True):
-        call = Call("kernward.testing.in_child:plans", (cases[::step], bench.target, bench.settings))
+        call = Call("kernward.child.kit:plans", (cases[::step], bench.target, bench.settings))
         try:
             rounds += [child.call(call)[::step] for _ in range(2)]
         except ChildLost as lost:

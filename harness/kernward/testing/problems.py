@@ -7,11 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from kernward.cases.solvers import why_not
-from kernward.entries.words import split_words
+from kernward.formats.options import split_words
 from kernward.model.errors import KernwardError
-from kernward.model.operations import Operation, Problem
-from kernward.model.solvers import Solver
+from kernward.model.operations import Operation, Problem, Solver
+from kernward.suite.op_cases import why_not
 
 USUAL_COUNT = 200
 _PRIMES = (2, 3, 5, 7, 13, 31)

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from kernward.execute.protocol import Call
-from kernward.model.cases import Case
+from kernward.child.checking import plan_case
+from kernward.child.protocol import Call
+from kernward.model.entries import Case
 from kernward.model.findings import Finding, FindingError
 from kernward.model.results import Outcome, Result
-from kernward.planning.workloads import plan_case
 from kernward.testing.bench import Bench, Probe, Report
 from kernward.testing.workspace import check_workspace
 
@@ -55,7 +55,7 @@ def _waste(bench: Bench, case: Case, result: Result) -> Finding | None:
     try:
         plan = plan_case(case, runner.registry, bench.target, bench.settings).plan
         if plan.scratch and result.outcome is Outcome.PASSED:
-            call = Call("kernward.testing.in_child:scratch_written", (runner.job(case, bench.device),))
+            call = Call("kernward.child.kit:scratch_written", (runner.job(case, bench.device),))
             written = runner.pool.child(bench.device).call(call)
     except FindingError as error:
         return error.finding

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 import pytest
 
-from kernward.entries.settings import switched_off
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
 from kernward.pytest_plugin.emptiness import KIT_KEYWORD
 from kernward.pytest_plugin.run import RUN, Run
+from kernward.suite.settings import switched_off
 from kernward.testing.bench import Bench, Report
 from kernward.testing.checks import CHECKS
 from kernward.testing.problems import USUAL_COUNT

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from kernward.contract.extents import evaluate
 from kernward.contract.pointers import integer_arguments
 from kernward.model.findings import Code, Finding
 from kernward.model.plans import Launch, Plan, Pointer
 from kernward.model.types import element_type, parse_type
+from kernward.suite.expressions import evaluate
 
 PAGE = 4096
 """Use is counted in whole pages, so that rows padded to a tile are no waste."""

@@ -1,15 +1,14 @@
 """Judging a whole record, in one pass and in bounded memory."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernward.model.devices import Limits
-from kernward.model.errors import nearest
-from kernward.model.findings import Code, Finding, errors
+from kernward.messages import nearest
+from kernward.model.devices import Limits, limits_for
+from kernward.model.findings import Code, Finding, errors, in_order
 from kernward.model.signatures import Signature
-from kernward.planning.targets import limits_for
 from kernward.tracing import statuses
 from kernward.tracing.launches import check_arguments, check_launched, check_sizes, compare
 from kernward.tracing.objects import (
@@ -24,16 +23,55 @@ from kernward.tracing.objects import (
     Program,
     Unfinished,
 )
-from kernward.tracing.record import PENDING
-from kernward.tracing.replay import events
-from kernward.tracing.saving import OPTIONS, describe, saved
-from kernward.tracing.signatures import Signatures
-from kernward.tracing.verdicts import Verdicts
+from kernward.tracing.replay import PENDING, events
+from kernward.tracing.signatures import OPTIONS, Signatures, describe, saved
 
-Watcher = Callable[[Launched, Signature | None], None]
-
+_MOST_OPEN = 1000
 _REMEMBERED = 10_000
 _LOG_KEPT = 4000
+
+
+class Verdicts:
+    """`_settled` has one finding a cause, an error if any. `open` holds errors by what would excuse them."""
+
+    def __init__(self) -> None:
+        self._settled: dict[Hashable, Finding] = {}
+        self.open: dict[Hashable, dict[Hashable, Finding]] = {}
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            cause = _cause(finding)
+            if cause not in self._settled or self._settled[cause].warning > finding.warning:
+                self._settled[cause] = finding
+
+    def add_until(self, excuse: Hashable, finding: Finding) -> None:
+        self.open.setdefault(excuse, {}).setdefault(_cause(finding), finding)
+        if len(self.open) > _MOST_OPEN:
+            self._confirm(next(iter(self.open)))
+
+    def excuse(self, excuse: Hashable, remark: str) -> None:
+        self.add(
+            replace(one, message=f"{one.message}; {remark}", hint="", output="", warning=True)
+            for one in self.open.pop(excuse, {}).values()
+        )
+
+    def drop(self, excuse: Hashable) -> None:
+        self.open.pop(excuse, None)
+
+    def close(self) -> tuple[Finding, ...]:
+        for excuse in list(self.open):
+            self._confirm(excuse)
+        return in_order(self._settled.values())
+
+    def _confirm(self, excuse: Hashable) -> None:
+        self.add(self.open.pop(excuse).values())
+
+
+def _cause(finding: Finding) -> Hashable:
+    return finding.code, finding.kernel, finding.subject, finding.place
+
+
+Watcher = Callable[[Launched, Signature | None], None]
 _WORTH_ANOTHER_TRY = (Code.GEOMETRY, Code.LOCAL_MEMORY, Code.COMMAND_FAILED)
 _NOTHING_LAUNCHED = Finding(
     code=Code.COMMAND_FAILED,

@@ -13,8 +13,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernward.disk import home_folder
 from kernward.model.errors import KernwardError
-from kernward.model.home import home_folder
 
 SOURCES = Path(__file__).with_name("preload")
 # At a lower level than -O2, the library's dlsym would change whom the system's takes for its caller.

@@ -1,20 +1,71 @@
-"""What the kernels of a traced program declare: by the compiler for source, by the readers for a binary."""
+"""A traced program's kernels: their source or binary kept as files, and what they declare."""
 
-from collections.abc import Callable, Sequence
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from kernward.execute.discovery import select
-from kernward.execute.protocol import Call
-from kernward.execute.supervisor import Child, Deadlines
+from kernward.child.protocol import Call
+from kernward.disk import drafted, home_folder
+from kernward.formats.errors import ReadError
+from kernward.formats.files import read_bytes
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
 from kernward.model.signatures import Module, Signature
-from kernward.readers.errors import ReadError
-from kernward.readers.files import read_bytes
+from kernward.runner.discovery import select
+from kernward.runner.supervisor import Child, Deadlines
 from kernward.tracing.objects import DeviceName, Form, Kernel, Program
-from kernward.tracing.saving import build_options, saved
+
+OPTIONS = "options.txt"
+_NAMES = {Form.SOURCE: "program.cl", Form.BINARY: "program.bin"}
+
+
+def saved(program: Program) -> Path:
+    """Its file. A linked or opaque program has none, so it is the file of its options."""
+    folder = home_folder("trace", "programs", program.digest)
+    file = folder / _NAMES.get(program.form, OPTIONS)
+    if file.exists():
+        return file
+    for name, content in program.headers:
+        if (header := Path(os.path.normpath(folder / name))).parent.is_relative_to(folder):
+            _write(header, content)
+    _write(folder / OPTIONS, os.fsencode(f"{program.options}\n"))
+    if program.form in _NAMES:
+        _write(file, program.content)
+    return file
+
+
+def describe(program: Program) -> str:
+    if program.form is Form.LINKED:
+        return f"a program linked from {', '.join(str(saved(unit)) for unit in program.units)}"
+    return str(saved(program)) if program.form in _NAMES else "a program that is neither source nor a binary"
+
+
+def build_options(program: Program) -> tuple[str, ...]:
+    """The host's, with include folders made absolute. Drivers search the working folder too."""
+    try:
+        words = shlex.split(program.options)
+    except ValueError:
+        words = program.options.split()
+    return (*_anchored(iter(words), program.folder), *([f"-I{program.folder}"] if program.folder else []))
+
+
+def _anchored(words: Iterator[str], folder: str) -> Iterator[str]:
+    for word in words:
+        yield f"-I{Path(folder, word[2:] or next(words, '.'))}" if word.startswith("-I") else word
+
+
+def _write(file: Path, content: bytes) -> None:
+    """Whole or not at all, since other workers may be reading it."""
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with drafted(file) as draft:
+            draft.write_bytes(content)
+    except OSError as error:
+        raise KernwardError(f"cannot save {file}: {error.strerror}") from None
 
 
 class Signatures:
@@ -74,11 +125,11 @@ class Signatures:
                 return f"its binary cannot be read ({error.cause})"
         if program.form is Form.SOURCE:
             return self._compile(
-                program, "kernward.execute.child.modules:modules_of", saved(program), build_options(program)
+                program, "kernward.child.modules:modules_of", saved(program), build_options(program)
             )
         if program.units and all(unit.form is Form.SOURCE for unit in program.units):
             files = [saved(unit) for unit in program.units]
-            return self._compile(program, "kernward.tracing.linking:modules_of_linked", program, files)
+            return self._compile(program, "kernward.child.linking:modules_of_linked", program, files)
         return "its program is not made from source, PTX or a code object"
 
     def _compile(self, program: Program, function: str, *args: Any) -> Sequence[Module]:

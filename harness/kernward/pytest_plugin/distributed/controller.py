@@ -12,9 +12,9 @@ from typing import Any
 import pytest
 from xdist.dsession import DSession, Interrupted
 
-from kernward.fleet.accounts import Accounts
-from kernward.fleet.hosts import State
-from kernward.fleet.seating import seats_of
+from kernward.distributed.accounts import Accounts
+from kernward.distributed.hosts import State
+from kernward.distributed.seats import seats_of
 from kernward.pytest_plugin.distributed.crew import Crew, Worker, last_line
 from kernward.pytest_plugin.distributed.dispatch import Dispatch
 from kernward.pytest_plugin.distributed.display import Display

@@ -12,9 +12,9 @@ import execnet
 import pytest
 from xdist.workermanage import Marker, NodeManager, WorkerController
 
-from kernward.fleet.accounts import Seat
-from kernward.fleet.hosts import Fleet, Host
-from kernward.fleet.watchdog import BEAT_SECONDS, Pulse
+from kernward.distributed.accounts import Seat
+from kernward.distributed.hosts import Fleet, Host
+from kernward.distributed.watchdog import BEAT_SECONDS, Pulse
 from kernward.pytest_plugin.distributed.shipping import arguments_for
 
 Event = tuple[str, dict[str, Any]]

@@ -10,12 +10,11 @@ from typing import Any
 
 import pytest
 
-from kernward.cases.collect import collect
-from kernward.fleet.absences import is_meant_for
-from kernward.fleet.accounts import Forfeit
-from kernward.fleet.demands import Demand
-from kernward.fleet.hosts import Host
-from kernward.model.cases import Case
+from kernward.distributed.absences import is_meant_for
+from kernward.distributed.accounts import Forfeit
+from kernward.distributed.demands import Demand
+from kernward.distributed.hosts import Host
+from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding
 from kernward.model.results import Observation, Outcome, Reach, Result
@@ -24,6 +23,7 @@ from kernward.pytest_plugin.items import reproducing_command, results_of
 from kernward.pytest_plugin.run import Run
 from kernward.reports.records import to_record
 from kernward.reports.text import render_result
+from kernward.suite.cases import collect
 
 _CRASH_HINT = "kernels run in a child of the worker, so look for lack of memory, a hook, or a driver's fault"
 

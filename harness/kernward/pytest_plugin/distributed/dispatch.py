@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 
 import pytest
 
-from kernward.execute.health import taken_out
-from kernward.fleet import durations
-from kernward.fleet.accounts import Accounts, Forfeit
-from kernward.fleet.hosts import State
+from kernward.distributed import durations
+from kernward.distributed.accounts import Accounts, Forfeit
+from kernward.distributed.hosts import State
 from kernward.pytest_plugin.distributed.crew import Crew, Worker
 from kernward.pytest_plugin.distributed.delivery import Delivery, has_failed, seconds_taken, was_declined
 from kernward.pytest_plugin.distributed.display import Display
 from kernward.pytest_plugin.run import Run
+from kernward.runner.health import taken_out
 
 _FRUITLESS_STARTS = 3
 """A seat is given up after so many workers in a row have died with no item to blame."""

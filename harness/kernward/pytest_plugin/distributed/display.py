@@ -9,8 +9,8 @@ from typing import Any
 
 import pytest
 
-from kernward.fleet.accounts import Accounts
-from kernward.fleet.progress import DeviceState, Lines, Pace, Snapshot
+from kernward.distributed.accounts import Accounts
+from kernward.distributed.progress import DeviceState, Lines, Pace, Snapshot
 from kernward.model.devices import Device
 from kernward.pytest_plugin.distributed.crew import Crew
 
@@ -96,6 +96,6 @@ def _board(config: pytest.Config) -> Lines:
     """rich is slow to import, so only a terminal pays for it."""
     from rich.console import Console
 
-    from kernward.fleet.board import Board
+    from kernward.distributed.board import Board
 
     return Board(Console(file=sys.stdout, no_color=config.getoption("color") == "no" or None))

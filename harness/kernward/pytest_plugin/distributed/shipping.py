@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from kernward.fleet.cargo import Cargo
-from kernward.fleet.references import add_entry_file, add_modules
+from kernward.distributed.cargo import Cargo
+from kernward.distributed.references import add_entry_file, add_modules
 from kernward.pytest_plugin.entry_files import is_entry_file, searched_files, starting_points
 
 

@@ -17,8 +17,8 @@ from typing import Any
 
 import pytest
 
-from kernward.fleet.demands import Demand, demand_of
-from kernward.fleet.watchdog import BEAT_SECONDS
+from kernward.distributed.demands import Demand, demand_of
+from kernward.distributed.watchdog import BEAT_SECONDS
 from kernward.pytest_plugin.distributed.packing import packed
 from kernward.pytest_plugin.items import CaseItem
 from kernward.pytest_plugin.run import Run

@@ -7,11 +7,11 @@ from dataclasses import replace
 import pytest
 from xdist.workermanage import parse_tx_spec_config
 
-from kernward.entries.paths import beside
-from kernward.fleet.nodes import Node, read_roster
-from kernward.fleet.specs import roster_of
+from kernward.distributed.nodes import Node, read_roster
+from kernward.distributed.specs import roster_of
 from kernward.model.errors import KernwardError
 from kernward.pytest_plugin.run import Run
+from kernward.suite.nodes import beside
 
 
 class Workers:

@@ -7,7 +7,7 @@ plain HTML. The rest is packed into compressed parts, which the script unpacks w
 from collections.abc import Sequence
 from pathlib import Path
 
-from kernward.model.runs import RunRecord
+from kernward.model.results import RunRecord
 from kernward.reports.destinations import replace_file
 from kernward.reports.page.rendering import render_page
 

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from kernward.model.results import Result
-from kernward.reports.causes import entry_of
 from kernward.reports.page.overview import WORST_FIRST, Overview
-from kernward.reports.summary import WORDS
+from kernward.reports.summary import WORDS, entry_of
 from kernward.reports.text import device_of, headline, visible
 
 

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kernward.model.findings import HeatMap
-from kernward.model.results import Outcome
-from kernward.model.timings import TimeChange
+from kernward.model.results import Outcome, TimeChange
 
 SHADES = (0.3, 0.47, 0.65, 0.82, 1)
 """Opacities. The faintest must still stand out, since it may be the only wrong element."""

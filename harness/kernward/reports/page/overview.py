@@ -5,14 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernward.model.results import Outcome, Result
-from kernward.model.runs import RunRecord
-from kernward.model.timings import Pace, TimeChange
-from kernward.reports.causes import Cause, causes, entry_of
-from kernward.reports.paces import SLOWEST_FIRST
-from kernward.reports.problems import never_ran, without_result
-from kernward.reports.summary import remarks
+from kernward.model.results import Outcome, Result, RunRecord, TimeChange, TimingVerdict
+from kernward.reports.run_status import never_ran, without_result
+from kernward.reports.summary import Cause, causes, entry_of, remarks
 from kernward.reports.text import device_of
+from kernward.reports.timings import SLOWEST_FIRST
 
 WORST_FIRST = (Outcome.FAILED, Outcome.NOT_RUN, Outcome.EXPECTED, Outcome.CHECKED, Outcome.PASSED)
 
@@ -102,7 +99,7 @@ class Overview:
         return sorted(timings, key=lambda change: (SLOWEST_FIRST.index(change.pace), -abs(change.ratio - 1)))
 
     @cached_property
-    def paces(self) -> Mapping[Pace, int]:
+    def paces(self) -> Mapping[TimingVerdict, int]:
         return Counter(change.pace for change in self.changes)
 
     @cached_property

@@ -10,10 +10,9 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from kernward.model.plurals import counted
-from kernward.model.runs import RunRecord
-from kernward.model.timings import RESOLUTION_MS
-from kernward.reports.comparison_text import duration
+from kernward.messages import counted
+from kernward.model.results import RESOLUTION_MS, RunRecord
+from kernward.reports.comparing import duration
 from kernward.reports.page import drawings
 from kernward.reports.page.catalogue import Catalogue
 from kernward.reports.page.overview import Overview

@@ -1,1 +1,0 @@
-"""Internal: entries expanded into cases. Nothing here asks a device."""

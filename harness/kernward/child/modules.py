@@ -1,0 +1,115 @@
+"""Finding a kernel among its modules, and loading it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernward.child.protocol import Phase
+from kernward.child.session import Session
+from kernward.formats.errors import ToolchainMissing
+from kernward.formats.files import format_of, loadable, module_requires, read_modules
+from kernward.messages import nearest
+from kernward.model.errors import KernwardError
+from kernward.model.findings import Code, Finding, FindingError
+from kernward.model.plans import Kernel
+from kernward.model.signatures import Format, Module, Signature
+
+if TYPE_CHECKING:
+    import pyopencl as cl
+
+
+def modules_of(session: Session, file: Path, options: Sequence[str], kernel: str = "") -> tuple[Module, ...]:
+    """The kernels of any file: OpenCL C through the device's compiler, the other formats as they stand."""
+    if format_of(file) is Format.OPENCL:
+        signatures = session.context.programs.from_source(file, options, kernel).signatures
+        return (Module(file=file, format=Format.OPENCL, arch="", kernels=tuple(signatures.values())),)
+    with session.announce(Phase.BUILD, str(file)):
+        return read_modules(file, options)
+
+
+def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
+    """The kernel's first signature for each architecture. Empty if its source is left uncompiled."""
+    found: dict[tuple[bool, str], Signature] = {}
+    searched: list[Module] = []
+    failures: list[Finding] = []
+    skipped = False
+    for file in kernel.files:
+        try:
+            if format_of(file) is Format.OPENCL and (not compile or (True, "") in found):
+                skipped = True
+                continue
+            searched += modules_of(session, file, kernel.flags, kernel.name)
+        except (FindingError, KernwardError) as error:
+            failures.append(_unreadable(file, kernel, error))
+            # A broken module matters only if the kernel may be in it.
+            if not file.is_file() or _mentions(file, kernel.name):
+                raise FindingError(failures[-1]) from None
+        for module in searched:
+            for signature in module.kernels:
+                if signature.name == kernel.name:
+                    found.setdefault((module.format is Format.OPENCL, module.arch), signature)
+    if found or skipped:
+        return list(found.values())
+    raise FindingError(failures[0] if failures else _missing(kernel, searched))
+
+
+def choose(session: Session, signatures: Sequence[Signature]) -> Signature | str:
+    """The first version that the session's device can run, or the reason that there is none."""
+    assert session.device is not None
+    for signature in signatures:
+        if not module_requires(signature.format, signature.arch).unmet_by(session.device):
+            return signature
+    versions = " and ".join(f"{one.file.name} is {one.arch or one.format} code" for one in signatures)
+    return f"{versions}, the device is {session.device.arch}"
+
+
+def load(session: Session, kernel: Kernel, signature: Signature) -> "cl.Kernel":
+    programs = session.context.programs
+    if signature.format is Format.OPENCL:
+        return programs.from_source(signature.file, kernel.flags, kernel.name).kernel(kernel.name)
+    # AMD names a device by its whole target, whose flags (gfx90a:xnack-) choose among a bundle's members.
+    device = session.context.device
+    target = device.name if device.name.startswith(device.arch) else device.arch
+    try:
+        with session.announce(Phase.BUILD, str(signature.file)):
+            binary = loadable(signature.file, target, kernel.flags, kernel=kernel.name)
+    except KernwardError as error:
+        failure = Finding(
+            code=Code.BUILD_FAILED, message=str(error), kernel=kernel.name, place=str(signature.file)
+        )
+        raise FindingError(failure) from None
+    return programs.from_binary(signature.file, binary, kernel.name).kernel(kernel.name)
+
+
+def _mentions(file: Path, name: str) -> bool:
+    """Whether the name stands as a word of its own, outside comments."""
+    code = re.sub(rb"(?s)//[^\n]*|/\*.*?(?:\*/|\Z)", b" ", file.read_bytes())
+    return re.search(rb"(?<!\w)%s(?!\w)" % re.escape(name.encode()), code) is not None
+
+
+def _unreadable(file: Path, kernel: Kernel, error: FindingError | KernwardError) -> Finding:
+    if isinstance(error, FindingError):
+        return error.finding
+    if not file.is_file():
+        code = Code.KERNEL_MISSING
+    else:
+        code = (
+            Code.BUILD_FAILED
+            if isinstance(error, ToolchainMissing) or file.suffix == ".cl"
+            else Code.METADATA
+        )
+    return Finding(code=code, message=str(error), kernel=kernel.name, subject=file.name, place=str(file))
+
+
+def _missing(kernel: Kernel, searched: Sequence[Module]) -> Finding:
+    names = [signature.name for module in searched for signature in module.kernels]
+    close = nearest(kernel.name, names, 3) or [name for name in names if kernel.name in name][:3]
+    files = (f"{one.file} ({one.arch or one.format}, {len(one.kernels)} kernels)" for one in searched)
+    return Finding(
+        code=Code.KERNEL_MISSING,
+        message=f"{kernel.name} is in none of the modules searched",
+        kernel=kernel.name,
+        hint=f"nearest: {', '.join(close)}" if close else f"they hold {', '.join(names[:8]) or 'no kernels'}",
+        output="\n".join(files),
+    )

@@ -1,0 +1,63 @@
+"""The way of one case through a child: plan, contract check, and then, if both allow, the run."""
+
+from collections.abc import Sequence
+
+from kernward.child.checking import CannotRun, Checked, plan_and_check
+from kernward.child.logs import log_job
+from kernward.child.protocol import Job
+from kernward.child.session import Session
+from kernward.model.entries import Entry
+from kernward.model.findings import FindingError, errors, in_order
+from kernward.model.results import Observation, Reach
+
+
+def perform(session: Session, job: Job) -> Observation:
+    checked = plan_and_check(session, job)
+    log_job(session, job, checked.workload.plan)
+    if errors(checked.findings):
+        return Observation(reach=Reach.CHECKED, findings=checked.findings)
+    if job.check_only or job.unfit:
+        return _only_checked(session, job, checked)
+
+    from kernward.child.running import run
+
+    try:
+        judgement = run(session, job, checked)
+    except CannotRun as reason:
+        return Observation(reach=Reach.SKIPPED, findings=checked.findings, reason=str(reason))
+    except FindingError as error:
+        return Observation(reach=Reach.RAN, findings=in_order([error.finding, *checked.findings]))
+    gap = _why_unverified(job.case.entry, checked, judgement.uncompared)
+    return Observation(
+        reach=Reach.RAN,
+        findings=in_order([*judgement.findings, *checked.findings]),
+        notes=(gap,) if gap else judgement.notes,
+        verified=not gap,
+        launches=len(checked.workload.plan.launches),
+        sources={kernel.name: str(versions[0].file) for kernel, versions in checked.signatures.items()},
+    )
+
+
+def _why_unverified(entry: Entry, checked: Checked, uncompared: Sequence[str]) -> str | None:
+    if uncompared:
+        cause = "it has no `want` or `reference`" if entry.kernel else "validation is off"
+        return f"{', '.join(uncompared)} was not compared with a reference: {cause}"
+    if all(tensor.access == "in" for tensor in checked.workload.tensors):
+        return "nothing was compared with a reference: no buffer is an output"
+    if (relative := entry.tolerance.relative or 0) >= 1:
+        return f"a `tolerance` of {relative:g} passes an output of zeros: it is a share, not a count of ulps"
+    return None
+
+
+def _only_checked(session: Session, job: Job, checked: Checked) -> Observation:
+    cause = f"it does not build on {session.device.model}" if session.device else "there is no OpenCL device"
+    if undeclared := [kernel.name for kernel in checked.unloaded if kernel.args is None]:
+        return Observation(reach=Reach.NOTHING, reason=f"{undeclared[0]} could not be checked: {cause}")
+    return Observation(
+        reach=Reach.CHECKED if job.check_only else Reach.SKIPPED,
+        findings=checked.findings,
+        reason="" if job.check_only else job.unfit,
+        notes=tuple(
+            f"{kernel.name} was checked against its declaration alone: {cause}" for kernel in checked.unloaded
+        ),
+    )

@@ -1,0 +1,261 @@
+"""Where the right answer comes from: an operation's reference, or a kernel entry's own."""
+
+import inspect
+import runpy
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernward.child.verify.bounds import Expected, guessed_magnitude, relative_bound, ulp
+from kernward.messages import unknown
+from kernward.model.arrays import numpy_type
+from kernward.model.entries import KernelSpec, Tolerance, Values
+from kernward.model.errors import KernwardError
+from kernward.model.operations import Operation, Problem, Tensor
+from kernward.model.plans import Local, Pointer, Scalar, Struct
+from kernward.model.types import parse_type
+from kernward.suite.blame import blame
+
+
+def call_reference(file: Path, name: str, spec: KernelSpec, inputs: Mapping[str, NDArray[Any]]) -> Any:
+    """By name if every required parameter is an argument's name, else with the arguments in order."""
+    passed = [
+        (value.name, _plain(value, inputs))
+        for value in spec.launch.args
+        if not isinstance(value, Local) and not (isinstance(value, Pointer) and value.access == "out")
+    ]
+    with _imports_from(file.parent):
+        functions = {key: one for key, one in runpy.run_path(str(file)).items() if callable(one)}
+        if name not in functions:
+            raise KernwardError(unknown("function", name, functions))
+        return _call(functions[name], passed)
+
+
+def _call(function: Callable[..., Any], passed: list[tuple[str, Any]]) -> Any:
+    signature = inspect.signature(function)
+    kinds = {parameter.kind for parameter in signature.parameters.values()}
+    takes_any = inspect.Parameter.VAR_KEYWORD in kinds
+    by_name = {name: value for name, value in passed if name and (takes_any or name in signature.parameters)}
+    calls: list[tuple[list[Any], dict[str, Any]]] = [([value for _, value in passed], {})]
+    if by_name and inspect.Parameter.VAR_POSITIONAL not in kinds:
+        calls.insert(0, ([], by_name))
+    for args, keywords in calls:
+        try:
+            signature.bind(*args, **keywords)
+        except TypeError:
+            continue
+        return function(*args, **keywords)
+    names = ", ".join(name or "(unnamed)" for name, _ in passed)
+    raise KernwardError(f"it takes {signature}, and can be given {names or 'nothing'}; outputs are returned")
+
+
+@contextmanager
+def _imports_from(folder: Path) -> Iterator[None]:
+    """Modules beside the file are forgotten afterwards: another entry's may have the same names."""
+    loaded = set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in set(sys.modules) - loaded:
+            top = name.partition(".")[0]
+            if (folder / top).is_dir() or (folder / f"{top}.py").is_file():
+                del sys.modules[name]
+
+
+def _plain(value: Scalar | Pointer | Struct, inputs: Mapping[str, NDArray[Any]]) -> Any:
+    if isinstance(value, Struct):
+        return tuple(_plain(member, inputs) for member in value.fields)
+    if isinstance(value, Pointer):
+        return _widened(inputs[value.buffer])
+    # Rounded as the kernel gets it, or a threshold of 0.1 would differ between the two.
+    lanes = _widened(np.array(value.lanes, numpy_type(parse_type(value.type).scalar)))
+    return lanes if len(lanes) > 1 else lanes.item()
+
+
+def _widened(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.kind not in "iu":
+        return array.astype(np.float64)
+    return array.astype(np.uint64 if array.dtype == np.uint64 else np.int64)
+
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class Oracle(Protocol):
+    @property
+    def validate(self) -> bool:
+        """Whether outputs are to be compared. If not, the reference only tells poison from a right value."""
+
+    @property
+    def spreads_nan(self) -> bool:
+        """Whether any stray read must show in the output, as in a sum of products. `max` swallows a NaN."""
+
+    def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
+        """The elements of an output that mean nothing, if there are any."""
+
+    def given(self, tensor: Tensor) -> NDArray[Any] | None:
+        """An input's values, or None for seeded ones."""
+
+    def expected(self, inputs: Arrays) -> Mapping[str, Expected]:
+        """The outputs whose right values are known."""
+
+
+@dataclass(frozen=True)
+class OperationOracle:
+    operation: Operation[Any]
+    problem: Problem
+    tolerance: Tolerance
+
+    @property
+    def validate(self) -> bool:
+        return self.problem.validate
+
+    @property
+    def spreads_nan(self) -> bool:
+        return type(self.operation).magnitude is not Operation.magnitude
+
+    def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
+        return None
+
+    def given(self, tensor: Tensor) -> NDArray[Any] | None:
+        return None
+
+    def expected(self, inputs: Arrays) -> Mapping[str, Expected]:
+        wide = {name: _read_only(values.astype(np.float64)) for name, values in inputs.items()}
+        outputs = [tensor for tensor in self.operation.tensors(self.problem) if tensor.access != "in"]
+        with blame(f"{self.operation.name}.reference"):
+            answers = self.operation.reference(self.problem, wide)
+            wants = {tensor.name: _shaped(_pick(answers, tensor), tensor, np.float64) for tensor in outputs}
+        with blame(f"{self.operation.name}.magnitude"):
+            sums = self.operation.magnitude(self.problem, wide)
+            scales = {one.name: _shaped(_pick(sums, one), one, np.float64) for one in outputs} if sums else {}
+        return {
+            tensor.name: self.around(tensor, wants[tensor.name], scales.get(tensor.name))
+            for tensor in outputs
+        }
+
+    def around(self, tensor: Tensor, want: NDArray[Any], magnitude: NDArray[Any] | None) -> Expected:
+        return Expected(
+            want=want,
+            scale=guessed_magnitude(want) if magnitude is None else magnitude,
+            relative=relative_bound(tensor.element, self.tolerance),
+            absolute=self.tolerance.absolute,
+        )
+
+
+@dataclass(frozen=True)
+class EntryOracle:
+    spec: KernelSpec
+    tolerance: Tolerance
+    validate = True
+    spreads_nan = False
+
+    def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
+        uses = (
+            one for one in self.spec.launch.args if isinstance(one, Pointer) and one.buffer == tensor.name
+        )
+        pointee = parse_type(next(uses).type or "void*")
+        if pointee.lanes == 3:
+            return np.resize([False, False, False, True], tensor.shape)
+        # Untyped bytes may be structs, with gaps that nobody writes.
+        unknown_layout = pointee.scalar.kind == "void" and not (
+            self.spec.reference or tensor.name in self.spec.want
+        )
+        return np.ones(tensor.shape, np.bool_) if unknown_layout else None
+
+    def given(self, tensor: Tensor) -> NDArray[Any] | None:
+        values = self.spec.data.get(tensor.name)
+        return None if values is None else _loaded(values, tensor)
+
+    def expected(self, inputs: Arrays) -> Mapping[str, Expected]:
+        tensors = {tensor.name: tensor for tensor in self.spec.tensors}
+        wants = self._computed(inputs) | {
+            name: _loaded(want, tensors[name]) for name, want in self.spec.want.items()
+        }
+        return {name: self._around(tensors[name], want) for name, want in wants.items()}
+
+    def _around(self, tensor: Tensor, want: NDArray[Any]) -> Expected:
+        wide = want.astype(np.float64)
+        largest = float(np.abs(wide[np.isfinite(wide)]).max(initial=0))
+        relative, absolute = self.tolerance.relative, self.tolerance.absolute
+        if self.tolerance == Tolerance() and tensor.element.kind == "float":
+            absolute = 4 * float(ulp(largest, tensor.element))
+        exact = tensor.element.is_integer and not (relative or absolute)
+        return Expected(
+            want=want if exact else wide,
+            scale=largest,
+            relative=relative or 0,
+            absolute=absolute,
+            rounded=True,
+        )
+
+    def _computed(self, inputs: Arrays) -> dict[str, NDArray[Any]]:
+        if self.spec.reference is None:
+            return {}
+        file, name = self.spec.reference
+        outputs = {tensor.name: tensor for tensor in self.spec.tensors if tensor.access != "in"}
+        with blame(f"the reference {file.name}:{name}"):
+            answers = call_reference(file, name, self.spec, inputs)
+            if not isinstance(answers, Mapping):
+                listed = answers if isinstance(answers, tuple) else (answers,)
+                if len(listed) != len(outputs):
+                    raise KernwardError(
+                        f"it returned {len(listed)} arrays for the outputs {', '.join(outputs)}"
+                    )
+                answers = dict(zip(outputs, listed, strict=True))
+            if stray := [key for key in answers if key not in outputs]:
+                raise KernwardError(unknown("output", str(stray[0]), outputs))
+            return {
+                key: _narrowed(_pick(answers, tensor), tensor)
+                for key, tensor in outputs.items()
+                if key not in self.spec.want
+            }
+
+
+def _loaded(values: Values, tensor: Tensor) -> NDArray[Any]:
+    if isinstance(values, Path):
+        with blame(f"reading {values.name}"):
+            return _narrowed(np.load(values, allow_pickle=False), tensor)
+    return _shaped(values, tensor, numpy_type(tensor.element))
+
+
+def _narrowed(values: Any, tensor: Tensor) -> NDArray[Any]:
+    """In the tensor's own type. Integers wrap as they do in a kernel, but nothing is truncated."""
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise KernwardError(
+            f"the values for {tensor.name} are complex; give real and imaginary parts in turn"
+        )
+    if array.dtype.kind == "V" and tensor.element.name == "bfloat16":  # How NumPy saves that type.
+        array = array.view(numpy_type(tensor.element))
+    with np.errstate(all="ignore"):
+        if tensor.element.is_integer and array.dtype.kind == "f" and not (array % 1 == 0).all():
+            raise KernwardError(f"{tensor.name} holds integers, and some of its values are not")
+        return _shaped(array.astype(numpy_type(tensor.element)), tensor, numpy_type(tensor.element))
+
+
+def _pick(answers: object, tensor: Tensor) -> Any:
+    if not isinstance(answers, Mapping) or answers.get(tensor.name) is None:
+        raise KernwardError(f"it returned no values for {tensor.name}")
+    return answers[tensor.name]
+
+
+def _shaped(values: Any, tensor: Tensor, dtype: Any) -> NDArray[Any]:
+    array = np.ascontiguousarray(values, dtype)
+    flat = 1 in (array.ndim, len(tensor.shape))
+    if array.size != np.prod(tensor.shape) or not (flat or array.shape == tuple(tensor.shape)):
+        raise KernwardError(f"{tensor.name} has the shape {tensor.shape}, and its values {array.shape}")
+    return array.reshape(tensor.shape)
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array

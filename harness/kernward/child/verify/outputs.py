@@ -1,0 +1,154 @@
+"""Judging an output: elements that were never written, and elements that are wrong."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernward.child.verify.bounds import Expected
+from kernward.child.verify.layouts import BufferLayout, quiet_bit
+from kernward.child.verify.patterns import Mask, coordinates, heat_map, manner, region
+from kernward.model.arrays import bits_type
+from kernward.model.findings import Code, Finding
+from kernward.model.operations import Tensor
+
+_NAN_HINT = "guard zones, outputs and the workspace start as NaN: look for a read of one of them"
+_REFERENCE_NAN_HINT = "the NaN is the wanted value, not the kernel's: check the reference and its inputs"
+
+
+@dataclass(frozen=True)
+class Output:
+    slot: BufferLayout
+    image: NDArray[Any]
+    """The bits of its allocation after the launch."""
+    neighbours: Sequence[BufferLayout]
+    """Every buffer of the case, to tell whose poison a NaN came from."""
+    padding: Mask | None = None
+    """Elements that a kernel need not write, and whose values mean nothing."""
+
+    @property
+    def tensor(self) -> Tensor:
+        assert self.slot.tensor is not None
+        return self.slot.tensor
+
+    def poisoned(self) -> Mask:
+        """The elements that still hold their poison."""
+        if self.slot.seeded:
+            return np.zeros(self.tensor.shape, np.bool_)
+        return self.meaningful(self.slot.elements(self.image) == self.slot.poison)
+
+    def meaningful(self, mask: Mask) -> Mask:
+        return mask if self.padding is None else mask & ~self.padding
+
+    def check(self, expected: Expected) -> Iterator[Finding]:
+        wrong = self.meaningful(expected.wrong(self.slot.values(self.image), self.slot.element))
+        unwritten = self.poisoned()
+        if self.slot.element.is_integer:
+            unwritten &= wrong
+        yield from self._unwritten(unwritten)
+        if (wrong := wrong & ~unwritten).any():
+            yield self._mismatch(wrong, expected)
+
+    def check_unverified(
+        self, reference: Callable[[], Expected | None], again: Callable[[], Mask]
+    ) -> Iterator[Finding]:
+        """The checks that need no comparison. The two callables are costly, and settle doubts only.
+
+        `again` reruns the case with other poison, and gives the elements that then hold it.
+        """
+        unwritten, got = self.poisoned(), self.slot.values(self.image)
+        if self.slot.element.is_integer:
+            if unwritten.any():
+                expected = reference()
+                unwritten &= again() if expected is None else got != expected.want
+            yield from self._unwritten(unwritten)
+            return
+        yield from self._unwritten(unwritten)
+        with np.errstate(invalid="ignore"):
+            tainted = self.meaningful(np.isnan(got) & ~unwritten)
+        if not tainted.any():
+            return
+        if (expected := reference()) is not None:
+            tainted &= ~np.isnan(expected.want)
+        source = self._source_of_nan(tainted)
+        if source or (expected is not None and tainted.any()):
+            outside = source is not None and source.seeded is not None
+            yield self._finding(
+                Code.OUT_OF_BOUNDS if outside else Code.UNWRITTEN,
+                f"were computed from poisoned memory, {region(self.tensor, tainted)}",
+                tainted,
+                hint=self._nan_hint(tainted),
+            )
+
+    def depends_on_poison(self, mask: Mask) -> Finding:
+        return self._finding(
+            Code.MISMATCH,
+            f"change with what lies in memory that the kernel should not read, {region(self.tensor, mask)}",
+            mask,
+            hint="look for a read outside a buffer, or of an output or the workspace before it is written",
+        )
+
+    def _unwritten(self, mask: Mask) -> Iterator[Finding]:
+        if mask.any():
+            yield self._finding(
+                Code.UNWRITTEN,
+                f"were never written, {region(self.tensor, mask)}",
+                mask,
+                actual=f"the first is {coordinates(self.tensor, int(mask.argmax()))}",
+                hint="check that the grid covers the output, and that no early return skips a store",
+            )
+
+    def _mismatch(self, wrong: Mask, expected: Expected) -> Finding:
+        got, want = self.slot.values(self.image)[wrong], expected.want[wrong]
+        with np.errstate(all="ignore"):
+            if got.dtype == want.dtype and self.slot.element.is_integer:  # Too wide, it may be, for float64.
+                error = (np.maximum(got, want) - np.minimum(got, want)).view(bits_type(self.slot.element))
+            else:
+                error = np.abs(got.astype(np.float64) - want.astype(np.float64))
+        worst = int(error.argmax())  # A NaN counts as the greatest.
+        position = int(np.flatnonzero(wrong)[worst])
+        bound = expected.bound(self.slot.element, slice(position, position + 1))[0]
+        how, hint = manner(got, want), ""
+        if np.isnan(error[worst]):
+            hint = _REFERENCE_NAN_HINT if np.isnan(want[worst]) else self._nan_hint(wrong)
+        spell = str if self.slot.element.is_integer else lambda value: f"{float(value):.9g}"
+        return self._finding(
+            Code.MISMATCH,
+            f"are wrong{f' ({how})' if how else ''}, {region(self.tensor, wrong)}",
+            wrong,
+            expected=f"{coordinates(self.tensor, position)} = {spell(want[worst])} within {bound:.3g}",
+            actual=f"{spell(got[worst])}, the worst, off by {error[worst]:.3g}",
+            hint=hint,
+        )
+
+    def _finding(
+        self, code: Code, what: str, mask: Mask, *, expected: str = "", actual: str = "", hint: str
+    ) -> Finding:
+        return Finding(
+            code=code,
+            message=f"{np.count_nonzero(mask)} of {mask.size} elements of {self.slot.name} {what}",
+            subject=self.slot.name,
+            expected=expected,
+            actual=actual,
+            hint=hint,
+            heat_map=heat_map(self.tensor, mask),
+        )
+
+    def _nan_hint(self, mask: Mask) -> str:
+        source = self._source_of_nan(mask)
+        if source is None:
+            return _NAN_HINT
+        if source.seeded:
+            return f"the NaN comes from the guard zone of {source.name}: the kernel reads outside it"
+        return f"the NaN is the poison of {source.name}: the kernel reads it before writing it, or outside it"
+
+    def _source_of_nan(self, mask: Mask) -> BufferLayout | None:
+        element = self.slot.element
+        if element.kind != "float":
+            return None
+        ignored = quiet_bit(element) | 1 << 8 * element.size - 1
+        marks = self.slot.elements(self.image)[mask] | ignored
+        alike = (slot for slot in self.neighbours if slot.element is element)
+        return next((slot for slot in alike if (marks == slot.poison | ignored).any()), None)

@@ -1,0 +1,151 @@
+"""From the id that a failure prints to its case, and from a case to an entry of its own.
+
+Every attempt is loaded from the text that would be printed for it. So it has that entry's id, and with the id
+its data, and what failed here fails there.
+"""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import tomli
+
+from kernward.messages import nearest
+from kernward.model.devices import Limits
+from kernward.model.entries import Case
+from kernward.model.errors import KernwardError
+from kernward.model.operations import Problem
+from kernward.suite.cases import collect, command_cases
+from kernward.suite.document import read_document
+from kernward.suite.entries import entry_tables, read_entry
+from kernward.suite.keys import MAX_NAME
+from kernward.suite.nodes import Node
+from kernward.suite.op_cases import op_cases
+from kernward.suite.plugins import Registry
+from kernward.suite.writing import entry_text
+
+_LISTED = 5
+
+_FOLDER = "regressions"
+
+
+def find_case(id: str, registry: Registry) -> Case:
+    """`FILE::NAME`, or a name alone. An entry's name, or a file's, will do where it has one case."""
+    file, _, name = id.rpartition("::")
+    if not file and name.lower().endswith(".toml"):
+        file, name = name, ""
+    if not (file or name):
+        raise KernwardError("the case id is empty")
+    if file.endswith(".py"):
+        raise KernwardError(
+            f"{file} holds tests, not entries. For a failure of the conformance kit, paste the entry that it "
+            "prints into regressions/, and shrink that"
+        )
+    name = name.partition("@")[0]
+    cases = collect(_existing(file), registry) if file else list(_all_cases(registry))
+    found = [case for case in cases if case.name == name] or [
+        case for case in cases if name in ("", case.entry.name)
+    ]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        listed = "".join(f"\n  {case.entry.file}::{case.name}" for case in found[:_LISTED])
+        raise KernwardError(f"{id} names {len(found)} cases; give one, such as:{listed}")
+    akin = [case.name for case in cases if case.entry.name == name.partition("[")[0]]
+    close = nearest(name, akin or [case.entry.name for case in cases])
+    hint = f"did you mean {close[0]!r}?" if close else "give the id as pytest prints it, in quotes"
+    raise KernwardError(f"there is no case {name!r} in {file or _FOLDER + '/'}; {hint}")
+
+
+def _existing(written: str) -> Path:
+    """pytest's ids start at the project's root, which may be above the working folder."""
+    for folder in (Path(), *Path.cwd().parents):
+        with suppress(OSError):
+            if (folder / written).exists():
+                return folder / written
+    raise KernwardError(f"there is no file {written}")
+
+
+def _all_cases(registry: Registry) -> Iterator[Case]:
+    folders = (folder / _FOLDER for folder in (Path.cwd(), *Path.cwd().parents))
+    if not (folder := next(filter(Path.is_dir, folders), None)):
+        raise KernwardError(f"there is no {_FOLDER}/ here to look in; give the id as FILE::CASE")
+    for file in sorted(folder.rglob("*.toml")):
+        # With `> regressions/new.toml`, the shell has made that file already.
+        if file.is_file() and file.stat().st_size:
+            yield from collect(file, registry)
+
+
+_COPIED = (
+    *("issue", "tags", "requires", "limits", "tolerance", "timeout", "check_only", "find_budget"),
+    *("precompile", "command", "trace", "fail_on", "pass_on", "kernel"),
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What shrinking can change. A kernel or command entry has no problem."""
+
+    problem: Problem | None
+    env: tuple[tuple[str, str], ...]
+
+
+class Restatement:
+    """`_shared` holds the keys that every attempt takes from the original entry and its file's defaults."""
+
+    def __init__(self, case: Case, registry: Registry, limits: Limits) -> None:
+        self._case, self._registry = case, registry
+        entry = case.entry
+        defaults, nodes = entry_tables(read_document(entry.file))
+        drafts = {
+            (draft := read_entry(node, defaults, entry.file, 1, registry)).entry.name: draft for node in nodes
+        }
+        table = drafts[entry.name].table
+        self._shared: dict[str, Any] = {key: table[key].value for key in _COPIED if key in table}
+        if limits != Limits():
+            self._shared["limits"] = asdict(entry.limits.tightened(limits))
+        stem = f"{entry.name[: MAX_NAME - 20]}-shrunk"
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        self._name = next(name for name in names if name not in drafts)
+
+    def text(self, attempt: Attempt, comments: Sequence[str] = ()) -> str:
+        table = {
+            "name": self._name,
+            **self._shared,
+            **self._subject(attempt),
+            "env": dict(attempt.env) or None,
+        }
+        return entry_text(table, comments)
+
+    def case(self, attempt: Attempt) -> Case:
+        original = self._case
+        (table,) = tomli.loads(self.text(attempt))["entry"]
+        draft = read_entry(Node(table), {}, original.entry.file, original.entry.line, self._registry)
+        if draft.entry.kernel:
+            return replace(original, name=draft.entry.name, entry=draft.entry)
+        if draft.entry.op is None:
+            return command_cases(draft)[0]
+        try:
+            cases = op_cases(draft, draft.entry.op, self._registry)
+        except ExceptionGroup as group:
+            raise KernwardError(
+                f"{draft.entry.op}.parse refuses {table['args']!r}: {group.exceptions[0]}"
+            ) from None
+        for case in cases:
+            if case.problem == attempt.problem:
+                return case
+        raise KernwardError(f"{draft.entry.op}.format gives {table['args']!r}, which is another problem")
+
+    def _subject(self, attempt: Attempt) -> Mapping[str, Any]:
+        case = self._case
+        if case.entry.op is None:
+            return {"args": case.words or None}
+        return {
+            "op": case.entry.op,
+            "args": self._registry.operation(case.entry.op).format(attempt.problem),
+            "solvers": [case.solver] if case.solver else None,
+            "params": dict(case.params) or None,
+        }

@@ -1,0 +1,1 @@
+"""Internal: nodes, scheduling, and the running of cases over xdist's workers."""

@@ -1,0 +1,201 @@
+"""What a run owes: a result for each item on each device asked for, whatever becomes of the workers."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from kernward.distributed.demands import Demand, by_model, estimate
+from kernward.distributed.policy import Places, Policy, Task
+from kernward.model.devices import Device, Requires
+
+_CASE_TRIES = 2
+"""For a case whose worker dies under it. An ordinary test gets one, since it runs in the worker itself.
+
+Either gets one more if the whole node went, as it is then less likely to blame.
+"""
+_ANYWHERE = frozenset({"anywhere"})
+_TESTS = frozenset({"ordinary tests"})
+_TEST_SECONDS = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seat:
+    """A place for one worker, and for those that replace it."""
+
+    node: str
+    devices: tuple[Device, ...]
+    threads: int
+    runs_tests: bool = True
+    """Whether it takes ordinary pytest tests."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forfeit:
+    """A task that no worker will finish."""
+
+    item: int
+    device: Device | None
+    reason: str
+    crashed: bool = False
+
+
+class Accounts:
+    """Turns items into tasks, and follows each until it is settled. Seats and items go by their position.
+
+    `owed` counts each item's unsettled tasks. `gone` says why a device takes no more cases.
+    `_bound` holds the device that a task was last sent to. `_sated` holds the seats whose worker has run
+    out of ordinary tests and so ended its session's fixtures; they get more only if no other can.
+    """
+
+    def __init__(self, seats: Sequence[Seat], each_device: bool, absent: Mapping[Device, str] = {}) -> None:
+        """`absent` holds the devices that were asked for and are missing, with the reasons."""
+        self.policy = Policy()
+        self.owed: Counter[int] = Counter()
+        self.gone = dict(absent)
+        self.total = self.settled = 0
+        self.seats, self._each_device = seats, each_device
+        self.devices = list(dict.fromkeys([*(device for seat in seats for device in seat.devices), *absent]))
+        self._places = {device: place for place, device in enumerate(self.devices)}
+        self._own = [[self._places[device] for device in seat.devices] for seat in seats]
+        self._vacated: dict[int, str] = {}
+        self._sated: set[int] = set()
+        self._items: list[int] = []
+        self._bound: dict[int, Device | None] = {}
+        self._deaths: Counter[int] = Counter()
+        for seat in range(len(seats)):
+            self._offer(seat)
+
+    def open(self, demands: Sequence[Demand], recorded: Sequence[Mapping[str, float]]) -> None:
+        routes: dict[tuple[Requires, ...], list[tuple[Places, Device | None]]] = {}
+        for item, demand in enumerate(demands):
+            if not demand.is_case:
+                self._add(item, demand, _TESTS, _TEST_SECONDS)
+                continue
+            if demand.requires not in routes:
+                routes[demand.requires] = self._routes(demand)
+            for places, device in routes[demand.requires]:
+                self._add(item, demand, places, estimate(demand, device, recorded[item]))
+
+    def tickets(self, seat: int, at_least_one: bool = False) -> list[tuple[int, int, int | None]]:
+        """More work for a seat: each task's number, its item, and which of the seat's devices it is for."""
+        devices, tickets = self.seats[seat].devices, []
+        for task in self.policy.take(seat, at_least_one):
+            fitting = (at for at, place in enumerate(self._own[seat]) if place in task.places)
+            position = next((at for at in fitting if devices[at] not in self.gone), None)
+            self._bound[task.number] = None if position is None else devices[position]
+            tickets.append((task.number, self._items[task.number], position))
+        if at_least_one and not tickets:
+            self._sated.add(seat)
+            self._offer(seat)
+        return tickets
+
+    def item_of(self, number: int) -> int:
+        return self._items[number]
+
+    def first_item(self, seat: int) -> int | None:
+        number = self.policy.first(seat)
+        return None if number is None else self._items[number]
+
+    def device_of(self, number: int) -> Device | None:
+        return self._bound.get(number)
+
+    def finish(self, seat: int, number: int, declined: bool) -> Task | None:
+        """Settle the task, or return None if its device `declined` it and another kind is to have a try."""
+        task, device = self.policy.release(seat, number), self._bound[number]
+        if declined and device and not self._each_device:
+            tried = (device.model, device.memory)
+            if others := [one for one in self._devices_of(task) if (one.model, one.memory) != tried]:
+                self.policy.add(replace(task, places=self._places_of(others)))
+                return None
+        self._settle(task)
+        return task
+
+    def give_back(self, seat: int, numbers: Iterable[int]) -> None:
+        for number in list(numbers):
+            self.policy.add(self.policy.release(seat, number))
+
+    def bury(self, seat: int, running: bool, with_node: bool, cause: str) -> list[Forfeit]:
+        """The seat's worker is dead. Its tasks wait again, unless the running one has had its tries."""
+        queue, forfeits = self.policy.queues[seat], []
+        if running and (number := self.policy.first(seat)) is not None:
+            deaths = self._deaths[number] = self._deaths[number] + 1
+            if deaths >= (1 if queue[number].places == _TESTS else _CASE_TRIES) + with_node:
+                when = "under it:" if deaths == 1 else f"in each of {deaths} tries; the last time,"
+                reason = f"its worker died {when} {cause}"
+                item = self._settle(self.policy.release(seat, number))
+                forfeits.append(Forfeit(item=item, device=self._bound[number], reason=reason, crashed=True))
+        self.give_back(seat, queue)
+        return forfeits
+
+    def vacate(self, seat: int, reason: str) -> None:
+        """The seat will have no more workers."""
+        self._vacated[seat] = reason
+        self._offer(seat)
+        staffed = {place for at, own in enumerate(self._own) if at not in self._vacated for place in own}
+        for place in set(self._own[seat]) - staffed:
+            self.gone.setdefault(self.devices[place], reason)
+
+    def take_out(self, device: Device, reason: str) -> dict[int, list[int]]:
+        """Give the device no more cases. Returns the tasks for it that each seat holds."""
+        self.gone[device] = reason
+        seats = [at for at, seat in enumerate(self.seats) if device in seat.devices]
+        for seat in seats:
+            self._offer(seat)
+        return {at: [one for one in self.policy.queues[at] if self._bound[one] == device] for at in seats}
+
+    def stranded(self) -> list[Forfeit]:
+        """Settle the tasks that nothing is left to run."""
+        testers = {at for at, seat in enumerate(self.seats) if seat.runs_tests and at not in self._vacated}
+        if testers <= self._sated:
+            self._sated.clear()
+            for seat in testers:
+                self._offer(seat)
+        forfeits = []
+        for task in self.policy.stranded():
+            devices = self._devices_of(task)
+            causes = [self.gone[device] for device in devices] or self._vacated.values()
+            what = "device that fits" if devices else "worker"
+            reason = f"it did not run, as no {what} is left: {'; '.join(dict.fromkeys(causes))}"
+            forfeits.append(Forfeit(item=self._settle(task), device=next(iter(devices), None), reason=reason))
+        return forfeits
+
+    def _routes(self, demand: Demand) -> list[tuple[Places, Device | None]]:
+        """For each task of a case, its places and a typical device. With none, any worker checks it."""
+        fitting = [device for device in self.devices if demand.fits(device)]
+        if not fitting:
+            return [(_ANYWHERE, None)]
+        groups = by_model(fitting) if self._each_device else [fitting]
+        return [(self._places_of(group), group[0]) for group in groups]
+
+    def _add(self, item: int, demand: Demand, places: Places, seconds: float) -> None:
+        task = Task(
+            number=self.total,
+            seconds=seconds,
+            places=places,
+            env=demand.env,
+            program=demand.program,
+            inseparable=demand.inseparable,
+            # A case between two ordinary tests would end the session's fixtures.
+            deferred=not demand.is_case,
+        )
+        self.policy.add(task)
+        self._items.append(item)
+        self.owed[item] += 1
+        self.total += 1
+
+    def _settle(self, task: Task) -> int:
+        item = self._items[task.number]
+        self.owed[item] -= 1
+        self.settled += 1
+        return item
+
+    def _offer(self, seat: int) -> None:
+        working = self._places_of(one for one in self.seats[seat].devices if one not in self.gone)
+        tests = _TESTS if self.seats[seat].runs_tests and seat not in self._sated else ()
+        self.policy.offer(seat, () if seat in self._vacated else (*working, *_ANYWHERE, *tests))
+
+    def _places_of(self, devices: Iterable[Device]) -> Places:
+        return frozenset(self._places[device] for device in devices)
+
+    def _devices_of(self, task: Task) -> list[Device]:
+        return [device for place, device in enumerate(self.devices) if place in task.places]

@@ -1,0 +1,182 @@
+"""The fleet as it is found: each node reached, compared with this machine, and asked for its devices."""
+
+import os
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+from kernward.distributed import absences, probe
+from kernward.distributed.cargo import Cargo
+from kernward.distributed.link import Link, LinkLost
+from kernward.distributed.nodes import Node, Roster
+from kernward.distributed.watchdog import Watchdog
+from kernward.model.devices import Device
+from kernward.model.errors import KernwardError
+from kernward.runner.discovery import matches, select
+from kernward.suite.settings import is_setting
+
+_FORWARDED = ("KERNWARD_PLUGINS", "PYTEST_ADDOPTS", "PYTEST_PLUGINS")
+"""Beside Kernward's settings, these decide what is collected."""
+_FILES_NAMED = 3
+
+
+class State(StrEnum):
+    READY = "ready"
+    UNREACHABLE = "unreachable"
+    REFUSED = "refused"
+    LOST = "lost"
+
+
+@dataclass(kw_only=True, eq=False)
+class Host:
+    """A node, and what is known of it.
+
+    `devices` holds those of `present` that the run asks for. An absent node's are as last seen.
+    """
+
+    node: Node
+    link: Link | None = None
+    """None for this machine in a run without a fleet."""
+    state: State = State.READY
+    cause: str = ""
+    present: list[Device] = field(default_factory=list)
+    devices: list[Device] = field(default_factory=list)
+    cores: int = 1
+
+    def fail(self, state: State, cause: str) -> None:
+        if self.state is State.READY:
+            self.state, self.cause = state, cause
+
+    @property
+    def absent(self) -> bool:
+        """From the start of the run."""
+        return self.state in (State.UNREACHABLE, State.REFUSED)
+
+    @property
+    def trouble(self) -> str:
+        verb = "is" if self.state is State.UNREACHABLE else "was"
+        return f"node {self.node.name} {verb} {self.state}: {self.cause}"
+
+
+class Fleet:
+    """Nodes are dealt with side by side, and trouble with one is recorded in its host, never raised."""
+
+    def __init__(self, roster: Roster) -> None:
+        self.roster, self.watchdog = roster, Watchdog()
+        self.hosts = [
+            Host(node=node, link=Link(node, self.watchdog, roster.timeout) if node.name else None)
+            for node in roster.nodes
+        ]
+
+    @property
+    def ready(self) -> list[Host]:
+        return [host for host in self.hosts if host.state is State.READY]
+
+    def survey(self, sanitize: bool = False, need_device: bool = True) -> None:
+        ours = probe.installed()
+        if ours["error"]:
+            raise KernwardError(ours["error"])
+        shell = {name: value for name, value in os.environ.items() if is_setting(name) or name in _FORWARDED}
+
+        def visit(host: Host, link: Link) -> None:
+            link.open(shell | dict(host.node.env))
+            _examine(host, link, ours, sanitize)
+            if sanitize or not (host.present or host.node.devices or need_device):
+                host.devices = host.present
+            else:
+                host.devices = select(host.present, host.node.devices)
+                absences.remember(host.node, host.present)
+
+        self._on_each(self.hosts, visit)
+        for host in self.hosts:
+            if host.absent and not sanitize:
+                host.present = absences.last_seen(host.node)
+                with suppress(KernwardError):
+                    host.devices = select(host.present, host.node.devices)
+
+    def narrow(self, specs: Sequence[str]) -> None:
+        """Use only the devices that match a spec. A node's own `devices` still bounds its choice."""
+        allowed = {host: host.devices if host.node.devices else host.present for host in self.hosts}
+        usable = [device for host in self.ready for device in allowed[host]]
+        for spec in specs:
+            if not any(matches(device, spec) for device in usable):
+                listed = "; ".join(f"{device}, {device.type}" for device in usable)
+                absent = "".join(f"; {host.trouble}" for host in self.hosts if host.absent)
+                raise KernwardError(f"no device matches {spec!r}. The fleet has {listed}{absent}")
+        for host, devices in allowed.items():
+            host.devices = [device for device in devices if any(matches(device, spec) for spec in specs)]
+
+    def deliver(self, cargo: Cargo, hosts: Sequence[Host]) -> None:
+        self._on_each(hosts, lambda _, link: link.deliver(cargo.requests()))
+
+    def require_one(self) -> None:
+        if not self.ready:
+            raise KernwardError("\n  ".join(["no node can be used", *(host.trouble for host in self.hosts)]))
+
+    def close(self) -> None:
+        links = [host.link for host in self.hosts if host.link]
+        with ThreadPoolExecutor(max(len(links), 1)) as pool:
+            list(pool.map(Link.close, links))
+        self.watchdog.close()
+
+    def _on_each(self, hosts: Sequence[Host], action: Callable[[Host, Link], None]) -> None:
+        def attempt(host: Host) -> None:
+            assert host.link
+            try:
+                action(host, host.link)
+            except LinkLost as lost:
+                host.fail(State.UNREACHABLE, str(lost))
+            except KernwardError as error:
+                host.fail(State.REFUSED, str(error))
+
+        pool = ThreadPoolExecutor(max(len(hosts), 1))
+        try:
+            list(pool.map(attempt, hosts))
+        finally:
+            # After Ctrl-C the threads end when `close` cuts their links.
+            pool.shutdown(wait=False)
+
+
+def _examine(host: Host, link: Link, ours: Mapping[str, Any], sanitize: bool) -> None:
+    """In a new process, because the node's `env` must be there when Python and the driver start."""
+    with link.guarded():
+        gateway = link.spawn("probe")
+        channel = gateway.remote_exec(probe)
+        if difference := differences(ours, channel.receive()):
+            raise KernwardError(difference)
+        channel.send(sanitize)
+        answer = channel.receive()
+        gateway.exit()
+    if answer["error"]:
+        raise KernwardError(answer["error"])
+    node, host.cores = host.node, answer["cores"]
+    host.present = [
+        replace(one, node=node.name, labels=node.labels) for one in pickle.loads(answer["devices"])
+    ]
+
+
+def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
+    """How a node's installation differs from this machine's; empty if it does not."""
+
+    def version(packages: Mapping[str, str], name: str) -> str:
+        return (packages[name] or "installed") if name in packages else "missing"
+
+    here, there = ours["packages"], theirs["packages"]
+    # After an error, the list of the node's plugins is not complete.
+    names = there if theirs["error"] else here | there
+    found = [
+        f"{name} is {version(there, name)} there and {version(here, name)} here"
+        for name in sorted(names)
+        if here.get(name) != there.get(name)
+    ]
+    if found or theirs["error"]:
+        return "; ".join(filter(None, (*found, theirs["error"])))
+    files = sorted({name for name, _ in ours["files"].items() ^ theirs["files"].items()})
+    more = f" and {len(files) - _FILES_NAMED} more" * (len(files) > _FILES_NAMED)
+    return f"the versions are equal, but the files differ: {', '.join(files[:_FILES_NAMED])}{more}" * bool(
+        files
+    )

@@ -1,0 +1,153 @@
+"""The one connection to a node: an execnet gateway, through which its workers are started."""
+
+import atexit
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import execnet
+from execnet.gateway_base import Message, Popen2IO
+from execnet.gateway_bootstrap import bootstrap
+from execnet.gateway_io import popen_bootstrapline
+
+from kernward.distributed import agent
+from kernward.distributed.nodes import Node
+from kernward.distributed.watchdog import BEAT_SECONDS, Pulse, Watchdog
+from kernward.model.errors import KernwardError
+from kernward.runner.supervisor import describe_exit
+from kernward.suite.settings import is_setting
+
+_GREETING = "kernward-node"
+_CLOSING_SECONDS = 15
+_BROKEN = (OSError, EOFError, ValueError, AssertionError, execnet.RemoteError)
+"""What execnet raises, in one place or another, when the other end has gone."""
+
+
+class LinkLost(Exception):
+    """The message is the cause."""
+
+
+def command_for(node: Node) -> list[str]:
+    """The command that starts the node's Python, after a greeting that ends whatever a login prints."""
+    if node.python:
+        # Quoted, a leading tilde would not be expanded.
+        words = ("~/" + shlex.quote(w[2:]) if w.startswith("~/") else shlex.quote(w) for w in node.python)
+        python = " ".join(words)
+    else:
+        python = f'"$(command -v {shlex.quote(sys.executable)} || echo python3)"'
+    shell = ["sh", "-c", f"echo; echo {_GREETING}; exec {python} -u -c {shlex.quote(popen_bootstrapline)}"]
+    # ssh takes an option's first value, so nothing later can bring a prompt back.
+    return ["ssh", "-T", "-C", "-o", "BatchMode=yes", *node.ssh, shlex.join(shell)] if node.ssh else shell
+
+
+class _Pipes(Popen2IO):
+    def __init__(self, process: subprocess.Popen[bytes], group: execnet.Group) -> None:
+        super().__init__(process.stdin, process.stdout, group.execmodel)
+        self.wait, self.kill = process.wait, process.kill
+
+
+class Link:
+    """execnet's own `ssh=` gateway gives no way to read ssh's complaint, or to end one that hangs.
+
+    `scratch` is the node's stand-in for the controller's root folder, once files have been sent.
+    """
+
+    def __init__(self, node: Node, watchdog: Watchdog, timeout: float) -> None:
+        self.scratch = ""
+        self._node, self._watchdog = node, watchdog
+        self._pulse = Pulse(timeout, self.cut)
+        self._cause = ""
+        self._process: subprocess.Popen[bytes] | None = None
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._group = execnet.Group()
+        # It would wait for an answer from each worker, and the agent ends them all anyway.
+        atexit.unregister(self._group._cleanup_atexit)
+
+    def open(self, env: Mapping[str, str]) -> None:
+        """Of Kernward's settings, the node gets those in `env` and no others."""
+        with self.guarded():
+            # In a session of its own it has no terminal to prompt on, and Ctrl-C leaves it time to clean up.
+            self._process = process = subprocess.Popen(
+                command_for(self._node),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                start_new_session=True,
+            )
+            self._watchdog.add(self._pulse)
+            if f"{_GREETING}\n".encode() not in (process.stdout or ()):
+                raise EOFError
+            spec = execnet.XSpec("ssh=node//id=agent//execmodel=thread")
+            gateway = bootstrap(_Pipes(process, self._group), spec)
+            self._group._register(gateway)
+            self._beats = gateway.newchannel()
+            self._beats.setcallback(lambda _: self._pulse.beat())
+            self._agent = gateway.remote_exec(agent)
+            self._agent.send((dict(env), self._beats, BEAT_SECONDS))
+            self._agent.send([name for name in self._agent.receive() if is_setting(name)])
+
+    def spawn(self, id: str) -> execnet.Gateway:
+        """A new Python process on the node."""
+        return self._group.makegateway(f"popen//via=agent//id={id}//execmodel=main_thread_only")
+
+    def deliver(self, requests: Iterable[tuple[Any, ...]]) -> None:
+        """Have the agent fill the scratch folder. The last request is `enter`."""
+        with self.guarded():
+            for request in requests:
+                self._agent.send(request)
+            kind, text = self._agent.receive()
+        if kind == "error":
+            raise KernwardError(f"its scratch folder cannot be written: {text}")
+        self.scratch = text
+
+    @property
+    def alive(self) -> bool:
+        return not (self._cause or self._agent.isclosed() or getattr(self._agent.gateway, "_error", None))
+
+    def cause(self, otherwise: str = "") -> str:
+        """Why the connection has ended."""
+        if not self._cause and self._process:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)
+            size = os.fstat(self._log.fileno()).st_size
+            said = os.pread(self._log.fileno(), 1000, max(size - 1000, 0)).decode(errors="replace")
+            status = self._process.returncode
+            ended = f"the connection ended ({'ssh' if self._node.ssh else 'it'} {describe_exit(status)})"
+            self._cause = " ".join(said.strip().splitlines()[-2:]) or (status is None and otherwise) or ended
+        return self._cause or otherwise
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except _BROKEN as error:
+            raise LinkLost(self.cause(str(error).strip().rpartition("\n")[2])) from None
+
+    def close(self) -> None:
+        """At the end of its input, the agent ends the workers and removes the scratch folder."""
+        if self._process and self._process.stdin:
+            for gateway in self._group:
+                if gateway.spec.via:
+                    with suppress(*_BROKEN):  # `exit` would wait for an answer.
+                        gateway._send(Message.GATEWAY_TERMINATE)
+            with suppress(OSError):
+                self._process.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(_CLOSING_SECONDS)
+            self.cut("the run is over")
+            self._process.wait()
+        self._watchdog.discard(self._pulse)
+        self._log.close()
+
+    def cut(self, cause: str) -> None:
+        """Ending ssh wakes everything that waits for the node."""
+        self._cause = self._cause or cause
+        if self._process and self._process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)

@@ -1,1 +1,0 @@
-"""Internal: the only code that calls OpenCL. It runs in supervised child processes."""

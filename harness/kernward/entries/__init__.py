@@ -1,1 +1,0 @@
-"""Internal: entry files and settings, read and validated."""

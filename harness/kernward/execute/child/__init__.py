@@ -1,1 +1,0 @@
-"""Internal: what runs inside a child process. Only this side loads the driver."""

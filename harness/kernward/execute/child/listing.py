@@ -1,9 +1,0 @@
-"""Listing devices in a child, as a process that has loaded a driver can no longer fork safely."""
-
-from kernward.driver.enumeration import enumerate_devices
-from kernward.execute.child.session import Session
-from kernward.model.devices import Device
-
-
-def list_devices(session: Session) -> list[Device]:
-    return [device for device, _ in enumerate_devices()]

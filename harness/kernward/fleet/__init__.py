@@ -1,1 +1,0 @@
-"""Internal: spreading cases over devices and hosts, and accounting for each of them."""

@@ -1,0 +1,1 @@
+"""Internal: signatures from every kernel format, and the reading of text, includes and build options."""

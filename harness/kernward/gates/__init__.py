@@ -1,1 +1,0 @@
-"""Internal: what CI adds to a run: shards, reruns and timing."""

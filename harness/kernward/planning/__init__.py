@@ -1,1 +1,0 @@
-"""Internal: from a case to its tensors and its plan. No device is needed."""

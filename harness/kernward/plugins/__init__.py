@@ -1,1 +1,0 @@
-"""Internal: the pluggy hooks, and the registry of installed operations and solvers."""

@@ -1,1 +1,0 @@
-"""Internal: reading kernels' signatures from PTX, AMDGPU assembly and code objects. Start at `files`."""

@@ -1,0 +1,1 @@
+"""Internal: supervising children, and turning what they observe into results."""

@@ -1,0 +1,192 @@
+"""A worker's way to run cases: it picks the device and the child, and survives what they do."""
+
+import functools
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+
+from kernward.child.protocol import Job, Phase
+from kernward.model.devices import SIMULATOR, Device, Limits
+from kernward.model.entries import Case, Entry
+from kernward.model.findings import Code, Finding, FindingError, errors
+from kernward.model.results import Observation, Outcome, Reach, Result
+from kernward.runner.calls import NotPerformed, call_for, own_variables, with_output
+from kernward.runner.health import self_test
+from kernward.runner.supervisor import DEFAULT_TIMEOUT, Child, ChildLost, Deadlines, Pool
+from kernward.runner.verdict import verdict
+from kernward.suite.plugins import Registry
+from kernward.suite.settings import case_settings, heeded, is_setting
+
+_PERFORM = "kernward.child.pipeline:perform"
+_FATAL = {Code.CRASH, Code.TIMEOUT}
+_REACH = {Phase.START: Reach.NOTHING, Phase.LAUNCH: Reach.RAN, Phase.VERIFY: Reach.RAN}
+_THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+Observe = Callable[[Case, Device | None], Observation]
+Step = Callable[["Runner", Case, Device | None, Observe], Observation]
+"""Wraps the observing of a case: it may repeat it, add to it, or do without it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    steps: tuple[Step, ...] = ()
+    """The outermost first."""
+    check_only: bool = False
+    limits: Limits = field(default_factory=Limits)
+    threads: int | None = None
+    """For NumPy in each child, where several workers share the machine."""
+
+
+class Runner(AbstractContextManager["Runner"]):
+    """Runs cases on a list of devices, which may be empty.
+
+    `faults` holds what is wrong with each device that failed its self-test; it runs no more cases.
+    `_proven` holds the devices that have passed it since their last crash or timeout.
+    """
+
+    def __init__(
+        self, devices: Sequence[Device], registry: Registry, options: RunOptions | None = None
+    ) -> None:
+        self.devices, self.registry, self.options = list(devices), registry, options or RunOptions()
+        threads = self.options.threads
+        shared = {name: str(threads) for name in _THREAD_COUNTS if threads and name not in os.environ}
+        self.pool = Pool(shared)
+        self.faults: dict[Device, str] = {}
+        self._proven: set[Device] = set()
+        self._shell = {name: value for name, value in os.environ.items() if is_setting(name)}
+
+    def run(self, case: Case, id: str = "", device: Device | None = None) -> Result:
+        """On `device`, or else on the first that fits. A case that fits none is checked all the same."""
+        candidates = [device] if device else self.devices
+        fitting = [one for one in candidates if not case.unfit(one)]
+        result = None
+        for one in fitting:
+            if not self.launches(case) or self.healthy(one):
+                result = self._judged(case, id, one, one)
+                if result.outcome is not Outcome.NOT_RUN:
+                    break
+        faulty = [one for one in fitting if one in self.faults and self.launches(case)]
+        if faulty and (result is None or result.outcome is Outcome.NOT_RUN):
+            nothing = Observation(reach=Reach.NOTHING)
+            return self.result(case, id, faulty[0], Outcome.FAILED, self.complaint(faulty[0]), nothing)
+        return result or self._judged(case, id, candidates[0] if candidates else None, None)
+
+    def _judged(self, case: Case, id: str, host: Device | None, fitting: Device | None) -> Result:
+        """`host` is the device whose child takes the case, even if only to check it."""
+        started = time.perf_counter()
+        seen = self.observe(case, host)
+        if host and seen.reach is Reach.RAN and any(one.code in _FATAL for one in seen.findings):
+            self._proven.discard(host)
+        outcome, reason = verdict(case, fitting, seen)
+        result = self.result(case, id, fitting, outcome, reason, seen)
+        return replace(result, seconds=time.perf_counter() - started)
+
+    def healthy(self, device: Device) -> bool:
+        """Run the self-test, unless the device has passed it since its last fault."""
+        if device not in self._proven and device not in self.faults:
+            if fault := self_test(self.pool, device):
+                self.faults[device] = fault
+            else:
+                self._proven.add(device)
+        return device not in self.faults
+
+    def complaint(self, device: Device) -> str:
+        return f"{device} failed its self-test; try `kernward doctor`\n{self.faults[device]}"
+
+    def observe(self, case: Case, device: Device | None, first_step: int = 0) -> Observation:
+        if first_step == len(self.options.steps):
+            return self._observe_in_child(case, device)
+        inner = functools.partial(self.observe, first_step=first_step + 1)
+        return self.options.steps[first_step](self, case, device, inner)
+
+    def _observe_in_child(self, case: Case, device: Device | None) -> Observation:
+        if case.finding:
+            return Observation(reach=Reach.CHECKED, findings=(case.finding,))
+        job = self.job(case, device)
+        try:
+            seen = self._perform(job, device)
+        except ChildLost as lost:
+            if job.foreign and lost.phase is Phase.BUILD:  # Another vendor's source can abort a compiler.
+                return self._perform(replace(job, compile=False), device)
+            seen = Observation(reach=_REACH.get(lost.phase, Reach.CHECKED), findings=(lost.finding,))
+        if device and seen.reach is Reach.RAN:
+            self.discard_if_harmed(case.entry, device, seen.findings)
+        return seen
+
+    def child(self, entry: Entry, device: Device | None) -> Child:
+        """Closing it gives the next call a new one."""
+        return self.pool.child(device, own_variables(entry))
+
+    def discard_if_harmed(self, entry: Entry, device: Device, findings: Sequence[Finding]) -> None:
+        """Its context may be dead, its heap overwritten, or Oclgrind out of reports."""
+        codes = {finding.code for finding in errors(findings)}
+        overwritten = device.type == "cpu" and Code.OUT_OF_BOUNDS in codes
+        if codes & _FATAL or overwritten or (codes and device.type == SIMULATOR):
+            self.child(entry, device).close()
+
+    def job(self, case: Case, device: Device | None) -> Job:
+        # Memory and labels say nothing about whether the source suits this device's compiler.
+        dialects = (replace(wanted, type=None, memory=0, labels=()) for wanted in case.requires)
+        return Job(
+            case=case,
+            settings=case_settings(
+                self._shell, heeded(case.entry.env, is_command=bool(case.entry.command)), self.registry
+            ),
+            limits=case.entry.limits.tightened(self.options.limits),
+            check_only=not self.launches(case),
+            unfit=(case.unfit(device) or "") if device else "there is no OpenCL device",
+            foreign=device is not None and any(wanted.unmet_by(device) for wanted in dialects),
+        )
+
+    def result(
+        self, case: Case, id: str, device: Device | None, outcome: Outcome, reason: str, seen: Observation
+    ) -> Result:
+        entry, problem = case.entry, case.problem
+        return Result(
+            id=id or case.name,
+            outcome=outcome,
+            entry=entry.name,
+            device=device.name if device else "",
+            driver=device.driver if device else "",
+            node=device.node if device else "",
+            solver=case.solver,
+            dtype=problem.dtype if problem else "",
+            direction=problem.direction if problem else "",
+            problem=self.registry.operation(entry.op).format(problem) if entry.op and problem else "",
+            issue=entry.issue,
+            env=dict(entry.env),
+            check_only=entry.check_only,
+            findings=seen.findings,
+            reason=reason,
+            notes=seen.notes,
+            verified=seen.verified,
+            launches=seen.launches,
+            timing=seen.timing,
+            output=seen.output,
+        )
+
+    def close(self) -> None:
+        self.pool.close()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def launches(self, case: Case) -> bool:
+        """Whether the case needs a healthy device."""
+        return not (self.options.check_only or case.entry.check_only or case.finding)
+
+    def _perform(self, job: Job, device: Device | None) -> Observation:
+        entry = job.case.entry
+        child = self.child(entry, device)
+        deadlines = Deadlines(run=entry.timeout or DEFAULT_TIMEOUT, build=job.settings.build_timeout)
+        try:
+            seen: Observation = call_for(entry, child, deadlines, _PERFORM, job)
+        except ChildLost:
+            raise
+        except FindingError as error:
+            reach = Reach.NOTHING if isinstance(error, NotPerformed) else Reach.CHECKED
+            seen = Observation(reach=reach, findings=(error.finding,))
+        return with_output(seen, child, device)

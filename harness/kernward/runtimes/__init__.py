@@ -1,0 +1,1 @@
+"""Internal: the only code that imports a driver. It runs in supervised child processes."""

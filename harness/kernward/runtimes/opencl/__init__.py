@@ -1,0 +1,1 @@
+"""Internal: the OpenCL runtime, through pyopencl."""

@@ -1,1 +1,0 @@
-"""Internal: writing a new solver package from the files in `template/`."""

@@ -1,1 +1,0 @@
-"""Internal: a failing case, reduced to a small entry with the same finding."""

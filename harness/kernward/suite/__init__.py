@@ -1,0 +1,1 @@
+"""Internal: from entry files and plugins to cases."""

@@ -1,0 +1,165 @@
+"""The `[[entry]]` tables of a document, with its `[defaults]`, as validated entries."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kernward.model.entries import CommandSpec, Entry, Stage
+from kernward.suite import keys
+from kernward.suite.document import Document
+from kernward.suite.kernel_entries import read_kernel
+from kernward.suite.limits import read_limits
+from kernward.suite.nodes import Node, Table
+from kernward.suite.plugins import Registry
+
+MAX_CASE_LINES = 200_000
+
+_SHARED = ("name", "issue", "stage", "tags", "env", "requires", "limits", "timeout", "check_only", "expect")
+_KEYS_OF = {
+    "op": (
+        *_SHARED,
+        "op",
+        "args",
+        "cases",
+        "dtypes",
+        "solvers",
+        "params",
+        "tolerance",
+        "timed",
+        "find_budget",
+        "precompile",
+    ),
+    "kernel": (*_SHARED, "kernel", "tolerance", "timed"),
+    "command": (*_SHARED, "command", "args", "cases", "trace", "fail_on", "pass_on"),
+}
+KEYS = frozenset(key for names in _KEYS_OF.values() for key in names)
+
+_READERS: dict[str, Callable[[Node], Any]] = {
+    "name": keys.read_name,
+    "issue": Node.word,
+    "stage": lambda node: Stage(node.choice("stage", [stage.value for stage in Stage])),
+    "tags": keys.read_tags,
+    "requires": keys.read_requires,
+    "tolerance": keys.read_tolerance,
+    "timeout": lambda node: node.amount("a number of seconds"),
+    "check_only": Node.flag,
+    "timed": Node.flag,
+    "find_budget": lambda node: node.amount("a number of seconds"),
+    "precompile": Node.flag,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """An entry, and the values that are still to be expanded into its cases."""
+
+    entry: Entry
+    node: Node
+    table: Table
+    """Its keys, with the defaults that apply."""
+    env: Table
+    expect: list[Node]
+    """The tables behind `entry.expect`, in the same order."""
+
+    def lines(self) -> list[Node]:
+        """The `cases`. Without any, `args` alone is the one case."""
+        if "cases" not in self.table:
+            return [Node("", self.table.get("args", self.node).path)]
+        cases = self.table["cases"]
+        if isinstance(cases.value, str) and "\n" in cases.value.replace("\\\n", " ").strip():
+            raise cases.error(
+                "cases is one string of several lines; write a list with a string for each case"
+            )
+        return cases.some_items()
+
+
+def entry_tables(document: Document) -> tuple[Table, list[Node]]:
+    """The defaults, and each entry's table."""
+    for key, node in document.root.table().items():
+        if key in KEYS:
+            raise node.error(f"{key} is outside any entry; put it under [[entry]] or [defaults]")
+    top = document.root.table(("defaults", "entry", "version"))
+    if "entry" not in top or top["entry"].value == []:
+        raise document.root.error("the file has no entries; each starts with a line [[entry]]")
+    if not isinstance(top["entry"].value, list):
+        raise top["entry"].error("an entry starts with [[entry]], in two brackets, before any [entry.kernel]")
+    if "defaults" in top and isinstance(top["defaults"].value, list):
+        raise top["defaults"].error("write [defaults], in single brackets")
+    defaults = top["defaults"].table(KEYS) if "defaults" in top else {}
+    entries = top["entry"].items()
+    inherited = defaults["cases"].value if "cases" in defaults else None
+    listed = (node.value.get("cases", inherited) for node in entries if isinstance(node.value, dict))
+    if sum(len(cases) if isinstance(cases, list) else 1 for cases in listed) > MAX_CASE_LINES:
+        raise document.root.error(f"the file has more than {MAX_CASE_LINES:,} lines of cases; split it")
+    return defaults, entries
+
+
+def read_entry(node: Node, defaults: Table, file: Path, line: int, registry: Registry) -> Draft:
+    own = node.table(KEYS)
+    kind = _kind(node, own, defaults)
+    for key, stray in own.items():
+        if key not in _KEYS_OF[kind]:
+            kinds = " and ".join(other for other, names in _KEYS_OF.items() if key in names)
+            hint = "; the kernel's own go under [entry.kernel]" if key == "args" else ""
+            raise stray.error(f"{key} is for {kinds} entries, and this one has {kind}{hint}")
+    table = {key: value for key, value in defaults.items() if key in _KEYS_OF[kind]} | dict(own)
+    if "name" not in table:
+        node.need("name", '"issue-1012"')
+    fields = {key: read(table[key]) for key, read in _READERS.items() if key in table}
+    if "precompile" in own and fields["precompile"] and "find_budget" not in table:
+        raise own["precompile"].error("precompile prepares the Find that find_budget times; set find_budget")
+    if "limits" in table:
+        fields["limits"] = read_limits(table["limits"], file.parent)
+    fields[kind] = _subject(kind, table, file.parent, registry)
+    env = keys.merged_env(level["env"] for level in (defaults, own) if "env" in level)
+    expect = _expect_tables(kind, table, inherited="expect" not in own)
+    entry = Entry(
+        file=file,
+        line=line,
+        env=keys.read_env(env, registry, is_command=kind == "command"),
+        expect=tuple(map(keys.read_expectation, expect)),
+        **fields,
+    )
+    return Draft(entry=entry, node=node, table=table, env=env, expect=expect)
+
+
+def _kind(node: Node, own: Table, defaults: Table) -> str:
+    for table in (own, defaults):
+        kinds = [key for key in table if key in _KEYS_OF]
+        if len(kinds) > 1:
+            raise table[kinds[1]].error(
+                f"an entry has one of op, kernel and command, not {' and '.join(kinds)}"
+            )
+        if kinds:
+            return kinds[0]
+    raise node.error('it needs one of op = "NAME", command = "PROGRAM" and an [entry.kernel] table')
+
+
+def _subject(kind: str, table: Table, folder: Path, registry: Registry) -> object:
+    node = table[kind]
+    if kind == "kernel":
+        return read_kernel(node, folder, KEYS)
+    if kind == "op":
+        with node.blamed():
+            return registry.operation(node.text()).name
+    words = node.words()
+    if not words or not words[0]:
+        raise node.error("command is empty; name a program")
+    return CommandSpec(
+        words=tuple(words),
+        trace="trace" in table and table["trace"].flag(),
+        fail_on=keys.read_patterns(table["fail_on"]) if "fail_on" in table else (),
+        pass_on=keys.read_patterns(table["pass_on"]) if "pass_on" in table else (),
+    )
+
+
+def _expect_tables(kind: str, table: Table, *, inherited: bool) -> list[Node]:
+    kept = []
+    for node in table["expect"].items() if "expect" in table else ():
+        for_ops = [value for key, value in keys.expectation_filters(node).items() if key in keys.CASE_FILTERS]
+        if kind == "op" or not for_ops:
+            kept.append(node)
+        elif not inherited:
+            raise for_ops[0].error(f"expect: the cases of a {kind} entry have no {for_ops[0].key}")
+    return kept

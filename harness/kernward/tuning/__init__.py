@@ -1,0 +1,1 @@
+"""Internal: Find, tuning and their stores."""

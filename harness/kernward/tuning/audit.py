@@ -1,0 +1,119 @@
+"""`kernward db check`: hold the stores of a device against the solvers that are installed."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from kernward.child.protocol import Keep
+from kernward.model.entries import Case
+from kernward.model.errors import KernwardError
+from kernward.model.findings import FindingError
+from kernward.stores import kernels
+from kernward.stores.database import set_aside_since
+from kernward.tuning.candidates import declares, failure_of, holds
+from kernward.tuning.queries import Query, queries_for_line
+from kernward.tuning.session import FindSession, as_measured
+from kernward.tuning.stores import FIND, PERF, Measurement
+
+Status = Literal["ok", "untuned", "no-binary", "stale", "failed", "not-run", "damaged"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    store: str
+    key: str = ""
+    solver: str = ""
+    status: Status
+    detail: str
+
+
+def audit(bench: FindSession) -> Iterator[Verdict]:
+    """The files' soundness, then each tuned record, then each problem of the find-db."""
+    yield from _damage(bench)
+    tuned = set()
+    for record in bench.perf_db.everything():
+        verdict = _check_tuned(bench, record)
+        if verdict.status == "ok":
+            tuned.add((record.key, record.solver))
+        yield verdict
+    for _, records in itertools.groupby(bench.find_db.everything(), lambda one: one.key):
+        yield from _check_problem(bench, sorted(records, key=lambda one: one.time_ms), tuned)
+
+
+def _damage(bench: FindSession) -> Iterator[Verdict]:
+    databases = {
+        FIND: bench.find_db.database,
+        PERF: bench.perf_db.database,
+        kernels.NAME: bench.kernel_db,
+    }
+    for name, database in databases.items():
+        known = set_aside_since(0)
+        database.examine()
+        dropped = database.drop_damaged()
+        for file in set_aside_since(0):
+            if file not in known:
+                yield Verdict(store=name, status="damaged", detail=f"the store was set aside as {file}")
+        if dropped:
+            yield Verdict(
+                store=name, status="damaged", detail=f"records dropped for a wrong checksum: {dropped}"
+            )
+
+
+def _check_tuned(bench: FindSession, record: Measurement) -> Verdict:
+    current = _current(bench, record)
+    if isinstance(current, str):
+        return _verdict(PERF, record, "stale", current)
+    attempt = bench.attempt(*current, Keep.NOTHING)
+    if attempt.findings:
+        return _verdict(PERF, record, "failed", failure_of(current[1], attempt.findings).report)
+    if attempt.skipped:
+        return _verdict(PERF, record, "not-run", attempt.skipped)
+    return _verdict(PERF, record, "ok", f"verified, {attempt.time_ms:.4g} ms")
+
+
+def _check_problem(
+    bench: FindSession, ranked: Sequence[Measurement], tuned: set[tuple[str, str]]
+) -> Iterator[Verdict]:
+    won = False
+    for record in ranked:
+        current = _current(bench, record)
+        if isinstance(current, str):
+            yield _verdict(FIND, record, "stale", current)
+        elif not won:
+            won = True
+            verdicts = list(_check_winner(bench, record, *current, (record.key, record.solver) in tuned))
+            yield from verdicts or [_verdict(FIND, record, "ok", f"the winner, {record.time_ms:.4g} ms")]
+
+
+def _check_winner(
+    bench: FindSession, record: Measurement, query: Query, case: Case, tuned: bool
+) -> Iterator[Verdict]:
+    if bench.registry.solver(case.solver).tunables and not tuned:
+        yield _verdict(FIND, record, "untuned", "the winner has no tuning record; run `kernward tune`")
+    try:
+        if missing := bench.without_binary(query, case):
+            detail = f"the winner has no binary for {', '.join(missing)}; run `kernward precompile`"
+            yield _verdict(FIND, record, "no-binary", detail)
+    except FindingError as error:
+        yield _verdict(FIND, record, "failed", failure_of(case, [error.finding]).report)
+
+
+def _current(bench: FindSession, record: Measurement) -> tuple[Query, Case] | str:
+    """What would run for the record today, or why it no longer counts."""
+    try:
+        query = queries_for_line(record.line, bench.registry, record.op, [record.solver])[0]
+    except KernwardError as error:
+        return str(error)
+    if not query.cases:
+        return query.passed_over.get(record.solver, f"the solver no longer computes {record.op}")
+    case = as_measured(query.cases[0], record)
+    if not declares(bench.registry.solver(case.solver), record.params):
+        return f"the solver no longer declares {dict(record.params)}"
+    if not holds(record, bench.outlines(query, [case])[0]):
+        return "the solver, a kernel, a header or a compiler variable has changed"
+    return query, case
+
+
+def _verdict(store: str, record: Measurement, status: Status, detail: str) -> Verdict:
+    return Verdict(store=store, key=record.key, solver=record.solver, status=status, detail=detail)

@@ -1,0 +1,168 @@
+"""Find: rank the solvers of a problem, from the find-db or by verifying and timing them."""
+
+import math
+from dataclasses import replace
+
+from kernward.child.protocol import Keep, Stage
+from kernward.reports.log import Level, Log
+from kernward.tuning.candidates import Candidate, candidates, failure_of, holds, left_out
+from kernward.tuning.clock import Clock
+from kernward.tuning.queries import Query
+from kernward.tuning.results import Failure, FindResult, Solution
+from kernward.tuning.session import FindSession, measurement_of
+from kernward.tuning.stores import Measurement
+from kernward.tuning.tune import tune
+
+SEARCH_BUDGET = 20.0
+"""Seconds for each solver that a Find tunes."""
+_ONE_OF = "implicit_gemm"
+"""The family of which Find tries one solver, unless it is to find all solutions."""
+
+
+def find(bench: FindSession, query: Query, *, search: bool = False, keep: Keep = Keep.BINARIES) -> FindResult:
+    """`search` asks for tuning first, as the enforce levels may too."""
+    return _Find(bench, query, keep).run(search)
+
+
+def precompile(bench: FindSession, query: Query) -> FindResult:
+    """Leave all that any later Find of the problem needs in the stores."""
+    settings = replace(query.settings, find_mode="normal", find_all_solutions=True)
+    found = find(bench, replace(query, settings=settings), keep=Keep.LOADED_BINARIES)
+    candidates(bench, query)  # So that a Find with the caller's own settings can recall them.
+    return found
+
+
+class _Find:
+    """`_stored` is what the find-db had, and `_measured` what this Find adds to it."""
+
+    def __init__(self, bench: FindSession, query: Query, keep: Keep) -> None:
+        self._bench, self._query, self._keep = bench, query, keep
+        self._settings, self._log = query.settings, Log(query.settings)
+        self._clock = bench.clock = Clock()
+        self._solutions: list[Solution] = []
+        self._failures: list[Failure] = []
+        self._skipped = left_out(bench, query)
+        self._stored: dict[str, Measurement] = {}
+        self._measured: list[Measurement] = []
+
+    def run(self, search: bool) -> FindResult:
+        bench, query = self._bench, self._query
+        self._log.command("find", query.op, query.line)
+        with self._clock.stage(Stage.LOOK_UP):
+            if self._settings.find_enforce == "db_clean":
+                bench.perf_db.delete(query.key)
+            listed = candidates(bench, query)
+            self._stored = bench.find_db.get(query.key)
+        for candidate in listed:
+            if first := self._answered_family(candidate):
+                self._skipped[candidate.case.solver] = (
+                    f"Find stops at the first implicit GEMM solver, {first}; "
+                    "KERNWARD_FIND_ALL_SOLUTIONS=1 has it go on"
+                )
+            else:
+                self._answer(self._tuned(candidate) if self._must_tune(candidate, search) else candidate)
+        with self._clock.stage(Stage.STORE):
+            self._record()
+        return self._result()
+
+    def _answered_family(self, candidate: Candidate) -> str | None:
+        def is_member(name: str) -> bool:
+            return self._bench.registry.solver(name).family.lower() == _ONE_OF
+
+        if (
+            self._settings.find_all_solutions
+            or candidate.outline.findings
+            or not is_member(candidate.case.solver)
+        ):
+            return None
+        return next((one.name for one in self._solutions if is_member(one.name)), None)
+
+    def _must_tune(self, candidate: Candidate, search: bool) -> bool:
+        level = self._settings.find_enforce
+        wanted = (search and level != "db_clean") or level in ("search", "search_db_update")
+        tunable = (
+            self._bench.registry.solver(candidate.case.solver).tunables and not candidate.outline.findings
+        )
+        return bool(wanted and tunable) and (candidate.tuning is None or level.endswith("db_update"))
+
+    def _tuned(self, candidate: Candidate) -> Candidate:
+        with self._clock.stage(Stage.TUNE, candidate.case.solver):
+            best = tune(self._bench, self._query, candidate.case, SEARCH_BUDGET).best
+            case = replace(candidate.case, params=best.params if best else {})
+            return Candidate(case, self._bench.outlines(self._query, [case])[0], best)
+
+    def _answer(self, candidate: Candidate) -> None:
+        case, outline, mode = candidate.case, candidate.outline, self._settings.find_mode
+        known = (one for one in (self._stored.get(case.solver), candidate.tuning) if holds(one, outline))
+        stored = next(known, None) if mode != "normal" else None
+        if outline.findings:
+            self._failures.append(failure_of(case, outline.findings))
+        elif stored:
+            self._solutions.append(replace(_guess(candidate), time_ms=stored.time_ms, source="find-db"))
+        elif mode == "fast":
+            with self._clock.stage(Stage.VERIFY, case.solver):
+                findings = self._bench.outlines(self._query, [case], checked=True)[0].findings
+            if findings:
+                self._failures.append(failure_of(case, findings))
+            else:
+                self._solutions.append(_guess(candidate))
+        else:
+            self._measure(candidate)
+
+    def _measure(self, candidate: Candidate) -> None:
+        case = candidate.case
+        attempt = self._bench.attempt(self._query, case, self._keep)
+        self._clock.add(case.solver, attempt)
+        if attempt.findings:
+            self._failures.append(failure_of(case, attempt.findings))
+        elif attempt.skipped:
+            self._skipped[case.solver] = attempt.skipped
+        else:
+            self._solutions.append(replace(_guess(candidate), time_ms=attempt.time_ms, source="timed"))
+            self._measured.append(measurement_of(self._query, case, attempt))
+
+    def _record(self) -> None:
+        if self._measured:
+            self._bench.find_db.put(self._measured)
+        # A failure is never stored, and undoes what was: each later Find meets it, and reports it.
+        for failure in self._failures:
+            if failure.name in self._stored:
+                self._bench.find_db.delete(self._query.key, failure.name)
+            if failure.params:
+                self._bench.perf_db.delete(self._query.key, failure.name)
+
+    def _result(self) -> FindResult:
+        ranked = sorted(self._solutions, key=lambda one: math.inf if one.time_ms is None else one.time_ms)
+        hits = sum(one.source == "find-db" for one in ranked)
+        tried = len(ranked) + len(self._failures)
+        look_up = "find-db miss" if not hits else "find-db hit" + f" for {hits} of {tried}" * (hits < tried)
+        if self._settings.find_mode == "normal":
+            look_up = "find-db not used in normal mode"
+        spent = self._clock.spent(look_up)
+        self._log.at(Level.INFO, f"{self._query.key}: {look_up}")
+        for solution in ranked:
+            self._log.at(Level.INFO, f"{solution.name}: {solution.time_ms or '?':.4} ms ({solution.source})")
+        for failure in self._failures:
+            self._log.at(Level.ERROR, f"{failure.name}: [{failure.code}] {failure.message}")
+        return FindResult(
+            key=self._query.key,
+            line=self._query.line,
+            device=self._bench.device.model,
+            solvers=tuple(ranked),
+            failures=tuple(self._failures),
+            skipped=dict(sorted(self._skipped.items())),
+            seconds=sum(one.seconds for one in spent),
+            compiles=self._clock.compiles,
+            spent=spent,
+            uncounted=self._clock.uncounted,
+        )
+
+
+def _guess(candidate: Candidate) -> Solution:
+    return Solution(
+        name=candidate.case.solver,
+        time_ms=None,
+        workspace_bytes=candidate.outline.workspace_bytes,
+        params=dict(candidate.case.params),
+        source="guess",
+    )

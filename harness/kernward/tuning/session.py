@@ -1,0 +1,166 @@
+"""A device with its stores, and the calls into its children that Find and tuning make."""
+
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from kernward.child.protocol import Attempt, Call, Job, Keep, PlanSummary, Stage
+from kernward.model.devices import Device
+from kernward.model.entries import Case
+from kernward.model.errors import KernwardError
+from kernward.model.findings import FindingError
+from kernward.runner.calls import call_for, own_variables
+from kernward.runner.runner import Runner
+from kernward.runner.supervisor import DEFAULT_TIMEOUT, Child, Deadlines
+from kernward.stores import kernels
+from kernward.stores.database import Database, set_aside_since, target_name
+from kernward.tuning.clock import Clock
+from kernward.tuning.queries import Query
+from kernward.tuning.stores import FIND, PERF, Measurement, Measurements, PlanSummaryCache, environment
+
+
+class FindSession:
+    """Whatever a solver does to a child comes back as a finding, and the next call gets a new child.
+
+    `_started` holds the children that have loaded the plugins, with the environment of that time, and
+    `_driving` those with an open device. With `strict`, a store that cannot be used is an error.
+    """
+
+    def __init__(self, runner: Runner, device: Device, *, strict: bool = False) -> None:
+        self.runner, self.registry, self.device = runner, runner.registry, device
+        self.target = target_name(device)
+        self.find_db, self.perf_db = (Measurements(self.target, name, strict=strict) for name in (FIND, PERF))
+        self.kernel_db = Database(self.target, kernels.NAME, strict=strict)
+        self.clock = Clock()
+        self._recall = PlanSummaryCache(self.target)
+        self._started: WeakKeyDictionary[Child, str] = WeakKeyDictionary()
+        self._driving: WeakSet[Child] = WeakSet()
+
+    def require_writable(self) -> None:
+        """On a strict bench, raise before work is done that could not be kept."""
+        for database in (self.find_db.database, self.perf_db.database, self.kernel_db):
+            database.put(())
+
+    def prove(self) -> None:
+        """Raise unless the device passes its self-test."""
+        known = set_aside_since(0)
+        healthy = self.runner.healthy(self.device)
+        for file in set_aside_since(0):
+            if file not in known:  # The self-test keeps what its child prints to itself.
+                print(f"kernward: a damaged store was set aside as {file}", file=sys.stderr)
+        if not healthy:
+            raise KernwardError(self.runner.complaint(self.device))
+
+    def start(self, query: Query) -> None:
+        """Open the device now, and not within the first call that needs it."""
+        self._ready(query, driver=True)
+
+    def outlines(
+        self, query: Query, cases: Sequence[Case], *, checked: bool = False, seconds: float | None = None
+    ) -> list[PlanSummary]:
+        """With `checked`, each plan is held to its declarations too. The driver is not started."""
+        if not cases:
+            return []
+        jobs = [self._job(query, case) for case in cases]
+        try:
+            return list(self._call(query, "summaries:outlines", jobs, checked, driver=False, most=seconds))
+        except FindingError as error:
+            if len(cases) == 1:
+                return [PlanSummary(findings=(error.finding,))]
+            return [self.outlines(query, [case], checked=checked, seconds=seconds)[0] for case in cases]
+
+    def recalled_outlines(self, query: Query, cases: Sequence[Case]) -> list[PlanSummary]:
+        """As `outlines`, but with no child where nothing has changed since the same was last asked."""
+        if not cases:
+            return []
+        solvers = [(case.solver, case.params, self._whereabouts(case.solver)) for case in cases]
+        limits, inherited = self.runner.options.limits, environment()
+        question = repr(
+            (query.line, solvers, query.settings, query.entry.env, limits, self.device, inherited)
+        )
+        if (outlines := self._recall.get(question)) is None:
+            outlines = self.outlines(query, cases)
+            if self._started.get(self._child(query)) == inherited:
+                self._recall.put(question, outlines)
+        return outlines
+
+    def attempt(self, query: Query, case: Case, keep: Keep, seconds: float | None = None) -> Attempt:
+        """`seconds` shortens the time that a build, and the launches, may take."""
+        try:
+            attempt: Attempt = self._call(
+                query, "attempts:attempt", self._job(query, case), keep, most=seconds
+            )
+        except FindingError as error:
+            return Attempt(findings=(error.finding,))
+        self.runner.discard_if_harmed(query.entry, self.device, attempt.findings)
+        return attempt
+
+    def without_binary(self, query: Query, case: Case) -> list[str]:
+        """Raises FindingError if the solver fails."""
+        return list(self._call(query, "attempts:without_binary", self._job(query, case)))
+
+    def compute(self, query: Query, case: Case, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Raises FindingError if the solver fails."""
+        try:
+            return dict(self._call(query, "arrays:compute", self._job(query, case), inputs))
+        except FindingError as error:
+            self.runner.discard_if_harmed(query.entry, self.device, [error.finding])
+            raise
+
+    def _whereabouts(self, solver: str) -> tuple[object, ...]:
+        module = sys.modules.get(type(self.registry.solver(solver)).__module__)
+        return self.registry.origin(solver), getattr(module, "__file__", None)
+
+    def _job(self, query: Query, case: Case) -> Job:
+        return Job(case=case, settings=query.settings, limits=self.runner.options.limits)
+
+    def _child(self, query: Query) -> Child:
+        return self.runner.child(query.entry, self.device)
+
+    def _ready(self, query: Query, driver: bool) -> Child:
+        child = self._child(query)
+        if child not in (self._driving if driver else self._started):
+            with self.clock.stage(Stage.START):
+                if child not in self._started:
+                    child.call(Call("kernward.child.summaries:start"))
+                    self._started[child] = environment()
+                if driver:
+                    self.prove()
+                    child.call(Call("kernward.child.attempts:start"))
+                    self._driving.add(child)
+        return child
+
+    def _call(
+        self, query: Query, function: str, *args: Any, driver: bool = True, most: float | None = None
+    ) -> Any:
+        limits = query.entry.timeout or DEFAULT_TIMEOUT, query.settings.build_timeout
+        run, build = (min(limit, most or limit) for limit in limits)
+        child, deadlines = self._ready(query, driver), Deadlines(run=run, build=build)
+        try:
+            return call_for(query.entry, child, deadlines, f"kernward.child.{function}", *args)
+        finally:
+            if printed := child.output():
+                print(printed, file=sys.stderr)
+
+
+def measurement_of(query: Query, case: Case, attempt: Attempt) -> Measurement:
+    assert attempt.time_ms is not None
+    # They are in the fingerprint, so `db check` needs them to get the same one.
+    variables = (f"{name}={shlex.quote(value)}" for name, value in own_variables(case.entry).items())
+    return Measurement(
+        key=query.key,
+        solver=case.solver,
+        op=query.op,
+        line=" ".join([*variables, query.line]),
+        params=dict(case.params),
+        fingerprint=attempt.outline.fingerprint,
+        time_ms=attempt.time_ms,
+        workspace_bytes=attempt.outline.workspace_bytes,
+    )
+
+
+def as_measured(case: Case, measurement: Measurement) -> Case:
+    return replace(case, params=measurement.params)

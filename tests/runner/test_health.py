@@ -1,0 +1,77 @@
+"""The self-test, and the doctor that runs it."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from kernward.cli import doctor
+from kernward.cli.main import main
+
+# Each view becomes a buffer of its own that is copied in and out, as NVIDIA's driver does for a parent
+# made from a host pointer. The copy has room round it, so a stray store is harmless, and unseen.
+BLIND_DRIVER = """
+    import pyopencl as cl
+    from kernward.child import memory as buffers
+
+    copies = {}
+
+    def view(self, offset=0, size=None):
+        queue = self._queue
+        room = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, self.size + 2 * self.zone)
+        cl.enqueue_copy(queue, room, self.whole)
+        copies[self] = room
+        return self._views.setdefault((0, 0), room.get_sub_region(self.zone, self.size))
+
+    def read_all(self, dtypes, read_all=buffers.Memory.read_all):
+        for one in self.values():
+            body = dict(byte_count=one.size, src_offset=one.zone, dst_offset=one.zone)
+            cl.enqueue_copy(one._queue, one.whole, copies[one], **body)
+        return read_all(self, dtypes)
+
+    buffers.GuardedBuffer.view, buffers.Memory.read_all = view, read_all
+"""
+
+
+def test_doctor_passes_a_sound_device(project, cpu):
+    done = project.kernward("doctor", "--device", cpu.index, "--json")
+    checks = {check["name"]: check["status"] for check in json.loads(done.out)["checks"]}
+    assert done.status == 0
+    assert checks[f"device {cpu.index}, {cpu}"] == "ok"
+
+
+def test_blind_guard_zones_are_an_error(project, cpu):
+    project.write("site/sitecustomize.py", BLIND_DRIVER)
+    done = project.kernward("doctor", "--device", cpu.index, env={"PYTHONPATH": str(project.root / "site")})
+    assert done.status == 1
+    assert "an overrun went unseen" in done.out
+
+
+def test_doctor_explains_a_driver_that_cannot_build(project, cpu):
+    env = {"POCL_CACHE_DIR": str(project.root / "cache"), "POCL_EXTRA_BUILD_FLAGS": "-Dget_global_id=["}
+    done = project.kernward("doctor", "--device", cpu.index, env=env)
+    assert done.status == 1
+    assert "[build-failed] planted.cl" in done.out
+    assert "-> " in done.out
+
+
+def test_a_run_without_xdist_names_the_device_that_it_took_out(project):
+    conftest = """
+        from kernward.runner import runner
+
+        real = runner.self_test
+        runner.self_test = lambda pool, device: real(pool, device) if device.index else "it is blind"
+    """
+    project.write("conftest.py", conftest)
+    project.write("regressions/a.toml", '[[entry]]\nname = "a"\nop = "gemm"\nargs = "-m 2 -n 2 -k 2"')
+    done = project.pytest("--kw-device=cpu", env={"POCL_DEVICES": "pthread pthread"})
+    assert done.status == 0
+    assert done.out.count("device 0 was taken out") == 1
+
+
+@pytest.mark.parametrize(("broken", "statuses"), [(1, ["ok", "warning"]), (0, ["failed", "ok"])])
+def test_doctor_only_warns_of_a_pocl_that_runs_would_not_use(cpu, monkeypatch, capsys, broken, statuses):
+    monkeypatch.setattr(doctor, "discover", lambda: [replace(cpu, index=index) for index in (0, 1)])
+    monkeypatch.setattr(doctor, "self_test", lambda pool, device: "too old" * (device.index == broken))
+    assert main(["doctor", "--json"]) == ("failed" in statuses)
+    assert [check["status"] for check in json.loads(capsys.readouterr().out)["checks"][-2:]] == statuses
