@@ -11,10 +11,10 @@ from kernward.child.launching import set_arguments
 from kernward.child.memory import GuardedBuffer
 from kernward.child.verify.bounds import relative_bound
 from kernward.child.verify.layouts import BufferLayout
-from kernward.child.verify.on_device import MOST_POSITIONS
 from kernward.model.entries import Tolerance
 from kernward.runtimes.opencl.context import Context
 
+MOST_POSITIONS = 16
 _SOURCE = Path(__file__).with_name("verify.cl")
 
 Cell = tuple[cl.Buffer, np.int32]

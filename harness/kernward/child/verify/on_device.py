@@ -19,6 +19,7 @@ from kernward.child.memory import GuardedBuffer, Memory
 from kernward.child.protocol import Phase
 from kernward.child.verify import kernels
 from kernward.child.verify.bounds import Expected
+from kernward.child.verify.kernels import MOST_POSITIONS
 from kernward.child.verify.layouts import BufferLayout, check_input, check_zones
 from kernward.child.verify.on_host import judge_output
 from kernward.child.verify.oracles import OperationOracle
@@ -33,7 +34,6 @@ from kernward.model.types import element_type
 from kernward.runtimes.opencl.context import Context
 from kernward.suite.blame import blame
 
-MOST_POSITIONS = 16
 _FEWEST_POSITIONS, _OPERATIONS = 2, 1 << 17
 _AGREEMENT = 2.0**-40
 """Of an element's magnitude. Two float64 sums differ by far less, and a float32 sum by far more."""
