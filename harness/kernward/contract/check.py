@@ -15,7 +15,7 @@ from kernward.model.devices import Limits
 from kernward.model.findings import Code, Finding, errors, in_order
 from kernward.model.operations import Tensor
 from kernward.model.plans import Fill, Kernel, Launch, Local, Plan, Pointer
-from kernward.model.signatures import Format, Kind, Signature
+from kernward.model.signatures import Kind, Signature
 from kernward.model.types import element_type
 
 _lint = functools.lru_cache(maxsize=256)(lint)
@@ -108,7 +108,7 @@ def check_resources(comparison: Comparison, local_arguments: Sequence[int], limi
     )
     return [
         *(replace(finding, place=comparison.place) for finding in placeless),
-        *(_lint(signature) if signature and signature.format is not Format.OPENCL else ()),
+        *(_lint(signature) if signature and not signature.format.is_source else ()),
     ]
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from kernward.contract.parameters import Observed, Storage, declared_parameter, passed_parameter
 from kernward.model.findings import Code, Finding, Table
 from kernward.model.plans import Launch, Local, Pointer, Scalar, Value
-from kernward.model.signatures import Format, Parameter, Signature
+from kernward.model.signatures import Parameter, Signature
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Comparison:
 
     @property
     def assembly(self) -> bool:
-        return self.signature is not None and self.signature.format is not Format.OPENCL
+        return self.signature is not None and not self.signature.format.is_source
 
     @property
     def place(self) -> str:

@@ -1,18 +1,18 @@
-"""A kernel file's format, its signatures, what it asks of a device, and the form that a driver loads.
+"""The table of kernel formats, and through it a file's signatures, its demands and its loadable form.
 
-Each format's reader is imported only when a file needs it.
+A new format is a member of `Format`, a row of `FORMATS` and its reader. Readers are imported only when a
+file needs them.
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernward.disk import Stamp, stamp_of
 from kernward.formats import bundle, metadata, outline
 from kernward.formats import errors as limits
 from kernward.formats import options as build_options
-from kernward.formats import ptx as ptx_tokens
 from kernward.formats import text as content
 from kernward.formats.errors import NoKernels, ReadError, ToolchainMissing
 from kernward.model.devices import Requires
@@ -21,36 +21,161 @@ from kernward.model.findings import FindingError
 from kernward.model.plans import Kernel
 from kernward.model.signatures import Format, Module, Signature
 
-_HEAD_BYTES = 1 << 16
-_CACHED_FILES = 256
-
 __all__ = [
+    "BINARY_SUFFIXES",
+    "FORMATS",
     "HEADER_SUFFIXES",
     "SUFFIXES",
     "NoKernels",
     "ReadError",
     "ToolchainMissing",
     "format_of",
+    "kernel_requires",
     "loadable",
+    "module_requires",
     "read_bytes",
     "read_modules",
 ]
 
-SUFFIXES = {
-    **dict.fromkeys((".cl", ".ocl"), Format.OPENCL),
-    ".ptx": Format.PTX,
-    **dict.fromkeys((".s", ".asm"), Format.AMDGPU_ASSEMBLY),
-    **dict.fromkeys((".co", ".hsaco", ".hipfb"), Format.AMDGPU_OBJECT),
-}
-HEADER_SUFFIXES = (".h", ".hpp", ".cl", ".clh", ".inc", ".inl")
-
+_HEAD_BYTES = 1 << 16
+_CACHED_FILES = 256
 _ELF = b"\x7fELF"
-_MAGIC = (_ELF, bundle.PLAIN, bundle.COMPRESSED)
 _AMDGPU = re.compile(
     r"\.(?:amdgcn_target|amdhsa_kernel|amdgpu_metadata|amd_amdgpu_hsa_metadata|hsa_code_object_)"
 )
 
-_cache: dict[tuple[Path, Path, tuple[str, ...]], tuple[dict[Path, Stamp | None], tuple[Module, ...]]] = {}
+_Read = tuple[tuple[Module, ...], dict[Path, Stamp | None]]
+"""A file's modules, and the other files that they depend on."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader:
+    """How Kernward reads a format that is not source."""
+
+    recognises: Callable[[bytes], bool]
+    """Whether content that starts so is unmistakably of this format."""
+    read: Callable[[bytes, Path, Sequence[str]], _Read]
+    """From the content, the file and the build options."""
+    loadable: Callable[[bytes, Path, Sequence[str], str, str], bytes]
+    """From the same, the device's architecture and the kernel's name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormatTraits:
+    title: str
+    suffixes: tuple[str, ...]
+    header_suffixes: tuple[str, ...] = ()
+    """Of the files that it usually includes."""
+    starts_as: str = ""
+    """For a binary format, what its files begin with, as a message puts it. Empty for text."""
+    vendor: str = ""
+    """Whose devices run it. Empty for anyone's."""
+    runs_on: Callable[[str], str] = str
+    """From the architecture that code was built for, the requirement on a device's."""
+    reader: Reader | None = None
+    """None for source."""
+
+    @property
+    def limit(self) -> int:
+        return limits.BINARY_BYTES if self.starts_as else limits.TEXT_BYTES
+
+
+def _is_ptx(data: bytes) -> bool:
+    from kernward.formats import ptx
+
+    return bool(re.match(r"\s*\.version\s+\d", ptx.without_comments(content.decode(data[:_HEAD_BYTES]))))
+
+
+def _read_ptx(data: bytes, file: Path, _options: Sequence[str]) -> _Read:
+    from kernward.formats import ptx
+
+    return (ptx.read(_text(data, file), file),), {}
+
+
+def _loadable_ptx(data: bytes, file: Path, options: Sequence[str], _arch: str, _kernel: str) -> bytes:
+    read_modules(file, options)
+    # NVIDIA's assembler refuses anything but ASCII, even in comments.
+    return _text(data, file).encode("ascii", errors="replace")
+
+
+def _ptx_runs_on(arch: str) -> str:
+    """PTX runs on every later GPU, unless its target has a suffix: sm_90a is for sm_90 alone."""
+    return arch[:-1] if arch.endswith("a") else f"{arch.removesuffix('f')}+"
+
+
+def _is_assembly(data: bytes) -> bool:
+    text = content.decode(data)
+    return "\0" not in text and _AMDGPU.search(text) is not None
+
+
+def _read_assembly(data: bytes, file: Path, options: Sequence[str]) -> _Read:
+    from kernward.formats import assembly
+
+    parsed = build_options.parse(options, file)
+    sources = outline.gather(_text(data, file), file, parsed.folders)
+    return (assembly.read(sources, parsed),), sources.stamps
+
+
+def _loadable_assembly(data: bytes, file: Path, options: Sequence[str], arch: str, _kernel: str) -> bytes:
+    from kernward.formats import assembler, assembly
+
+    parsed = build_options.parse(options, file)
+    sources = outline.gather(_text(data, file), file, parsed.folders)
+    target = assembly.declared_target(sources) or parsed.target or arch
+    if arch and metadata.processor(target) != metadata.processor(arch):
+        raise ReadError(file, f"it is written for {metadata.processor(target)}, not for {arch}")
+    preprocess = assembly.needs_preprocessor(sources, parsed)
+    return assembler.link(assembler.assemble(sources, parsed, target, preprocess=preprocess), file)
+
+
+def _is_object(data: bytes) -> bool:
+    return data.startswith((_ELF, bundle.PLAIN, bundle.COMPRESSED))
+
+
+def _read_object(data: bytes, file: Path, _options: Sequence[str]) -> _Read:
+    return _by_arch([_read_member(member, file) for member in bundle.members(data, file)]), {}
+
+
+def _loadable_object(data: bytes, file: Path, _options: Sequence[str], arch: str, kernel: str) -> bytes:
+    from kernward.formats import assembler, elf
+
+    data = _member_for(data, file, arch, kernel)
+    return assembler.link(data, file) if elf.parse(data, file).relocatable else data
+
+
+FORMATS = {
+    Format.OPENCL: FormatTraits(
+        title="OpenCL C",
+        suffixes=(".cl", ".ocl"),
+        header_suffixes=(".h", ".hpp", ".cl", ".clh", ".inc", ".inl"),
+    ),
+    Format.PTX: FormatTraits(
+        title="PTX",
+        suffixes=(".ptx",),
+        vendor="nvidia",
+        runs_on=_ptx_runs_on,
+        reader=Reader(recognises=_is_ptx, read=_read_ptx, loadable=_loadable_ptx),
+    ),
+    Format.AMDGPU_ASSEMBLY: FormatTraits(
+        title="AMDGPU assembly",
+        suffixes=(".s", ".asm"),
+        header_suffixes=(".inc", ".s", ".S"),
+        vendor="amd",
+        reader=Reader(recognises=_is_assembly, read=_read_assembly, loadable=_loadable_assembly),
+    ),
+    Format.AMDGPU_OBJECT: FormatTraits(
+        title="a code object",
+        suffixes=(".co", ".hsaco", ".hipfb"),
+        starts_as="neither an ELF file nor an offload bundle",
+        vendor="amd",
+        reader=Reader(recognises=_is_object, read=_read_object, loadable=_loadable_object),
+    ),
+}
+SUFFIXES = {suffix: format for format, traits in FORMATS.items() for suffix in traits.suffixes}
+BINARY_SUFFIXES = tuple(suffix for suffix, format in SUFFIXES.items() if FORMATS[format].starts_as)
+HEADER_SUFFIXES = tuple({suffix: 0 for traits in FORMATS.values() for suffix in traits.header_suffixes})
+
+_cache: dict[tuple[Path, Path, tuple[str, ...]], _Read] = {}
 
 
 def format_of(path: Path) -> Format:
@@ -59,15 +184,14 @@ def format_of(path: Path) -> Format:
     named = SUFFIXES.get(path.suffix.lower())
     if not head:
         raise ReadError(path, "the file is empty")
-    if named is Format.OPENCL and not head.startswith(_MAGIC):
-        return named
-    if found := _sniff(head):
+    # Source may quote assembly, so only a binary's first bytes overrule its suffix.
+    if found := _sniff(head, binary_only=named is not None and named.is_source):
         return found
     if named is None:
         raise ReadError(path, f"not a kernel file by its content or its suffix ({' '.join(SUFFIXES)})")
-    if named is Format.AMDGPU_OBJECT:
-        raise ReadError(path, "not a code object: it starts as neither an ELF file nor an offload bundle")
-    if "\0" in content.decode(head):
+    if (traits := FORMATS[named]).starts_as:
+        raise ReadError(path, f"not {traits.title}: it starts as {traits.starts_as}")
+    if not named.is_source and "\0" in content.decode(head):
         raise ReadError(path, f"it holds binary data, where {path.suffix} should be text")
     return named
 
@@ -75,91 +199,91 @@ def format_of(path: Path) -> Format:
 def read_modules(path: Path, options: Sequence[str] = ()) -> tuple[Module, ...]:
     """The file's kernels, by architecture. Remembered until the file, or one that it includes, changes."""
     key = (path, path.absolute(), tuple(options))
-    if key in _cache:
-        stamps, modules = _cache.pop(key)
-        if all(stamp_of(file) == stamp for file, stamp in stamps.items()):
-            _cache[key] = stamps, modules
-            return modules
-    stamps = {path: stamp_of(path)}
-    format, data = _load(path)
-    modules, included = _read(format, data, path, options)
-    if len(_cache) >= _CACHED_FILES:
-        del _cache[next(iter(_cache))]
-    _cache[key] = included | stamps, modules
-    return modules
+    known = _cache.pop(key, None)
+    if known is None or any(stamp_of(file) != stamp for file, stamp in known[1].items()):
+        stamp = stamp_of(path)
+        reader, data = _load(path)
+        modules, included = reader.read(data, path, options)
+        known = modules, included | {path: stamp}
+        if len(_cache) >= _CACHED_FILES:
+            del _cache[next(iter(_cache))]
+    _cache[key] = known
+    return known[0]
 
 
 def read_bytes(data: bytes, file: Path) -> tuple[Module, ...]:
     """Read a program's binary, telling its format from its content. `file` only names it."""
     format = _sniff(data[: limits.TEXT_BYTES])
     if format is None:
-        raise ReadError(file, "not PTX, AMDGPU assembly or a code object" if data else "the binary is empty")
-    content.check_size(len(data), _limit(format), file)
-    return _read(format, data, file, ())[0]
+        *others, last = (traits.title for traits in FORMATS.values() if traits.reader)
+        raise ReadError(file, f"not {', '.join(others)} or {last}" if data else "the binary is empty")
+    content.check_size(len(data), FORMATS[format].limit, file)
+    return _reader(format, file).read(data, file, ())[0]
 
 
 def loadable(path: Path, arch: str, options: Sequence[str] = (), *, kernel: str = "") -> bytes:
-    """What `clCreateProgramWithBinary` takes on a device of `arch`, such as `gfx90a:xnack-`.
+    """The binary that a driver loads on a device of `arch`, such as `gfx90a:xnack-`.
 
     A host program holds a code object for each translation unit; `kernel` chooses among them.
     """
-    format, data = _load(path)
-    if format is Format.PTX:
-        read_modules(path, options)
-        # NVIDIA's assembler refuses anything but ASCII, even in comments.
-        return content.decode(data).encode("ascii", errors="replace")
-    from kernward.formats import assembler, assembly, elf
-
-    if format is Format.AMDGPU_OBJECT:
-        data = _member_for(data, path, arch, kernel)
-        return assembler.link(data, path) if elf.parse(data, path).relocatable else data
-    parsed = build_options.parse(options, path)
-    sources = outline.gather(content.decode(data), path, parsed.folders)
-    target = assembly.declared_target(sources) or parsed.target or arch
-    if arch and metadata.processor(target) != metadata.processor(arch):
-        raise ReadError(path, f"it is written for {metadata.processor(target)}, not for {arch}")
-    preprocess = assembly.needs_preprocessor(sources, parsed)
-    return assembler.link(assembler.assemble(sources, parsed, target, preprocess=preprocess), path)
+    reader, data = _load(path)
+    return reader.loadable(data, path, options, arch, kernel)
 
 
-def _limit(format: Format) -> int:
-    return limits.BINARY_BYTES if format is Format.AMDGPU_OBJECT else limits.TEXT_BYTES
+def kernel_requires(kernel: Kernel) -> Requires:
+    """The vendors and architectures of the modules that hold the kernel.
+
+    Nothing for source, which is built for any device, or
+    where a file is unreadable or the kernel is missing: the contract check reports those.
+    """
+    try:
+        if any(format_of(file).is_source for file in kernel.files):
+            return Requires()
+        modules = [module for file in kernel.files for module in read_modules(file, kernel.flags)]
+    except (KernwardError, FindingError):
+        return Requires()
+    holders = [module for module in modules if any(found.name == kernel.name for found in module.kernels)]
+    needs = [module_requires(module.format, module.arch) for module in holders]
+    architectures = {arch for one in needs for arch in one.arch} if all(one.arch for one in needs) else set()
+    return Requires(
+        vendor=tuple(sorted({vendor for one in needs for vendor in one.vendor})),
+        arch=tuple(sorted(architectures)),
+    )
 
 
-def _load(path: Path) -> tuple[Format, bytes]:
+def module_requires(format: Format, arch: str) -> Requires:
+    """The devices that can run code of this format and architecture."""
+    traits = FORMATS[format]
+    if not traits.vendor:
+        return Requires()
+    return Requires(vendor=traits.vendor, arch=traits.runs_on(arch) if arch else ())
+
+
+def _sniff(data: bytes, *, binary_only: bool = False) -> Format | None:
+    """Binary formats are tried first, since one may hold the text of another."""
+    for format, traits in sorted(FORMATS.items(), key=lambda row: not row[1].starts_as):
+        if traits.reader and (traits.starts_as or not binary_only) and traits.reader.recognises(data):
+            return format
+    return None
+
+
+def _reader(format: Format, file: Path) -> Reader:
+    traits = FORMATS[format]
+    if traits.reader is None:
+        raise ReadError(file, f"{traits.title} has to be compiled; it cannot be read as a binary")
+    return traits.reader
+
+
+def _load(path: Path) -> tuple[Reader, bytes]:
     format = format_of(path)
-    if format is Format.OPENCL:
-        raise ReadError(path, "OpenCL C has to be compiled; it cannot be read as a binary")
-    return format, content.read(path, _limit(format))
+    return _reader(format, path), content.read(path, FORMATS[format].limit)
 
 
-def _sniff(data: bytes) -> Format | None:
-    if data.startswith(_MAGIC):
-        return Format.AMDGPU_OBJECT
-    text = content.decode(data)
-    if re.match(r"\s*\.version\s+\d", ptx_tokens.without_comments(text[:_HEAD_BYTES])):
-        return Format.PTX
-    return Format.AMDGPU_ASSEMBLY if "\0" not in text and _AMDGPU.search(text) else None
-
-
-def _read(
-    format: Format, data: bytes, file: Path, options: Sequence[str]
-) -> tuple[tuple[Module, ...], dict[Path, Stamp | None]]:
-    """The modules, and the other files that they depend on."""
-    if format is Format.AMDGPU_OBJECT:
-        return _by_arch([_read_member(member, file) for member in bundle.members(data, file)]), {}
+def _text(data: bytes, file: Path) -> str:
     text = content.decode(data)
     if not text.strip():
         raise ReadError(file, "the file is empty")
-    if format is Format.PTX:
-        from kernward.formats import ptx
-
-        return (ptx.read(text, file),), {}
-    from kernward.formats import assembly
-
-    parsed = build_options.parse(options, file)
-    sources = outline.gather(text, file, parsed.folders)
-    return (assembly.read(sources, parsed),), sources.stamps
+    return text
 
 
 def _read_member(member: bundle.Member, file: Path) -> Module:
@@ -168,7 +292,7 @@ def _read_member(member: bundle.Member, file: Path) -> Module:
     try:
         if member.data.startswith(_ELF):
             return code_object.read(member.data, file)
-        if _sniff(member.data[:_HEAD_BYTES]) is Format.PTX:
+        if _is_ptx(member.data):
             return ptx.read(content.decode(member.data), file)
         bitcode = member.data.startswith(b"BC")
         raise ReadError(file, "LLVM bitcode, which is yet to be linked" if bitcode else "not a code object")
@@ -203,34 +327,3 @@ def _member_for(data: bytes, file: Path, arch: str, kernel: str) -> bytes:
         if not kernel or any(signature.name == kernel for signature in module.kernels):
             return member.data
     raise ReadError(file, f"its code for {arch} has no kernel {kernel}")
-
-
-def kernel_requires(kernel: Kernel) -> Requires:
-    """The vendors and architectures of the modules that hold the kernel.
-
-    Nothing for OpenCL C, which runs anywhere, or where a file is unreadable or the kernel is missing:
-    the contract check reports those.
-    """
-    try:
-        if any(format_of(file) is Format.OPENCL for file in kernel.files):
-            return Requires()
-        modules = [module for file in kernel.files for module in read_modules(file, kernel.flags)]
-    except (KernwardError, FindingError):
-        return Requires()
-    holders = [module for module in modules if any(found.name == kernel.name for found in module.kernels)]
-    needs = [module_requires(module.format, module.arch) for module in holders]
-    architectures = {arch for one in needs for arch in one.arch} if all(one.arch for one in needs) else set()
-    return Requires(
-        vendor=tuple(sorted({vendor for one in needs for vendor in one.vendor})),
-        arch=tuple(sorted(architectures)),
-    )
-
-
-def module_requires(format: Format, arch: str) -> Requires:
-    """The devices that can run code of this format and architecture."""
-    if format is Format.OPENCL:
-        return Requires()
-    if format is Format.PTX and arch:
-        # PTX runs on every later GPU, unless its target has a suffix: sm_90a is for sm_90 alone.
-        arch = arch[:-1] if arch.endswith("a") else f"{arch.removesuffix('f')}+"
-    return Requires(vendor="nvidia" if format is Format.PTX else "amd", arch=arch or ())

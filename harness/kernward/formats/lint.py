@@ -33,7 +33,7 @@ class _Slot(NamedTuple):
 
 def lint(signature: Signature) -> tuple[Finding, ...]:
     # A compiler has checked source already, and drivers give its arguments' sizes in their own ways.
-    if signature.format is Format.OPENCL:
+    if signature.format.is_source:
         return ()
     labelled = [
         (f"argument {index} ({p.name})" if p.name else f"argument {index}", p)

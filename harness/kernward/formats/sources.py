@@ -14,16 +14,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernward.disk import Stamp, stamp_of
-from kernward.formats.files import HEADER_SUFFIXES
+from kernward.formats.files import FORMATS
 from kernward.model.errors import KernwardError
 
 MAX_SOURCE_BYTES = 64 << 20
+_HEADERS = [suffix for format, row in FORMATS.items() if format.is_source for suffix in row.header_suffixes]
 _HEADER_OPTIONS = ("-i", "--i")
 # This only gathers what might be included, dead branches too. The compiler decides what is.
 _INCLUDE = re.compile(
     r'(?:#\s*|__has_|\.(?=include\s*"))include(?:_next)?[\s(]*(?:["<]([^">\n\0]+)[">]|[\w\\/])'
 )
-_HEADER_NAME = re.compile(rf"(?<![\w./+-])[\w./+-]{{1,300}}(?:{'|'.join(map(re.escape, HEADER_SUFFIXES))})\b")
+_HEADER_NAME = re.compile(rf"(?<![\w./+-])[\w./+-]{{1,300}}(?:{'|'.join(map(re.escape, _HEADERS))})\b")
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def _candidates(name: str, folders: Sequence[str]) -> dict[str, Stamp | None]:
         paths = [os.path.join(folder, name) for folder in folders]
     else:
         listed = (path for folder in folders for path in sorted(Path(folder).glob("*")))
-        paths = [str(path) for path in listed if path.suffix in HEADER_SUFFIXES]
+        paths = [str(path) for path in listed if path.suffix in _HEADERS]
     stamps = {path: stamp_of(path) for path in dict.fromkeys(paths)}
     # Compilers also look in the working folder.
     return stamps if any(stamps.values()) else stamps | {name: stamp_of(name)}

@@ -12,6 +12,11 @@ class Format(StrEnum):
     AMDGPU_ASSEMBLY = "amdgpu-assembly"
     AMDGPU_OBJECT = "amdgpu-object"
 
+    @property
+    def is_source(self) -> bool:
+        """A runtime compiles it and reports its signatures. Kernward reads those of the others itself."""
+        return self is Format.OPENCL
+
 
 class Kind(StrEnum):
     BUFFER = "buffer"
