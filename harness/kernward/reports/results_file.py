@@ -24,16 +24,15 @@ _END = b"\n]}\n"
 def read_results(path: Path) -> RunRecord:
     try:
         document = json.loads(decode(read(path, _LARGEST)))
+        _require_known(document, path)
+        record = from_record(RunRecord, document)
     except json.JSONDecodeError as error:
         cause = f"line {error.lineno}: {error.msg}" if error.doc else "it is empty"
         raise KernwardError(f"{path}: not a results file, or a damaged one: {cause}") from None
+    except RecordError as error:
+        raise KernwardError(f"{path}: damaged at {error}") from None
     except (RecursionError, ValueError):
         raise KernwardError(f"{path}: not a results file: its JSON is past what can be read") from None
-    _require_known(document, path)
-    try:
-        record = from_record(RunRecord, document)
-    except RecordError as error:
-        raise KernwardError(f"{path}: damaged at {error.place.lstrip('.')}: {error}") from None
     if nonsense := next(_nonsense(record), None):
         raise KernwardError(f"{path}: damaged: {nonsense}")
     return record

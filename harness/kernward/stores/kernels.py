@@ -11,9 +11,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from kernward.disk import try_lock
 from kernward.model.errors import KernwardError
-from kernward.model.signatures import Format, Kind, Parameter, Signature
+from kernward.model.signatures import Signature
 from kernward.stores.database import Database, Record
 
 NAME = "kernels"
@@ -56,10 +58,8 @@ class KernelStore:
     def get(self, digest: str, file: Path) -> Compiled | None:
         """`file` is where the source is now."""
         for record in self._database.get(self._key(digest)) if self._usable else ():
-            try:
+            with suppress(ValueError):  # One with other fields is built again, and replaced.
                 return Compiled(signatures_from(record.body, file), record.data)
-            except (KeyError, TypeError, ValueError):
-                continue  # Written with other fields: it is built again, and replaced.
         return None
 
     def put(self, digest: str, compiled: Compiled) -> None:
@@ -96,21 +96,7 @@ def _signature_body(signature: Signature) -> dict[str, Any]:
 
 
 def signatures_from(body: Any, file: Path) -> dict[str, Signature]:
-    """Raises KeyError, TypeError or ValueError if `body` is not what `put` writes."""
-    signatures = {}
-    for fields in body:
-        typed = {
-            "file": file,
-            "format": Format(fields["format"]),
-            "params": tuple(map(_parameter, fields["params"])),
-            "hidden": tuple(map(_parameter, fields["hidden"])),
-            "required_local": fields["required_local"] and tuple(fields["required_local"]),
-        }
-        signatures[fields["name"]] = Signature(**fields | typed)
-    return signatures
-
-
-def _parameter(fields: dict[str, Any]) -> Parameter:
-    typed: dict[str, Any] = fields | {"kind": Kind(fields["kind"])}
-    del typed["fields"]
-    return Parameter(**typed)
+    """Raises ValueError if `body` is not what `put` writes."""
+    # The file is the one field whose type msgspec leaves to the hook.
+    signatures = msgspec.convert(body, list[Signature], dec_hook=lambda *_: file)
+    return {signature.name: signature for signature in signatures}

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from kernward.disk import drafted
 from kernward.messages import unknown
 from kernward.model.errors import KernwardError
@@ -24,6 +26,27 @@ _TARGET = re.compile(r"\w[\w.+-]{0,199}", re.ASCII)
 
 Contents = Mapping[str, Mapping[str, Sequence[Record]]]
 """Records by target and store."""
+
+
+class _Listed(msgspec.Struct):
+    """A record in the manifest. With `binary`, the archive holds its data under its checksum."""
+
+    key: str
+    part: str
+    body: Any
+    checksum: str
+    binary: bool
+
+
+class _Header(msgspec.Struct):
+    """What every version of the manifest has."""
+
+    format: str
+    version: int
+
+
+class _Manifest(_Header):
+    targets: dict[str, dict[str, list[_Listed]]]
 
 
 def export_stores(file: Path, targets: Sequence[str] = ()) -> Contents:
@@ -64,19 +87,18 @@ def import_stores(file: Path) -> Contents:
 def _write(file: Path, contents: Contents) -> None:
     binaries = {}
 
-    def listed(record: Record) -> dict[str, Any]:
+    def listed(record: Record) -> _Listed:
         checksum = record.checksum
         if record.data:
             binaries[checksum] = record.data
-        fields = {"key": record.key, "part": record.part, "body": record.body}
-        return fields | {"checksum": checksum, "binary": bool(record.data)}
+        return _Listed(record.key, record.part, record.body, checksum, bool(record.data))
 
     targets = {
         target: {name: list(map(listed, records)) for name, records in stores.items()}
         for target, stores in contents.items()
     }
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "version": VERSION, "targets": targets}))
+        archive.writestr(_MANIFEST, json.dumps(msgspec.to_builtins(_Manifest(FORMAT, VERSION, targets))))
         for checksum, data in binaries.items():
             archive.writestr(f"binaries/{checksum}", data)
 
@@ -91,36 +113,34 @@ def _read(file: Path) -> Contents:
         cause = error.strerror or str(error)
     except KernwardError as error:
         cause = str(error)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, *_MALFORMED) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError, ValueError) as error:
         cause = f"it is damaged, or was not written by `kernward db export` ({error})"
     raise KernwardError(f"{file}: {cause}; nothing was imported")
 
 
-_MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
-
-
 def _contents(archive: zipfile.ZipFile) -> Contents:
-    manifest = json.loads(archive.read(_MANIFEST))
-    if manifest["format"] != FORMAT:
-        raise ValueError(f"its format is {manifest['format']!r:.60}")
-    if manifest["version"] != VERSION:
+    document = json.loads(archive.read(_MANIFEST))
+    header = msgspec.convert(document, _Header)
+    if header.format != FORMAT:
+        raise ValueError(f"its format is {header.format!r:.60}")
+    if header.version != VERSION:
         raise KernwardError(
-            f"its format is version {manifest['version']!r:.20}, and this Kernward reads {VERSION}"
+            f"its format is version {header.version!r:.20}, and this Kernward reads {VERSION}"
         )
     contents = {}
-    for target, stores in manifest["targets"].items():
+    for target, stores in msgspec.convert(document, _Manifest).targets.items():
         if not _TARGET.fullmatch(target) or not set(stores) <= set(STORES):
             raise ValueError(f"{target!r:.60} is no target, or has an unknown store")
         contents[target] = {
-            name: [_record(archive, name, fields) for fields in listed] for name, listed in stores.items()
+            name: [_record(archive, name, one) for one in listed] for name, listed in stores.items()
         }
     return contents
 
 
-def _record(archive: zipfile.ZipFile, store: str, fields: Mapping[str, Any]) -> Record:
-    data = archive.read(f"binaries/{fields['checksum']}") if fields["binary"] else b""
-    record = Record(fields["key"], fields["part"], fields["body"], data)
-    if record.checksum != fields["checksum"]:
+def _record(archive: zipfile.ZipFile, store: str, listed: _Listed) -> Record:
+    data = archive.read(f"binaries/{listed.checksum}") if listed.binary else b""
+    record = Record(listed.key, listed.part, listed.body, data)
+    if record.checksum != listed.checksum:
         raise ValueError(f"the checksum of the {store} record {record.key!r:.100} is wrong")
     if store == kernels.NAME:
         kernels.signatures_from(record.body, Path())

@@ -1,6 +1,6 @@
 """The find-db and the perf-db, which hold verified measurements, and the cache of plan summaries.
 
-A fingerprint holds anywhere, but takes planning and reading every kernel. A recalled outline holds only on
+A fingerprint holds anywhere, but takes planning and reading every kernel. A cached summary holds only on
 this machine, for the same question in the same environment, and until a file behind it is touched.
 """
 
@@ -10,6 +10,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+
+import msgspec
 
 from kernward.child.protocol import PlanSummary
 from kernward.disk import Stamp, stamp_of
@@ -59,25 +61,17 @@ class Measurements:
 
 
 def measurement_from(record: Record) -> Measurement:
-    """Raises TypeError or ValueError if the record is not what `put` writes."""
-    one = Measurement(**record.body)
-    sound = (
-        (one.key, one.solver) == (record.key, record.part)
-        and all(isinstance(text, str) for text in (one.op, one.line, one.fingerprint))
-        and isinstance(one.params, dict)
-        and all(isinstance(value, Param) for value in one.params.values())
-        and 0 <= one.time_ms < math.inf
-        and isinstance(one.workspace_bytes, int)
-    )
-    if not sound:
-        raise ValueError("a field is out of range, or of the wrong type")
+    """Raises ValueError if the record is not what `put` writes."""
+    one = msgspec.convert(record.body, Measurement)
+    if (one.key, one.solver) != (record.key, record.part) or not 0 <= one.time_ms < math.inf:
+        raise ValueError("a field is out of range")
     return one
 
 
 def _readable(records: Iterable[Record]) -> list[Measurement]:
     measurements = []
     for record in records:
-        with suppress(TypeError, ValueError):
+        with suppress(ValueError):
             measurements.append(measurement_from(record))
     return measurements
 
@@ -93,25 +87,25 @@ def environment() -> str:
 
 
 class PlanSummaryCache:
-    """`question` is the repr of all that the outlines depend on, files aside."""
+    """`question` is the repr of all that the summaries depend on, files aside."""
 
     def __init__(self, target: str) -> None:
         self._database = Database(target, "plans", limit=_MAX_BYTES)
 
     def get(self, question: str) -> list[PlanSummary] | None:
         for record in self._database.get(_key(question)):
-            if _untouched({path: stamp and Stamp(*stamp) for path, stamp in record.body["files"].items()}):
+            if _untouched(msgspec.convert(record.body["files"], dict[str, Stamp | None])):
                 return [PlanSummary(**fields) for fields in record.body["outlines"]]
         return None
 
-    def put(self, question: str, outlines: Sequence[PlanSummary]) -> None:
+    def put(self, question: str, summaries: Sequence[PlanSummary]) -> None:
         """Faults are never kept: each Find meets them anew."""
-        files = {path: stamp for outline in outlines for path, stamp in outline.files.items()}
-        sound = all(outline.fingerprint and not outline.findings for outline in outlines)
+        files = {path: stamp for summary in summaries for path, stamp in summary.files.items()}
+        sound = all(summary.fingerprint and not summary.findings for summary in summaries)
         if sound and len(files) <= _MAX_FILES and _untouched(files):
             kept = [
                 {"fingerprint": one.fingerprint, "workspace_bytes": one.workspace_bytes, "steps": one.steps}
-                for one in outlines
+                for one in summaries
             ]
             self._database.put([Record(_key(question), "", {"files": files, "outlines": kept})])
 
