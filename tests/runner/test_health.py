@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from kernward.cli import doctor
+from kernward.cli import devices
 from kernward.cli.main import main
 
 # Each view becomes a buffer of its own that is copied in and out, as NVIDIA's driver does for a parent
@@ -71,7 +71,7 @@ def test_a_run_without_xdist_names_the_device_that_it_took_out(project):
 
 @pytest.mark.parametrize(("broken", "statuses"), [(1, ["ok", "warning"]), (0, ["failed", "ok"])])
 def test_doctor_only_warns_of_a_pocl_that_runs_would_not_use(cpu, monkeypatch, capsys, broken, statuses):
-    monkeypatch.setattr(doctor, "discover", lambda: [replace(cpu, index=index) for index in (0, 1)])
-    monkeypatch.setattr(doctor, "self_test", lambda pool, device: "too old" * (device.index == broken))
+    monkeypatch.setattr(devices, "discover", lambda: [replace(cpu, index=index) for index in (0, 1)])
+    monkeypatch.setattr(devices, "self_test", lambda pool, device: "too old" * (device.index == broken))
     assert main(["doctor", "--json"]) == ("failed" in statuses)
     assert [check["status"] for check in json.loads(capsys.readouterr().out)["checks"][-2:]] == statuses

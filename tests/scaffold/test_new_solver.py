@@ -10,7 +10,7 @@ import yaml
 
 from kernward import KernwardError
 from kernward.cli.main import main
-from kernward.cli.scaffold import given_source, installed_source, names_for
+from kernward.cli.new_solver import given_source, installed_source, names_for
 
 
 @pytest.fixture(autouse=True)

@@ -1,1 +1,1 @@
-"""Internal: the `kernward` command. Each subcommand is a module with `configure` and `run`."""
+"""Internal: the `kernward` command. A subcommand is two functions, `configure_NAME` and `run_NAME`."""

@@ -1,43 +1,50 @@
-"""`kernward devices`."""
+"""`kernward devices` lists the devices, and `kernward doctor` tries each and says how to mend it."""
 
 import argparse
-import json
-from collections.abc import Sequence
+import os
+import textwrap
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from kernward.cli.main import Exit
-from kernward.cli.tables import print_table
-from kernward.distributed.hosts import Fleet
-from kernward.distributed.nodes import read_roster
-from kernward.distributed.seats import seats_of
+from kernward.cli.main import Exit, add_json, print_json, print_table
+from kernward.disk import home_folder
 from kernward.messages import in_units
 from kernward.model.devices import Device
+from kernward.model.errors import KernwardError
 from kernward.runner.discovery import discover, select
+from kernward.runner.health import SPARE_POCL, missing_gpu_remedies, remedy_for, self_test
+from kernward.runner.supervisor import Pool
+from kernward.suite.plugins import load_registry
+from kernward.suite.settings import parse_settings
 
 _COLUMNS = ("#", "type", "name", "vendor", "arch", "driver", "units", "memory")
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_devices(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--nodes", metavar="FILE", type=Path, help="list the fleet that this file describes")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_json(parser)
 
 
-def run(args: argparse.Namespace) -> Exit:
+def run_devices(args: argparse.Namespace) -> Exit:
     if args.nodes:
         return _list_fleet(args.nodes, args.json)
     devices = discover()
     default = select(devices)
     if args.json:
-        _print_json(devices, default)
+        _print_devices(devices, default)
     else:
         print_table((*_COLUMNS, ""), [(*_cells(one), "default" * (one in default)) for one in devices])
     return Exit.OK
 
 
 def _list_fleet(file: Path, as_json: bool) -> Exit:
+    from kernward.distributed.hosts import Fleet
+    from kernward.distributed.nodes import read_roster
+    from kernward.distributed.seats import seats_of
+
     with closing(Fleet(read_roster(file))) as fleet:
         fleet.survey()
     devices = [device for host in fleet.ready for device in host.present]
@@ -53,7 +60,7 @@ def _list_fleet(file: Path, as_json: bool) -> Exit:
             }
             for host in fleet.hosts
         ]
-        _print_json(devices, default, nodes=nodes)
+        _print_devices(devices, default, nodes=nodes)
     else:
         workers = {device: sum(device in seat.devices for seat in seats) or "" for device in devices}
         rows = [(one.node, *_cells(one), workers[one], ", ".join(sorted(one.labels))) for one in devices]
@@ -77,6 +84,73 @@ def _cells(one: Device) -> tuple[object, ...]:
     )
 
 
-def _print_json(devices: Sequence[Device], default: Sequence[Device], **more: Any) -> None:
+def _print_devices(devices: Sequence[Device], default: Sequence[Device], **more: Any) -> None:
     listed = [asdict(device) | {"default": device in default} for device in devices]
-    print(json.dumps({"version": 1, "devices": listed, **more}, indent=2, default=sorted))
+    print_json(devices=listed, **more)
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: str
+    """`ok`, `warning` or `failed`."""
+    detail: str
+    remedy: str = ""
+
+
+def configure_doctor(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device",
+        action="append",
+        metavar="SPEC",
+        help="as --kw-device, or `default` (default: every device)",
+    )
+    add_json(parser)
+
+
+def run_doctor(args: argparse.Namespace) -> Exit:
+    checks = []
+    for check in (*_set_up_checks(), *_device_checks(args.device or ["all"])):
+        checks.append(check)
+        if not args.json:
+            summary, _, more = check.detail.partition("\n")
+            print(f"{check.status:<8}{check.name}: {summary}")
+            for text in filter(None, (more, check.remedy and f"-> {check.remedy}")):
+                print(textwrap.indent(text, " " * 8))
+    if args.json:
+        print_json(checks=list(map(asdict, checks)))
+    return Exit.FOUND if any(check.status == "failed" for check in checks) else Exit.OK
+
+
+def _set_up_checks() -> Iterator[Check]:
+    try:
+        registry = load_registry()
+        parse_settings(os.environ, registry)
+        yield Check("plugins", "ok", f"{len(registry.solvers)} solvers for {', '.join(registry.operations)}")
+        yield Check("state", "ok", str(home_folder()))
+    except KernwardError as error:
+        yield Check("set-up", "failed", str(error))
+
+
+def _device_checks(specs: list[str]) -> Iterator[Check]:
+    present: list[Device] = []
+    try:
+        present = discover()
+        chosen = select(present, [] if specs == ["default"] else specs)
+    except KernwardError as error:
+        chosen = []
+        yield Check("devices", "failed", str(error))
+    for detail, remedy in missing_gpu_remedies(present):
+        yield Check("GPU", "warning", detail, remedy)
+    sound: list[Device] = []
+    for device in chosen:
+        with closing(Pool()) as pool:
+            fault = self_test(pool, device)
+        name = f"device {device.index}, {device}"
+        if not fault:
+            sound.append(device)
+            yield Check(name, "ok", "ran a kernel, and showed each planted fault")
+        elif specs == ["all"] and device.vendor == "pocl" and any(one.vendor == "pocl" for one in sound):
+            yield Check(name, "warning", fault, SPARE_POCL)
+        else:
+            yield Check(name, "failed", fault, remedy_for(device, fault))

@@ -4,7 +4,7 @@ import argparse
 import sys
 from dataclasses import replace
 
-from kernward.cli.main import Exit
+from kernward.cli.main import Exit, print_toml
 from kernward.formats.errors import printable
 from kernward.importing.command_entries import command_entries
 from kernward.importing.found import Found, Invocation, LeftOut
@@ -16,7 +16,7 @@ from kernward.model.errors import KernwardError
 from kernward.suite.plugins import load_registry
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_import(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a text file, or - for the standard input")
     parser.add_argument(
         "--as-command", action="store_true", help="keep the original programs and their whole env"
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> Exit:
+def run_import(args: argparse.Namespace) -> Exit:
     if args.programs and not args.as_command:
         raise KernwardError("--programs goes with --as-command")
     registry = load_registry()
@@ -61,8 +61,7 @@ def run(args: argparse.Namespace) -> Exit:
     for name in empty:
         _say(f"{name}: note: it has no case")
     if conversion.entries:
-        sys.stdout.buffer.write(file_text(conversion).encode())
-        sys.stdout.buffer.flush()
+        print_toml(file_text(conversion))
     _say(_summary(conversion, lost, gaps))
     return Exit.FOUND if lost or gaps else Exit.OK
 

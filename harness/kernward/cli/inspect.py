@@ -1,7 +1,6 @@
 """`kernward inspect`: print and lint kernels' signatures, or compare two versions."""
 
 import argparse
-import json
 import re
 import shlex
 import sys
@@ -10,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernward.cli.main import Exit
+from kernward.cli.main import Exit, add_json, print_json
 from kernward.formats import listing
 from kernward.formats.diff import Version, diff
 from kernward.formats.errors import ReadError, printable
@@ -23,14 +22,14 @@ from kernward.model.findings import FindingError
 from kernward.model.signatures import Format, Module
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_inspect(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="+", type=Path, metavar="FILE", help="a kernel file, or a folder of them"
     )
     parser.add_argument(
         "--diff", action="store_true", help="compare two of them, OLD and NEW; exit 1 if a host could break"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_json(parser)
     parser.add_argument(
         "--options",
         action="append",
@@ -41,18 +40,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-[^-]|--defsym|--offload-arch")
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run_inspect(args: argparse.Namespace) -> int:
     try:
-        options = [word for text in arguments.options for word in shlex.split(text)]
+        options = [word for text in args.options for word in shlex.split(text)]
     except ValueError as error:
         raise KernwardError(f"--options: {str(error).lower()}") from None
-    if arguments.diff and len(arguments.paths) != 2:
-        raise KernwardError(f"--diff takes two paths, OLD and NEW, not {len(arguments.paths)}")
+    if args.diff and len(args.paths) != 2:
+        raise KernwardError(f"--diff takes two paths, OLD and NEW, not {len(args.paths)}")
     read = partial(_read, options=options)
-    if arguments.diff:
-        old, new = arguments.paths
-        return _compare((old, survey([old], read)), (new, survey([new], read)), as_json=arguments.json)
-    return _list(arguments.paths, survey(arguments.paths, read), as_json=arguments.json)
+    if args.diff:
+        old, new = args.paths
+        return _compare((old, survey([old], read)), (new, survey([new], read)), as_json=args.json)
+    return _list(args.paths, survey(args.paths, read), as_json=args.json)
 
 
 def _read(path: Path, options: Sequence[str]) -> tuple[Module, ...]:
@@ -127,4 +126,4 @@ def _print_json(found: Survey, **data: Any) -> None:
     unreadable = [
         {"file": str(error.file), "line": error.line, "cause": error.cause} for error in found.unreadable
     ]
-    print(json.dumps({"version": listing.VERSION, **data, "unreadable": unreadable}, indent=2))
+    print_json(version=listing.VERSION, **data, unreadable=unreadable)

@@ -4,20 +4,21 @@ import argparse
 import math
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from kernward.cli.main import add_json
 from kernward.importing.carrying import carry
 from kernward.importing.found import DRIVER, Invocation
 from kernward.importing.sources import find_cases
-from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
-from kernward.model.findings import FindingError
+from kernward.model.operations import Param
 from kernward.runner.discovery import discover, select
 from kernward.runner.runner import Runner
 from kernward.suite.cases import cases_for_line
 from kernward.suite.plugins import Registry
+from kernward.tuning.candidates import lost_child_as_error
 from kernward.tuning.queries import Query, queries_for_line
 from kernward.tuning.session import FindSession
 
@@ -33,7 +34,7 @@ def seconds(text: str) -> float:
 
 def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", metavar="SPEC", help="as --kw-device; the first that matches is used")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_json(parser)
 
 
 def add_words(parser: argparse.ArgumentParser, add_options: AddOptions) -> None:
@@ -66,11 +67,6 @@ def add_line(parser: argparse.ArgumentParser, add_options: AddOptions) -> None:
         add_device(one)
 
     add_words(parser, add_all)
-
-
-def cases_of(args: argparse.Namespace, registry: Registry) -> list[Case]:
-    cases = cases_for_line(line_of(args, registry), registry, args.op)
-    return [replace(case, entry=replace(case.entry, timeout=args.timeout)) for case in cases]
 
 
 def queries_of(args: argparse.Namespace, registry: Registry) -> list[Query]:
@@ -109,11 +105,12 @@ def plain_line(text: str, registry: Registry, op: str | None = None) -> str:
     return text
 
 
+def spelled(params: Mapping[str, Param]) -> str:
+    return " ".join(f"{name}={value}" for name, value in params.items())
+
+
 @contextmanager
-def open_bench(registry: Registry, spec: str | None, *, strict: bool = False) -> Iterator[FindSession]:
+def open_session(registry: Registry, spec: str | None, *, strict: bool = False) -> Iterator[FindSession]:
     device = select(discover(), [] if spec is None else [spec])[0]
-    with Runner([device], registry) as runner:
-        try:
-            yield FindSession(runner, device, strict=strict)
-        except FindingError as error:  # A child was lost as it started.
-            raise KernwardError(f"{error}\n{error.finding.output}".rstrip()) from None
+    with Runner([device], registry) as runner, lost_child_as_error():
+        yield FindSession(runner, device, strict=strict)

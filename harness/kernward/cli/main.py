@@ -1,10 +1,10 @@
-"""Dispatch to a subcommand, importing only the one that runs."""
+"""Dispatch to a subcommand, importing only its module, and the forms of output that all of them share."""
 
 import argparse
-import keyword
+import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from importlib import import_module
 
@@ -28,6 +28,16 @@ COMMANDS = {
     "merge": "join the results of shards and devices",
     "compare": "compare two runs' results and timings",
 }
+_MODULES = {
+    "doctor": "devices",
+    "import": "import_",
+    "find": "tuning",
+    "tune": "tuning",
+    "precompile": "tuning",
+    "merge": "results",
+    "compare": "results",
+}
+"""Of the commands whose module has another name."""
 
 
 class Exit(IntEnum):
@@ -69,8 +79,31 @@ def _dispatch(words: list[str]) -> int:
         return Exit.OK
     if name not in COMMANDS:
         raise KernwardError(unknown("command", name, COMMANDS))
-    module = name.replace("-", "_")
-    command = import_module(f"kernward.cli.{module}{'_' * keyword.iskeyword(module)}")
+    stem = name.replace("-", "_")
+    module = import_module(f"kernward.cli.{_MODULES.get(name, stem)}")
     parser = argparse.ArgumentParser(prog=f"kernward {name}", description=COMMANDS[name])
-    command.configure(parser)
-    return int(command.run(parser.parse_args(words[1:])))
+    getattr(module, f"configure_{stem}")(parser)
+    return int(getattr(module, f"run_{stem}")(parser.parse_args(words[1:])))
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def print_json(**fields: object) -> None:
+    """A set is printed as a sorted list."""
+    print(json.dumps({"version": 1, **fields}, indent=2, default=sorted))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns that stay one line a row, whatever the terminal's width."""
+    lines = [list(map(str, row)) for row in (columns, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def print_toml(text: str) -> None:
+    """In UTF-8, as TOML must be, whatever the terminal's encoding."""
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()

@@ -1,22 +1,38 @@
-"""`kernward new-solver`."""
+"""`kernward new-solver`: a new package's names, where it installs Kernward from, and its files."""
 
 import argparse
+import builtins
+import json
+import keyword
+import re
 import shlex
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from importlib import metadata, util
 from pathlib import Path
+from urllib.parse import urlsplit
 
+import jinja2
+
+import kernward
 from kernward.cli.main import Exit
-from kernward.cli.scaffold import (
-    given_source,
-    installed_source,
-    names_for,
-    package_files,
-    require_free,
-    write_package,
-)
-from kernward.suite.plugins import load_registry
+from kernward.model.errors import KernwardError
+from kernward.suite.plugins import NO_SOLVER, Registry, load_registry
+
+_LONGEST = 40
+_VALID = re.compile(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*")
+_WORD_BREAK = re.compile(r"[-_]|(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_RESERVED = (NO_SOLVER, "conftest", "regressions", "src", "tests")
+_IN_SCOPE = {*kernward.__all__, *dir(builtins), "ConvProblem", "MappingProxyType", "Path", "KERNEL"}
+"""What the solver's class must not hide in its module."""
+_SCP_STYLE = re.compile(r"([\w.-]+@[\w.-]+):(.+)")
+_GIT_URL = re.compile(r"(git\+)?(https?|ssh|git|file)://\S+")
+_TEMPLATE = Path(__file__).with_name("template")
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_new_solver(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the solver's name, such as MyConv, my-conv or my_conv")
     parser.add_argument("--folder", type=Path, help="a new or empty folder for the package (default: ./NAME)")
     parser.add_argument(
@@ -26,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> Exit:
+def run_new_solver(args: argparse.Namespace) -> Exit:
     names = names_for(args.name)
     source = installed_source() if args.kernward_from is None else given_source(args.kernward_from)
     require_free(names, load_registry())
@@ -41,3 +57,118 @@ def run(args: argparse.Namespace) -> Exit:
             "\nFor its CI, set the repository variable KERNWARD_SOURCE to Kernward's git URL (git+https://...)."
         )
     return Exit.OK
+
+
+@dataclass(frozen=True, kw_only=True)
+class Names:
+    solver: str
+    """As it was typed."""
+    package: str
+    module: str
+    type: str
+
+
+def names_for(typed: str) -> Names:
+    if len(typed) > _LONGEST or not _VALID.fullmatch(typed):
+        raise KernwardError(
+            f"{typed[: 2 * _LONGEST]!r} cannot name a solver: use up to {_LONGEST} ASCII letters and digits, "
+            "starting with a letter and perhaps joined by - or _, as in MyConv or my-conv"
+        )
+    words = _WORD_BREAK.split(typed)
+    module, camel = "_".join(words).lower(), "".join(word[0].upper() + word[1:] for word in words)
+    if keyword.iskeyword(module) or module in _RESERVED:
+        raise KernwardError(f"{typed!r} cannot name a solver: {module} is a reserved word")
+    return Names(
+        solver=typed,
+        package=module.replace("_", "-"),
+        module=module,
+        type=f"{camel}Solver" if camel in _IN_SCOPE or len(camel) == 1 else camel,
+    )
+
+
+def require_free(names: Names, registry: Registry) -> None:
+    """Installing the package must replace nothing, and hide nothing."""
+    if owner := _owner(names, registry):
+        raise KernwardError(f"the name {names.solver!r} is taken by {owner}; choose another")
+
+
+def _owner(names: Names, registry: Registry) -> str | None:
+    for name in registry.solvers:
+        if _bare(name) == _bare(names.solver):
+            return f"the solver {name} of {registry.origin(name)}"
+    if installed := next(iter(metadata.distributions(name=names.package)), None):
+        return f"the installed package {installed.name} {installed.version}"
+    # A plain folder on the path is found too, with no origin, and would give way to the package.
+    if names.module in sys.stdlib_module_names or getattr(util.find_spec(names.module), "origin", None):
+        return f"the Python module {names.module}"
+    return None
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def given_source(text: str) -> str:
+    """A git URL or a path, spelled so that pip cannot take it for a package's name."""
+    if not text.strip() or not text.isprintable() or "${{" in text or text.startswith("-"):
+        raise KernwardError(f"--kernward-from: {text!r} is neither a git URL nor a path")
+    if "://" not in text and (match := _SCP_STYLE.fullmatch(text)):
+        text = f"ssh://{match[1]}/{match[2].lstrip('/')}"
+    if _GIT_URL.fullmatch(text):
+        if _public(text) != text:
+            raise KernwardError("--kernward-from: the URL holds a login, which does not belong in a CI file")
+        return f"git+{text.removeprefix('git+')}"
+    if "://" in text:
+        raise KernwardError(f"--kernward-from: {text!r} is not a git URL such as https://HOST/kernward.git")
+    return text if text.startswith(("/", "./", "../")) else f"./{text}"
+
+
+def installed_source() -> str | None:
+    """The git URL and commit of this installation, if it came from one."""
+    record = json.loads(metadata.distribution("kernward").read_text("direct_url.json") or "{}")
+    if record.get("vcs_info", {}).get("vcs") != "git":
+        return None
+    folder = f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else ""
+    return f"git+{_public(record['url'])}@{record['vcs_info']['commit_id']}{folder}"
+
+
+def _public(url: str) -> str:
+    """Without a password or token. The user of an ssh URL is no secret."""
+    try:
+        parts = urlsplit(url)
+    except ValueError as error:
+        raise KernwardError(f"Kernward's URL cannot be read: {error}") from None
+    if parts.scheme.endswith("ssh") and not parts.password:
+        return url
+    return url.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1)
+
+
+def package_files(names: Names, source: str | None) -> dict[Path, str]:
+    """Each file's text, by its path in the package. `module` in a template's path stands for its name."""
+    environment = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
+    # A JSON string is a YAML one too.
+    values = asdict(names) | {"source": source and json.dumps(source, ensure_ascii=False)}
+    return {
+        Path(str(file.relative_to(_TEMPLATE).with_suffix("")).replace("module", names.module)): (
+            environment.from_string(file.read_text(encoding="utf-8")).render(values)
+        )
+        for file in sorted(_TEMPLATE.rglob("*.jinja"))
+    }
+
+
+def write_package(folder: Path, files: Mapping[Path, str]) -> None:
+    """The folder is new, or empty but for `.git`. After a failure no file is left behind."""
+    written = []
+    try:
+        if folder.exists() and (not folder.is_dir() or any(one.name != ".git" for one in folder.iterdir())):
+            raise KernwardError(f"{folder} exists, and is not an empty folder; nothing was written")
+        for path, text in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            with (folder / path).open("x", encoding="utf-8") as file:
+                written.append(folder / path)
+                file.write(text)
+    except OSError as error:
+        for path in written:
+            with suppress(OSError):
+                path.unlink()
+        raise KernwardError(f"cannot write {error.filename or folder}: {error.strerror}") from None

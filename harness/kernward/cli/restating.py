@@ -1,6 +1,6 @@
 """From the id that a failure prints to its case, and from a case to an entry of its own.
 
-Every attempt is loaded from the text that would be printed for it. So it has that entry's id, and with the id
+Every variant is loaded from the text that would be printed for it. So it has that entry's id, and with the id
 its data, and what failed here fails there.
 """
 
@@ -28,8 +28,11 @@ from kernward.suite.plugins import Registry
 from kernward.suite.writing import entry_text
 
 _LISTED = 5
-
 _FOLDER = "regressions"
+_COPIED = (
+    *("issue", "tags", "requires", "limits", "tolerance", "timeout", "check_only", "find_budget"),
+    *("precompile", "command", "trace", "fail_on", "pass_on", "kernel"),
+)
 
 
 def find_case(id: str, registry: Registry) -> Case:
@@ -79,14 +82,8 @@ def _all_cases(registry: Registry) -> Iterator[Case]:
             yield from collect(file, registry)
 
 
-_COPIED = (
-    *("issue", "tags", "requires", "limits", "tolerance", "timeout", "check_only", "find_budget"),
-    *("precompile", "command", "trace", "fail_on", "pass_on", "kernel"),
-)
-
-
 @dataclass(frozen=True)
-class Attempt:
+class Variant:
     """What shrinking can change. A kernel or command entry has no problem."""
 
     problem: Problem | None
@@ -94,7 +91,7 @@ class Attempt:
 
 
 class Restatement:
-    """`_shared` holds the keys that every attempt takes from the original entry and its file's defaults."""
+    """`_shared` holds the keys that every variant takes from the original entry and its file's defaults."""
 
     def __init__(self, case: Case, registry: Registry, limits: Limits) -> None:
         self._case, self._registry = case, registry
@@ -111,18 +108,18 @@ class Restatement:
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         self._name = next(name for name in names if name not in drafts)
 
-    def text(self, attempt: Attempt, comments: Sequence[str] = ()) -> str:
+    def text(self, variant: Variant, comments: Sequence[str] = ()) -> str:
         table = {
             "name": self._name,
             **self._shared,
-            **self._subject(attempt),
-            "env": dict(attempt.env) or None,
+            **self._subject(variant),
+            "env": dict(variant.env) or None,
         }
         return entry_text(table, comments)
 
-    def case(self, attempt: Attempt) -> Case:
+    def case(self, variant: Variant) -> Case:
         original = self._case
-        (table,) = tomli.loads(self.text(attempt))["entry"]
+        (table,) = tomli.loads(self.text(variant))["entry"]
         draft = read_entry(Node(table), {}, original.entry.file, original.entry.line, self._registry)
         if draft.entry.kernel:
             return replace(original, name=draft.entry.name, entry=draft.entry)
@@ -135,17 +132,17 @@ class Restatement:
                 f"{draft.entry.op}.parse refuses {table['args']!r}: {group.exceptions[0]}"
             ) from None
         for case in cases:
-            if case.problem == attempt.problem:
+            if case.problem == variant.problem:
                 return case
         raise KernwardError(f"{draft.entry.op}.format gives {table['args']!r}, which is another problem")
 
-    def _subject(self, attempt: Attempt) -> Mapping[str, Any]:
+    def _subject(self, variant: Variant) -> Mapping[str, Any]:
         case = self._case
         if case.entry.op is None:
             return {"args": case.words or None}
         return {
             "op": case.entry.op,
-            "args": self._registry.operation(case.entry.op).format(attempt.problem),
+            "args": self._registry.operation(case.entry.op).format(variant.problem),
             "solvers": [case.solver] if case.solver else None,
             "params": dict(case.params) or None,
         }

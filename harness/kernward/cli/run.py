@@ -1,20 +1,19 @@
 """`kernward run`: one line goes the way of an entry, through each solver that applies."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kernward.cli.find import spelled
-from kernward.cli.lines import add_line, cases_of, open_bench
-from kernward.cli.main import Exit
+from kernward.cli.lines import add_line, line_of, open_session, spelled
+from kernward.cli.main import Exit, print_json
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result
 from kernward.reports.records import to_record
 from kernward.reports.text import render_result
+from kernward.suite.cases import cases_for_line
 from kernward.suite.nodes import Node, NodeError
 from kernward.suite.op_cases import read_params
 from kernward.suite.plugins import Registry, load_registry
@@ -24,7 +23,7 @@ from kernward.tuning.queries import query_for
 from kernward.tuning.session import FindSession
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_run(parser: argparse.ArgumentParser) -> None:
     add_line(parser, _add_options)
 
 
@@ -39,15 +38,16 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--untuned", action="store_true", help="ignore the perf-db, as an entry does")
 
 
-def run(args: argparse.Namespace) -> Exit:
+def run_run(args: argparse.Namespace) -> Exit:
     registry = load_registry()
-    cases = cases_of(args, registry)
+    cases = cases_for_line(line_of(args, registry), registry, args.op)
+    cases = [replace(case, entry=replace(case.entry, timeout=args.timeout)) for case in cases]
     cases = _with_params(_chosen(cases, args.solver, registry), args.param, registry)
     results, records = [], []
-    with open_bench(registry, args.device) as bench:
-        bench.prove()
-        for case in cases if args.untuned or args.param else _tuned(bench, cases):
-            result = bench.runner.run(case)
+    with open_session(registry, args.device) as session:
+        session.prove()
+        for case in cases if args.untuned or args.param else _tuned(session, cases):
+            result = session.runner.run(case)
             results.append(result)
             records.append(to_record(result) | {"params": dict(case.params)})
             if result.output:
@@ -60,10 +60,10 @@ def run(args: argparse.Namespace) -> Exit:
         one.direction for one in results if one.outcome is not Outcome.NOT_RUN
     }
     if args.json:
-        print(json.dumps({"version": 1, "results": records}, indent=2))
+        print_json(results=records)
     else:
         counts = ", ".join(f"{outcomes.count(one)} {one}" for one in Outcome if one in outcomes)
-        print(f"{bench.device}: {counts}" + f"; nothing ran for {', '.join(sorted(unrun))}" * bool(unrun))
+        print(f"{session.device}: {counts}" + f"; nothing ran for {', '.join(sorted(unrun))}" * bool(unrun))
     return Exit.FOUND if Outcome.FAILED in outcomes or unrun else Exit.OK
 
 
@@ -99,11 +99,11 @@ def _with_params(cases: Sequence[Case], written: Sequence[str], registry: Regist
     return [replace(case, params=params.get(case.solver, {})) for case in cases]
 
 
-def _tuned(bench: FindSession, cases: Sequence[Case]) -> Iterator[Case]:
+def _tuned(session: FindSession, cases: Sequence[Case]) -> Iterator[Case]:
     for case in cases:
         if case.solver:
-            query = query_for(case, bench.registry, [case.solver])
-            if case.solver in bench.perf_db.get(query.key) and (listed := candidates(bench, query)):
+            query = query_for(case, session.registry, [case.solver])
+            if case.solver in session.perf_db.get(query.key) and (listed := candidates(session, query)):
                 case = replace(case, params=listed[0].case.params)
         yield case
 

@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import json
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,8 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kernward.cli.lines import add_words, line_of
-from kernward.cli.main import Exit
-from kernward.cli.tables import print_table
+from kernward.cli.main import Exit, add_json, print_json, print_table
 from kernward.messages import in_units
 from kernward.model.devices import Requires
 from kernward.model.entries import Case
@@ -31,23 +29,19 @@ _SAMPLE_SIZES = ((1, 2, 3), (16, 64), (32, 256))
 Row = dict[str, Any]
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_words(parser, _add_options)
+def configure_solvers(parser: argparse.ArgumentParser) -> None:
+    add_words(parser, add_json)
     parser.usage = "%(prog)s [options] [LINE]"
 
 
-def _add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON")
-
-
-def run(args: argparse.Namespace) -> Exit:
+def run_solvers(args: argparse.Namespace) -> Exit:
     registry = load_registry()
     if args.words:
         rows = list(_verdicts(cases_for_line(line_of(args, registry), registry, args.op), registry))
     else:
         rows = list(_installed(registry))
     if args.json:
-        print(json.dumps({"version": 1, "solvers": rows}, indent=2))
+        print_json(solvers=rows)
     elif args.words:
         _print_verdicts(rows, registry)
     else:

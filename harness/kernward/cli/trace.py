@@ -1,7 +1,6 @@
 """`kernward trace`: check the OpenCL calls of an unmodified program."""
 
 import argparse
-import json
 import os
 import signal
 import subprocess
@@ -11,7 +10,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from kernward.cli.main import Exit
+from kernward.cli.main import Exit, print_json
 from kernward.commands.step import cannot_start, judge_exit
 from kernward.messages import counted
 from kernward.model.devices import Limits
@@ -26,16 +25,14 @@ from kernward.suite.limits import named_limits
 from kernward.suite.plugins import load_registry
 from kernward.suite.settings import parse_settings
 from kernward.tracing import statuses
-from kernward.tracing.judge import Report, judge
+from kernward.tracing.judge import TraceReport, judge
 from kernward.tracing.launches import compare, describe_sizes
 from kernward.tracing.library import recording
 from kernward.tracing.objects import Launched
 from kernward.tracing.signatures import Signatures
 
-_JSON_VERSION = 1
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure_trace(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [--launches | --json] [--limits GPU] -- PROGRAM [ARGS...]"
     shown = parser.add_mutually_exclusive_group()
     shown.add_argument("-v", "--launches", action="store_true", help="print each launch with its arguments")
@@ -44,22 +41,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="PROGRAM", help="and its arguments")
 
 
-def run(arguments: argparse.Namespace) -> int:
-    words = arguments.words[arguments.words[:1] == ["--"] :]
+def run_trace(args: argparse.Namespace) -> int:
+    words = args.words[args.words[:1] == ["--"] :]
     if not words:
         raise KernwardError("name a program to trace, as in: kernward trace -- ./test_conv2d --verbose")
-    limits = named_limits(arguments.limits, Path.cwd()) if arguments.limits else Limits()
+    limits = named_limits(args.limits, Path.cwd()) if args.limits else Limits()
     build_timeout = parse_settings(os.environ, load_registry()).build_timeout
     with recording(os.environ) as record, closing(Pool()) as pool:
-        status, interrupted = _run_in_front(words, record.env, arguments.json)
+        status, interrupted = _run_in_front(words, record.env, args.json)
         signatures = Signatures(discover, pool.child, build_timeout)
-        watcher = _print_launch if arguments.launches else None
+        watcher = _print_launch if args.launches else None
         report = judge(record.folder, signatures, limits, None if interrupted else status, watcher)
     if interrupted:
         report = replace(report, notes=(*report.notes, f"{words[0]} was interrupted before its end"))
     else:
         report = replace(report, findings=in_order([*report.findings, *judge_exit(words[0], status)]))
-    if arguments.json:
+    if args.json:
         _print_json(report, status)
     else:
         _print_text(report)
@@ -105,7 +102,7 @@ def _print_launch(launched: Launched, signature: Signature | None) -> None:
     print(visible(f"{launched.kernel.name}({', '.join(shown)}) {describe_sizes(launched)}{refusal}"))
 
 
-def _print_text(report: Report) -> None:
+def _print_text(report: TraceReport) -> None:
     for finding in report.findings:
         print(visible(render_finding(finding)))
     for note in report.notes:
@@ -119,14 +116,12 @@ def _print_text(report: Report) -> None:
     )
 
 
-def _print_json(report: Report, status: int) -> None:
-    record = {
-        "version": _JSON_VERSION,
-        "status": status,
-        "launches": sum(report.launches.values()),
-        "kernels": dict(report.launches),
-        "devices": [device._asdict() for device in report.devices],
-        "findings": to_record(report.findings),
-        "notes": report.notes,
-    }
-    print(json.dumps(record, indent=2))
+def _print_json(report: TraceReport, status: int) -> None:
+    print_json(
+        status=status,
+        launches=sum(report.launches.values()),
+        kernels=dict(report.launches),
+        devices=[device._asdict() for device in report.devices],
+        findings=to_record(report.findings),
+        notes=report.notes,
+    )

@@ -31,7 +31,7 @@ _REMEMBERED = 10_000
 _LOG_KEPT = 4000
 
 
-class Verdicts:
+class _FindingsByCause:
     """`_settled` has one finding a cause, an error if any. `open` holds errors by what would excuse them."""
 
     def __init__(self) -> None:
@@ -86,7 +86,7 @@ _NULL_KERNEL_USED = Finding(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
+class TraceReport:
     findings: tuple[Finding, ...]
     notes: tuple[str, ...]
     """What could not be checked, and why."""
@@ -98,15 +98,15 @@ class Report:
 
 def judge(
     folder: Path, signatures: Signatures, limits: Limits, status: int | None, watcher: Watcher | None = None
-) -> Report:
+) -> TraceReport:
     """`status` is the program's, or None if it was stopped. `watcher` is shown every launch."""
-    trial = _Trial(signatures, limits, status, watcher)
+    checker = _EventChecker(signatures, limits, status, watcher)
     for event in events(folder):
-        trial.hear(event)
-    return trial.report()
+        checker.take(event)
+    return checker.report()
 
 
-class _Trial:
+class _EventChecker:
     """`_checked` maps the shape of a launch to its findings, each with what would excuse it, if anything.
 
     `_unread` maps a reason to the kernels that have no signature because of it, and `_unbuilt` a source or
@@ -117,7 +117,7 @@ class _Trial:
         self, signatures: Signatures, limits: Limits, status: int | None, watcher: Watcher | None
     ) -> None:
         self._signatures, self._limits, self._status, self._watcher = signatures, limits, status, watcher
-        self._verdicts = Verdicts()
+        self._causes = _FindingsByCause()
         self._checked: dict[Hashable, list[tuple[Finding, Hashable]]] = {}
         self._launches: Counter[str] = Counter()
         self._devices: dict[DeviceName, None] = {}
@@ -127,9 +127,9 @@ class _Trial:
         self._made: set[str] = set()
         self._last = ""
 
-    def hear(self, event: Event) -> None:
+    def take(self, event: Event) -> None:
         if isinstance(event, (Launched, NeverLaunched)) and event.kernel.name == NULL_KERNEL:
-            self._verdicts.add([_NULL_KERNEL_USED])
+            self._causes.add([_NULL_KERNEL_USED])
         elif isinstance(event, Launched):
             self._launched(event)
         elif isinstance(event, NeverLaunched):
@@ -139,15 +139,15 @@ class _Trial:
         elif isinstance(event, KernelAsked):
             self._asked(event)
         elif isinstance(event, Unfinished):
-            self._verdicts.add([_unfinished(event, self._status)])
+            self._causes.add([_unfinished(event, self._status)])
         elif event.lost:
             hint = "a record takes up to 4 GiB of TMPDIR; make room, or trace a shorter run"
-            self._verdicts.add([Finding(code=Code.COMMAND_FAILED, message=event.why, hint=hint)])
+            self._causes.add([Finding(code=Code.COMMAND_FAILED, message=event.why, hint=hint)])
         else:
             self._notes[event.why] = None
 
-    def report(self) -> Report:
-        findings = self._verdicts.close()
+    def report(self) -> TraceReport:
+        findings = self._causes.close()
         notes = [
             f"argument types of {', '.join(names)} were left to the driver: {reason}"
             for reason, names in self._unread.items()
@@ -159,7 +159,7 @@ class _Trial:
                 notes.append(_NOTHING_LAUNCHED.message)
         if self._last and (self._status is None or self._status < 0):
             notes.append(f"the last kernel launched was {self._last}")
-        return Report(
+        return TraceReport(
             findings=findings,
             notes=(*notes, *self._notes),
             launches=self._launches,
@@ -167,15 +167,15 @@ class _Trial:
         )
 
     def _launched(self, event: Launched) -> None:
-        kernel, verdicts = event.kernel, self._verdicts
+        kernel, causes = event.kernel, self._causes
         if self._watcher:
             self._watcher(event, self._signature(kernel))
         if not event.status:
             self._launches[kernel.name] += 1
             self._last, self._devices[event.device] = kernel.name, None
-            for whole in (event.sizes.whole, None) if verdicts.open else ():
+            for whole in (event.sizes.whole, None) if causes.open else ():
                 excused = (kernel.name, whole), kernel.work
-                verdicts.excuse(excused, "the host then tried again, with success")
+                causes.excuse(excused, "the host then tried again, with success")
         shape = (kernel.name, kernel.program.digest, kernel.shape, event[1:])
         if (found := self._checked.get(shape)) is None:
             if len(self._checked) >= _REMEMBERED:
@@ -183,9 +183,9 @@ class _Trial:
             found = self._checked[shape] = self._check(event)
         for finding, excuse in found:
             if excuse is None:
-                verdicts.add([finding])
+                causes.add([finding])
             else:
-                verdicts.add_until((excuse, kernel.work), finding)
+                causes.add_until((excuse, kernel.work), finding)
 
     def _check(self, event: Launched) -> list[tuple[Finding, Hashable]]:
         kernel = event.kernel
@@ -208,26 +208,26 @@ class _Trial:
         # A program that is stopped may be in the middle of a call that is quite right.
         if any(statuses_seen) and not (self._status is None and PENDING in statuses_seen):
             comparison = compare(kernel, self._signature(kernel))
-            self._verdicts.add(check_arguments(kernel, comparison, complete=False))
+            self._causes.add(check_arguments(kernel, comparison, complete=False))
 
     def _built(self, event: Built) -> None:
         if not event.status:
-            self._verdicts.excuse(Code.BUILD_FAILED, "the host went on to another build")
+            self._causes.excuse(Code.BUILD_FAILED, "the host went on to another build")
             return
         message = f"{describe(event.program)} does not build: {statuses.name_of(event.status)}"
         finding = replace(_about(event.program, Code.BUILD_FAILED, message), output=event.log[:_LOG_KEPT])
         self._unbuilt[event.program.content] = finding
-        self._verdicts.add_until(Code.BUILD_FAILED, finding)
+        self._causes.add_until(Code.BUILD_FAILED, finding)
 
     def _asked(self, event: KernelAsked) -> None:
         name, program, status = event
         if not status:
             self._made.add(name)
-            self._verdicts.drop(name)  # The host was searching its programs.
+            self._causes.drop(name)  # The host was searching its programs.
         elif status == statuses.INVALID_PROGRAM_EXECUTABLE:  # The host did not notice.
             message = f"the host asked for {name} in {describe(program)}, which it had not built"
             never_built = Finding(code=Code.BUILD_FAILED, message=message, kernel=name)
-            self._verdicts.add([self._unbuilt.get(program.content, never_built)])
+            self._causes.add([self._unbuilt.get(program.content, never_built)])
         elif status == statuses.INVALID_KERNEL_NAME and name not in self._made:
             held = self._signatures.names(program)
             close = nearest(name, held, 3)
@@ -236,7 +236,7 @@ class _Trial:
             missing = Finding(
                 code=Code.KERNEL_MISSING, message=message, kernel=name, place=str(saved(program)), hint=hint
             )
-            self._verdicts.add_until(name, missing)
+            self._causes.add_until(name, missing)
 
     def _signature(self, kernel: Kernel) -> Signature | None:
         found = self._signatures.of(kernel)
@@ -255,8 +255,7 @@ def _unfinished(event: Unfinished, status: int | None) -> Finding:
 
 def _about(program: Program, code: Code, message: str) -> Finding:
     options = f"the options {program.options}" if program.options else "no options"
-    where = f", in {program.folder}" * bool(program.folder) + f", for {program.device.name}" * bool(
-        program.device.name
-    )
+    where = f", in {program.folder}" * bool(program.folder)
+    where += f", for {program.device.name}" * bool(program.device.name)
     hint = f"it was built with {options} (saved beside it in {OPTIONS}){where}"
     return Finding(code=code, message=message, subject=program.digest, hint=hint)

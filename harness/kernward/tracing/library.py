@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernward.disk import home_folder
+from kernward.disk import drafted, home_folder
 from kernward.model.errors import KernwardError
 
 SOURCES = Path(__file__).with_name("preload")
@@ -78,9 +78,7 @@ def _compiler() -> list[str]:
 
 
 def _build(compiler: list[str], library: Path) -> None:
-    """Several processes may build at once: each renames a whole file into place."""
-    with tempfile.TemporaryDirectory(dir=library.parent) as folder:
-        output = Path(folder, library.name)
+    with drafted(library) as output:  # Several processes may build at once.
         done = subprocess.run(
             [*compiler, *_FLAGS, *sorted(SOURCES.glob("*.c")), "-o", output, "-ldl"],
             stdin=subprocess.DEVNULL,
@@ -93,7 +91,6 @@ def _build(compiler: list[str], library: Path) -> None:
                 f"{compiler[0]} cannot build the tracing library; it needs glibc's headers "
                 f"(on Debian: libc6-dev)\n{done.stderr[-2000:]}".rstrip()
             )
-        output.replace(library)
 
 
 def _temporary(stack: ExitStack, parent: str | None) -> Path:

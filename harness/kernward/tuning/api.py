@@ -22,7 +22,7 @@ from kernward.runner.discovery import discover, select
 from kernward.runner.runner import Runner
 from kernward.suite.plugins import load_registry
 from kernward.tuning import find as finding
-from kernward.tuning.candidates import candidates, failure_of, left_out, none_applies
+from kernward.tuning.candidates import candidates, failure_of, left_out, lost_child_as_error, none_applies
 from kernward.tuning.queries import Query, queries_for_line
 from kernward.tuning.results import FindResult
 from kernward.tuning.session import FindSession
@@ -39,22 +39,22 @@ def find(
     `device` is as in `--kw-device`.
     """
     _require_name("direction", direction)
-    with _session(line, None, device) as (bench, queries):
+    with _opened(line, None, device) as (session, queries):
         Log(queries[0].settings).call("find", line=line, direction=direction, search=search, device=device)
-        return finding.find(bench, _in_direction(queries, direction), search=search)
+        return finding.find(session, _in_direction(queries, direction), search=search)
 
 
 def workspace_size(line: str, *, solver: str | None = None, device: str | None = None) -> int:
     """Bytes of scratch memory that `solver` takes, or enough for any solver. Nothing is built or run."""
-    with _session(line, solver, device) as (bench, queries):
+    with _opened(line, solver, device) as (session, queries):
         Log(queries[0].settings).call("workspace_size", line=line, solver=solver, device=device)
-        listed = [one for query in queries for one in candidates(bench, query)]
+        listed = [one for query in queries for one in candidates(session, query)]
         if not listed:
-            raise KernwardError(none_applies(left_out(bench, queries[0])))
+            raise KernwardError(none_applies(left_out(session, queries[0])))
         for one in listed:
-            if one.outline.findings:
-                raise KernwardError(failure_of(one.case, one.outline.findings).report)
-        return max(one.outline.workspace_bytes for one in listed)
+            if one.summary.findings:
+                raise KernwardError(failure_of(one.case, one.summary.findings).report)
+        return max(one.summary.workspace_bytes for one in listed)
 
 
 def run(
@@ -67,12 +67,12 @@ def run(
     """
     if not isinstance(inputs, Mapping):
         raise KernwardError(f"inputs is a {type(inputs).__name__}; pass a dict of arrays by tensor name")
-    with _session(line, solver, device) as (bench, queries):
+    with _opened(line, solver, device) as (session, queries):
         shapes = {name: getattr(array, "shape", None) for name, array in inputs.items()}
         Log(queries[0].settings).call("run", line=line, inputs=shapes, solver=solver, device=device)
-        query = _taking(bench, queries, inputs)
+        query = _taking(session, queries, inputs)
         settings = replace(query.settings, find_mode="fast", find_enforce="none", find_all_solutions=True)
-        found = finding.find(bench, replace(query, settings=replace(settings, log_command=False)))
+        found = finding.find(session, replace(query, settings=replace(settings, log_command=False)))
         if not found.solvers:
             reports = "\n".join(failure.report for failure in found.failures)
             raise KernwardError(reports or none_applies(found.skipped))
@@ -81,22 +81,19 @@ def run(
         best = found.solvers[0]
         case = next(replace(one, params=best.params) for one in query.cases if one.solver == best.name)
         try:
-            return bench.compute(query, case, {name: np.asarray(array) for name, array in inputs.items()})
+            return session.compute(query, case, {name: np.asarray(array) for name, array in inputs.items()})
         except FindingError as error:
             raise KernwardError(failure_of(case, [error.finding]).report) from None
 
 
 @contextmanager
-def _session(line: str, solver: str | None, device: str | None) -> Iterator[tuple[FindSession, list[Query]]]:
+def _opened(line: str, solver: str | None, device: str | None) -> Iterator[tuple[FindSession, list[Query]]]:
     if not isinstance(line, str):
         raise KernwardError(f"the line is a {type(line).__name__}; pass a command line as one string")
     _require_name("solver", solver)
-    with _LOCK:
-        bench = _warm.bench(None if device is None else str(device))
-        try:
-            yield bench, queries_for_line(line, bench.registry, solvers=[solver] if solver else [])
-        except FindingError as error:  # A child was lost as it started.
-            raise KernwardError(f"{error}\n{error.finding.output}".rstrip()) from None
+    with _LOCK, lost_child_as_error():
+        session = _sessions.session(None if device is None else str(device))
+        yield session, queries_for_line(line, session.registry, solvers=[solver] if solver else [])
 
 
 def _require_name(what: str, value: object) -> None:
@@ -104,8 +101,8 @@ def _require_name(what: str, value: object) -> None:
         raise KernwardError(f"{what} is {value!r:.100}; pass one name as a string")
 
 
-class _Warm:
-    """The runner that all calls share, with a bench for each way that a device was named.
+class _SharedSessions:
+    """The runner that all calls share, with a session for each way that a device was named.
 
     `_made_for` is the process and the variables that it was made for; a fork, or a change, gets a new one.
     """
@@ -113,26 +110,26 @@ class _Warm:
     def __init__(self) -> None:
         self._made_for: tuple[object, ...] = (None,)
         self._runner: Runner | None = None
-        self._benches: dict[str | None, FindSession] = {}
+        self._by_device: dict[str | None, FindSession] = {}
 
-    def bench(self, spec: str | None) -> FindSession:
+    def session(self, spec: str | None) -> FindSession:
         now = os.getpid(), os.environ.get("KERNWARD_HOME"), os.environ.get("KERNWARD_PLUGINS")
         if self._runner is None or now != self._made_for:
             self.close()
             self._runner, self._made_for = Runner(discover(), load_registry()), now
-        if spec not in self._benches:
+        if spec not in self._by_device:
             device = select(self._runner.devices, [] if spec is None else [spec])[0]
-            self._benches[spec] = FindSession(self._runner, device)
-        return self._benches[spec]
+            self._by_device[spec] = FindSession(self._runner, device)
+        return self._by_device[spec]
 
     def close(self) -> None:
         if self._runner and self._made_for[0] == os.getpid():  # A fork leaves its parent's children alone.
             self._runner.close()
-        self._runner, self._benches = None, {}
+        self._runner, self._by_device = None, {}
 
 
-_warm = _Warm()
-atexit.register(_warm.close)
+_sessions = _SharedSessions()
+atexit.register(_sessions.close)
 
 
 def _in_direction(queries: Sequence[Query], direction: str | None) -> Query:
@@ -144,12 +141,12 @@ def _in_direction(queries: Sequence[Query], direction: str | None) -> Query:
     return queries[0] if direction is None else by_direction[direction]
 
 
-def _taking(bench: FindSession, queries: Sequence[Query], inputs: Mapping[str, Any]) -> Query:
+def _taking(session: FindSession, queries: Sequence[Query], inputs: Mapping[str, Any]) -> Query:
     """The direction whose inputs these are."""
     wanted = {}
     for query in queries:
         tensors = [
-            one for one in bench.registry.operation(query.op).tensors(query.problem) if one.access != "out"
+            one for one in session.registry.operation(query.op).tensors(query.problem) if one.access != "out"
         ]
         if {tensor.name for tensor in tensors} == set(inputs):
             for tensor in tensors:

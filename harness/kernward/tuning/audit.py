@@ -20,7 +20,7 @@ Status = Literal["ok", "untuned", "no-binary", "stale", "failed", "not-run", "da
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verdict:
+class StoreCheck:
     store: str
     key: str = ""
     solver: str = ""
@@ -28,24 +28,30 @@ class Verdict:
     detail: str
 
 
-def audit(bench: FindSession) -> Iterator[Verdict]:
+def audit(session: FindSession) -> Iterator[StoreCheck]:
     """The files' soundness, then each tuned record, then each problem of the find-db."""
-    yield from _damage(bench)
+    yield from _damage(session)
     tuned = set()
-    for record in bench.perf_db.everything():
-        verdict = _check_tuned(bench, record)
-        if verdict.status == "ok":
+    for record in session.perf_db.everything():
+        check = _check_tuned(session, record)
+        if check.status == "ok":
             tuned.add((record.key, record.solver))
-        yield verdict
-    for _, records in itertools.groupby(bench.find_db.everything(), lambda one: one.key):
-        yield from _check_problem(bench, sorted(records, key=lambda one: one.time_ms), tuned)
+        yield check
+    for _, records in itertools.groupby(session.find_db.everything(), lambda one: one.key):
+        yield from _check_problem(session, sorted(records, key=lambda one: one.time_ms), tuned)
 
 
-def _damage(bench: FindSession) -> Iterator[Verdict]:
+def prune(session: FindSession, check: StoreCheck) -> None:
+    """Delete the record if it is stale, or failed."""
+    if check.status in ("stale", "failed"):
+        (session.find_db if check.store == FIND else session.perf_db).delete(check.key, check.solver)
+
+
+def _damage(session: FindSession) -> Iterator[StoreCheck]:
     databases = {
-        FIND: bench.find_db.database,
-        PERF: bench.perf_db.database,
-        kernels.NAME: bench.kernel_db,
+        FIND: session.find_db.database,
+        PERF: session.perf_db.database,
+        kernels.NAME: session.kernel_db,
     }
     for name, database in databases.items():
         known = set_aside_since(0)
@@ -53,67 +59,67 @@ def _damage(bench: FindSession) -> Iterator[Verdict]:
         dropped = database.drop_damaged()
         for file in set_aside_since(0):
             if file not in known:
-                yield Verdict(store=name, status="damaged", detail=f"the store was set aside as {file}")
+                yield StoreCheck(store=name, status="damaged", detail=f"the store was set aside as {file}")
         if dropped:
-            yield Verdict(
+            yield StoreCheck(
                 store=name, status="damaged", detail=f"records dropped for a wrong checksum: {dropped}"
             )
 
 
-def _check_tuned(bench: FindSession, record: Measurement) -> Verdict:
-    current = _current(bench, record)
+def _check_tuned(session: FindSession, record: Measurement) -> StoreCheck:
+    current = _current(session, record)
     if isinstance(current, str):
-        return _verdict(PERF, record, "stale", current)
-    attempt = bench.attempt(*current, Keep.NOTHING)
+        return _about(PERF, record, "stale", current)
+    attempt = session.attempt(*current, Keep.NOTHING)
     if attempt.findings:
-        return _verdict(PERF, record, "failed", failure_of(current[1], attempt.findings).report)
+        return _about(PERF, record, "failed", failure_of(current[1], attempt.findings).report)
     if attempt.skipped:
-        return _verdict(PERF, record, "not-run", attempt.skipped)
-    return _verdict(PERF, record, "ok", f"verified, {attempt.time_ms:.4g} ms")
+        return _about(PERF, record, "not-run", attempt.skipped)
+    return _about(PERF, record, "ok", f"verified, {attempt.time_ms:.4g} ms")
 
 
 def _check_problem(
-    bench: FindSession, ranked: Sequence[Measurement], tuned: set[tuple[str, str]]
-) -> Iterator[Verdict]:
+    session: FindSession, ranked: Sequence[Measurement], tuned: set[tuple[str, str]]
+) -> Iterator[StoreCheck]:
     won = False
     for record in ranked:
-        current = _current(bench, record)
+        current = _current(session, record)
         if isinstance(current, str):
-            yield _verdict(FIND, record, "stale", current)
+            yield _about(FIND, record, "stale", current)
         elif not won:
             won = True
-            verdicts = list(_check_winner(bench, record, *current, (record.key, record.solver) in tuned))
-            yield from verdicts or [_verdict(FIND, record, "ok", f"the winner, {record.time_ms:.4g} ms")]
+            checks = list(_check_winner(session, record, *current, (record.key, record.solver) in tuned))
+            yield from checks or [_about(FIND, record, "ok", f"the winner, {record.time_ms:.4g} ms")]
 
 
 def _check_winner(
-    bench: FindSession, record: Measurement, query: Query, case: Case, tuned: bool
-) -> Iterator[Verdict]:
-    if bench.registry.solver(case.solver).tunables and not tuned:
-        yield _verdict(FIND, record, "untuned", "the winner has no tuning record; run `kernward tune`")
+    session: FindSession, record: Measurement, query: Query, case: Case, tuned: bool
+) -> Iterator[StoreCheck]:
+    if session.registry.solver(case.solver).tunables and not tuned:
+        yield _about(FIND, record, "untuned", "the winner has no tuning record; run `kernward tune`")
     try:
-        if missing := bench.without_binary(query, case):
+        if missing := session.without_binary(query, case):
             detail = f"the winner has no binary for {', '.join(missing)}; run `kernward precompile`"
-            yield _verdict(FIND, record, "no-binary", detail)
+            yield _about(FIND, record, "no-binary", detail)
     except FindingError as error:
-        yield _verdict(FIND, record, "failed", failure_of(case, [error.finding]).report)
+        yield _about(FIND, record, "failed", failure_of(case, [error.finding]).report)
 
 
-def _current(bench: FindSession, record: Measurement) -> tuple[Query, Case] | str:
+def _current(session: FindSession, record: Measurement) -> tuple[Query, Case] | str:
     """What would run for the record today, or why it no longer counts."""
     try:
-        query = queries_for_line(record.line, bench.registry, record.op, [record.solver])[0]
+        query = queries_for_line(record.line, session.registry, record.op, [record.solver])[0]
     except KernwardError as error:
         return str(error)
     if not query.cases:
         return query.passed_over.get(record.solver, f"the solver no longer computes {record.op}")
     case = as_measured(query.cases[0], record)
-    if not declares(bench.registry.solver(case.solver), record.params):
+    if not declares(session.registry.solver(case.solver), record.params):
         return f"the solver no longer declares {dict(record.params)}"
-    if not holds(record, bench.outlines(query, [case])[0]):
+    if not holds(record, session.outlines(query, [case])[0]):
         return "the solver, a kernel, a header or a compiler variable has changed"
     return query, case
 
 
-def _verdict(store: str, record: Measurement, status: Status, detail: str) -> Verdict:
-    return Verdict(store=store, key=record.key, solver=record.solver, status=status, detail=detail)
+def _about(store: str, record: Measurement, status: Status, detail: str) -> StoreCheck:
+    return StoreCheck(store=store, key=record.key, solver=record.solver, status=status, detail=detail)

@@ -34,7 +34,7 @@ def check_find_budget(runner: Runner, case: Case, device: Device | None, inner: 
     return replace(seen, findings=in_order([*seen.findings, *findings])) if seen.reach is Reach.RAN else seen
 
 
-def time_table(found: FindResult) -> Table:
+def _time_table(found: FindResult) -> Table:
     longest = max(found.spent, key=lambda one: one.seconds)
     return Table(
         columns=("stage", "ms", "", ""),
@@ -45,14 +45,14 @@ def time_table(found: FindResult) -> Table:
     )
 
 
-def _timed_find(bench: FindSession, case: Case, budget: float) -> FindResult:
-    query = query_for(case, bench.registry)
+def _timed_find(session: FindSession, case: Case, budget: float) -> FindResult:
+    query = query_for(case, session.registry)
     if not case.entry.precompile:
-        return find(bench, query)
-    precompile(bench, query)
-    tries = [find(bench, query)]
+        return find(session, query)
+    precompile(session, query)
+    tries = [find(session, query)]
     while tries[-1].seconds > budget and len(tries) < _TRIES:
-        tries.append(find(bench, query))
+        tries.append(find(session, query))
     return min(tries, key=lambda one: one.seconds)
 
 
@@ -63,6 +63,6 @@ def _too_slow(found: FindResult, budget: float) -> Finding:
         subject="find_budget",
         expected=f"at most {budget:g} s",
         actual=f"{found.seconds:.3g} s",
-        table=time_table(found),
+        table=_time_table(found),
         hint="it compiled: run `kernward precompile` first, or set precompile = true" * bool(found.compiles),
     )

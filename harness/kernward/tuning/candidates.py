@@ -1,13 +1,15 @@
 """The solvers of a query as they would run on a device: with their tuned parameters, and planned."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from kernward.child.protocol import PlanSummary
 from kernward.model.devices import Requires
 from kernward.model.entries import Case
-from kernward.model.findings import Finding
+from kernward.model.errors import KernwardError
+from kernward.model.findings import Finding, FindingError
 from kernward.model.operations import Param, Solver
 from kernward.reports.log import Level, Log
 from kernward.reports.text import render_finding
@@ -20,25 +22,25 @@ from kernward.tuning.stores import Measurement
 @dataclass(frozen=True)
 class Candidate:
     case: Case
-    outline: PlanSummary
+    summary: PlanSummary
     tuning: Measurement | None = None
     """The perf-db's record, where it still holds. The case then has its parameters."""
 
 
-def candidates(bench: FindSession, query: Query) -> list[Candidate]:
+def candidates(session: FindSession, query: Query) -> list[Candidate]:
     """Those that fit the device, the one that is likely to be fastest first."""
-    fitting = [case for case in query.cases if not case.unfit(bench.device)]
+    fitting = [case for case in query.cases if not case.unfit(session.device)]
     found = [Candidate(case, PlanSummary(findings=(case.finding,))) for case in fitting if case.finding]
     sound = [case for case in fitting if not case.finding]
-    found += _tuned(bench, query, sound)
+    found += _tuned(session, query, sound)
     plain = [case for case in sound if all(one.case.solver != case.solver for one in found)]
-    found += map(Candidate, plain, bench.recalled_outlines(query, plain))
-    return sorted(found, key=lambda one: _promise(bench.registry.solver(one.case.solver), one.outline))
+    found += map(Candidate, plain, session.recalled_outlines(query, plain))
+    return sorted(found, key=lambda one: _promise(session.registry.solver(one.case.solver), one.summary))
 
 
-def left_out(bench: FindSession, query: Query) -> dict[str, str]:
+def left_out(session: FindSession, query: Query) -> dict[str, str]:
     """Why each solver of the operation that is no candidate is out."""
-    unfit = {case.solver: reason for case in query.cases if (reason := case.unfit(bench.device))}
+    unfit = {case.solver: reason for case in query.cases if (reason := case.unfit(session.device))}
     return {**query.passed_over, **unfit}
 
 
@@ -47,9 +49,9 @@ def none_applies(reasons: Mapping[str, str]) -> str:
     return f"[no-solver] no solver can run the problem{listed or ': none is installed'}"
 
 
-def holds(measurement: Measurement | None, outline: PlanSummary) -> bool:
+def holds(measurement: Measurement | None, summary: PlanSummary) -> bool:
     """Whether a stored measurement is of this very plan, code and kernels."""
-    return bool(measurement and outline.fingerprint and measurement.fingerprint == outline.fingerprint)
+    return bool(measurement and summary.fingerprint and measurement.fingerprint == summary.fingerprint)
 
 
 def declares(solver: Solver[Any], params: Mapping[str, Param]) -> bool:
@@ -66,22 +68,32 @@ def failure_of(case: Case, findings: Sequence[Finding]) -> Failure:
     )
 
 
-def _tuned(bench: FindSession, query: Query, cases: Sequence[Case]) -> Iterator[Candidate]:
-    stored = bench.perf_db.get(query.key)
+@contextmanager
+def lost_child_as_error() -> Iterator[None]:
+    """A session raises a finding where a child is lost as it starts, and no solver is to blame."""
+    try:
+        yield
+    except FindingError as error:
+        raise KernwardError(f"{error}\n{error.finding.output}".rstrip()) from None
+
+
+def _tuned(session: FindSession, query: Query, cases: Sequence[Case]) -> Iterator[Candidate]:
+    stored = session.perf_db.get(query.key)
     tuned = [
         as_measured(case, stored[case.solver])
         for case in cases
-        if case.solver in stored and declares(bench.registry.solver(case.solver), stored[case.solver].params)
+        if case.solver in stored
+        and declares(session.registry.solver(case.solver), stored[case.solver].params)
     ]
-    for case, outline in zip(tuned, bench.recalled_outlines(query, tuned), strict=True):
-        if holds(stored[case.solver], outline):
-            yield Candidate(case, outline, stored[case.solver])
+    for case, summary in zip(tuned, session.recalled_outlines(query, tuned), strict=True):
+        if holds(stored[case.solver], summary):
+            yield Candidate(case, summary, stored[case.solver])
         else:
             Log(query.settings).at(
                 Level.WARNING, f"{case.solver} has changed since it was tuned for {query.key}"
             )
 
 
-def _promise(solver: Solver[Any], outline: PlanSummary) -> tuple[bool, bool, int, int]:
+def _promise(solver: Solver[Any], summary: PlanSummary) -> tuple[bool, bool, int, int]:
     """A guess that needs no knowledge of the operation: tiled before plain, specialised before portable."""
-    return not solver.tunables, solver.requires == Requires(), outline.steps, outline.workspace_bytes
+    return not solver.tunables, solver.requires == Requires(), summary.steps, summary.workspace_bytes

@@ -19,40 +19,42 @@ _ONE_OF = "implicit_gemm"
 """The family of which Find tries one solver, unless it is to find all solutions."""
 
 
-def find(bench: FindSession, query: Query, *, search: bool = False, keep: Keep = Keep.BINARIES) -> FindResult:
+def find(
+    session: FindSession, query: Query, *, search: bool = False, keep: Keep = Keep.BINARIES
+) -> FindResult:
     """`search` asks for tuning first, as the enforce levels may too."""
-    return _Find(bench, query, keep).run(search)
+    return _Find(session, query, keep).run(search)
 
 
-def precompile(bench: FindSession, query: Query) -> FindResult:
+def precompile(session: FindSession, query: Query) -> FindResult:
     """Leave all that any later Find of the problem needs in the stores."""
     settings = replace(query.settings, find_mode="normal", find_all_solutions=True)
-    found = find(bench, replace(query, settings=settings), keep=Keep.LOADED_BINARIES)
-    candidates(bench, query)  # So that a Find with the caller's own settings can recall them.
+    found = find(session, replace(query, settings=settings), keep=Keep.LOADED_BINARIES)
+    candidates(session, query)  # So that a Find with the caller's own settings finds their plans cached.
     return found
 
 
 class _Find:
     """`_stored` is what the find-db had, and `_measured` what this Find adds to it."""
 
-    def __init__(self, bench: FindSession, query: Query, keep: Keep) -> None:
-        self._bench, self._query, self._keep = bench, query, keep
+    def __init__(self, session: FindSession, query: Query, keep: Keep) -> None:
+        self._session, self._query, self._keep = session, query, keep
         self._settings, self._log = query.settings, Log(query.settings)
-        self._clock = bench.clock = Clock()
+        self._clock = session.clock = Clock()
         self._solutions: list[Solution] = []
         self._failures: list[Failure] = []
-        self._skipped = left_out(bench, query)
+        self._skipped = left_out(session, query)
         self._stored: dict[str, Measurement] = {}
         self._measured: list[Measurement] = []
 
     def run(self, search: bool) -> FindResult:
-        bench, query = self._bench, self._query
+        session, query = self._session, self._query
         self._log.command("find", query.op, query.line)
         with self._clock.stage(Stage.LOOK_UP):
             if self._settings.find_enforce == "db_clean":
-                bench.perf_db.delete(query.key)
-            listed = candidates(bench, query)
-            self._stored = bench.find_db.get(query.key)
+                session.perf_db.delete(query.key)
+            listed = candidates(session, query)
+            self._stored = session.find_db.get(query.key)
         for candidate in listed:
             if first := self._answered_family(candidate):
                 self._skipped[candidate.case.solver] = (
@@ -67,11 +69,11 @@ class _Find:
 
     def _answered_family(self, candidate: Candidate) -> str | None:
         def is_member(name: str) -> bool:
-            return self._bench.registry.solver(name).family.lower() == _ONE_OF
+            return self._session.registry.solver(name).family.lower() == _ONE_OF
 
         if (
             self._settings.find_all_solutions
-            or candidate.outline.findings
+            or candidate.summary.findings
             or not is_member(candidate.case.solver)
         ):
             return None
@@ -81,27 +83,27 @@ class _Find:
         level = self._settings.find_enforce
         wanted = (search and level != "db_clean") or level in ("search", "search_db_update")
         tunable = (
-            self._bench.registry.solver(candidate.case.solver).tunables and not candidate.outline.findings
+            self._session.registry.solver(candidate.case.solver).tunables and not candidate.summary.findings
         )
         return bool(wanted and tunable) and (candidate.tuning is None or level.endswith("db_update"))
 
     def _tuned(self, candidate: Candidate) -> Candidate:
         with self._clock.stage(Stage.TUNE, candidate.case.solver):
-            best = tune(self._bench, self._query, candidate.case, SEARCH_BUDGET).best
+            best = tune(self._session, self._query, candidate.case, SEARCH_BUDGET).best
             case = replace(candidate.case, params=best.params if best else {})
-            return Candidate(case, self._bench.outlines(self._query, [case])[0], best)
+            return Candidate(case, self._session.outlines(self._query, [case])[0], best)
 
     def _answer(self, candidate: Candidate) -> None:
-        case, outline, mode = candidate.case, candidate.outline, self._settings.find_mode
-        known = (one for one in (self._stored.get(case.solver), candidate.tuning) if holds(one, outline))
+        case, summary, mode = candidate.case, candidate.summary, self._settings.find_mode
+        known = (one for one in (self._stored.get(case.solver), candidate.tuning) if holds(one, summary))
         stored = next(known, None) if mode != "normal" else None
-        if outline.findings:
-            self._failures.append(failure_of(case, outline.findings))
+        if summary.findings:
+            self._failures.append(failure_of(case, summary.findings))
         elif stored:
             self._solutions.append(replace(_guess(candidate), time_ms=stored.time_ms, source="find-db"))
         elif mode == "fast":
             with self._clock.stage(Stage.VERIFY, case.solver):
-                findings = self._bench.outlines(self._query, [case], checked=True)[0].findings
+                findings = self._session.outlines(self._query, [case], checked=True)[0].findings
             if findings:
                 self._failures.append(failure_of(case, findings))
             else:
@@ -111,7 +113,7 @@ class _Find:
 
     def _measure(self, candidate: Candidate) -> None:
         case = candidate.case
-        attempt = self._bench.attempt(self._query, case, self._keep)
+        attempt = self._session.attempt(self._query, case, self._keep)
         self._clock.add(case.solver, attempt)
         if attempt.findings:
             self._failures.append(failure_of(case, attempt.findings))
@@ -123,13 +125,13 @@ class _Find:
 
     def _record(self) -> None:
         if self._measured:
-            self._bench.find_db.put(self._measured)
+            self._session.find_db.put(self._measured)
         # A failure is never stored, and undoes what was: each later Find meets it, and reports it.
         for failure in self._failures:
             if failure.name in self._stored:
-                self._bench.find_db.delete(self._query.key, failure.name)
+                self._session.find_db.delete(self._query.key, failure.name)
             if failure.params:
-                self._bench.perf_db.delete(self._query.key, failure.name)
+                self._session.perf_db.delete(self._query.key, failure.name)
 
     def _result(self) -> FindResult:
         ranked = sorted(self._solutions, key=lambda one: math.inf if one.time_ms is None else one.time_ms)
@@ -147,7 +149,7 @@ class _Find:
         return FindResult(
             key=self._query.key,
             line=self._query.line,
-            device=self._bench.device.model,
+            device=self._session.device.model,
             solvers=tuple(ranked),
             failures=tuple(self._failures),
             skipped=dict(sorted(self._skipped.items())),
@@ -162,7 +164,7 @@ def _guess(candidate: Candidate) -> Solution:
     return Solution(
         name=candidate.case.solver,
         time_ms=None,
-        workspace_bytes=candidate.outline.workspace_bytes,
+        workspace_bytes=candidate.summary.workspace_bytes,
         params=dict(candidate.case.params),
         source="guess",
     )

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 from kernward.child.protocol import Attempt, Keep
 from kernward.model.entries import Case
+from kernward.model.errors import KernwardError
 from kernward.model.findings import Code
 from kernward.model.operations import Param
 from kernward.reports.log import Level, Log
-from kernward.tuning.candidates import failure_of
+from kernward.tuning.candidates import candidates, failure_of, left_out
 from kernward.tuning.queries import Query
 from kernward.tuning.results import Failure
 from kernward.tuning.session import FindSession, as_measured, measurement_of
@@ -39,17 +40,54 @@ class Tuning:
     """Every combination was tried."""
 
 
-def tune(bench: FindSession, query: Query, case: Case, budget: float) -> Tuning:
+def tune_all(
+    session: FindSession, queries: Sequence[Query], budget: float, force: bool
+) -> Iterator[tuple[Query, Case, str, Tuning]]:
+    """Each tunable solver of each query within one budget, with its status: `tuned`, `stored` or `failed`."""
+    level = queries[0].settings.find_enforce
+    if level == "db_clean":
+        raise KernwardError("the enforce level is db_clean, which drops parameters; unset it to tune")
+    force = force or level.endswith("db_update")
+    work = [
+        (query, one)
+        for query in queries
+        for one in candidates(session, query)
+        if session.registry.solver(one.case.solver).tunables
+    ]
+    if not work:
+        reasons = {case.solver: "it declares no parameters" for case in queries[0].cases}
+        reasons |= left_out(session, queries[0])
+        raise KernwardError(
+            "there is nothing to tune" + "".join(f"\n  {name}: {why}" for name, why in reasons.items())
+        )
+    left = sum(force or not one.tuning for _, one in work)
+    if left:
+        session.start(queries[0])
+    deadline = time.monotonic() + budget
+    for query, one in work:
+        if one.case.finding:
+            rejected = (failure_of(one.case, [one.case.finding]),)
+            yield query, one.case, "failed", Tuning(best=None, rejected=rejected)
+        elif one.tuning and not force:
+            yield query, one.case, "stored", Tuning(best=one.tuning)
+        else:
+            # What one solver leaves of its share goes to the others.
+            tuning = tune(session, query, one.case, (deadline - time.monotonic()) / left)
+            left -= 1
+            yield query, one.case, "tuned" if tuning.best else "failed", tuning
+
+
+def tune(session: FindSession, query: Query, case: Case, budget: float) -> Tuning:
     """Search for `budget` seconds, and store the best. The solver's own choice is always measured."""
-    search = _Search(bench, query, replace(case, params={}))
-    bench.start(query)
+    search = _Search(session, query, replace(case, params={}))
+    session.start(query)
     started = time.monotonic()
     default = search.consider({}, None)
     # Or one choice that hangs would use up the budget of all the others.
     patience = max(_PATIENCE, 10 * (time.monotonic() - started))
     complete = not default.skipped
     if complete:
-        tunables = bench.registry.solver(case.solver).tunables
+        tunables = session.registry.solver(case.solver).tunables
         for params in proposals(tunables, lambda: search.best.params if search.best else {}):
             left = started + budget - time.monotonic()
             if (
@@ -94,8 +132,8 @@ _OUT_OF_TIME = Attempt(skipped="the budget ran out")
 class _Search:
     """`_seen` holds the parameters, and the fingerprints of the plans, that have been tried."""
 
-    def __init__(self, bench: FindSession, query: Query, case: Case) -> None:
-        self._bench, self._query, self._case = bench, query, case
+    def __init__(self, session: FindSession, query: Query, case: Case) -> None:
+        self._session, self._query, self._case = session, query, case
         self._seen: set[object] = set()
         self.best: Measurement | None = None
         self.verified = 0
@@ -106,8 +144,8 @@ class _Search:
         case = replace(self._case, params=params)
         if not (self._is_new(frozenset(params.items())) and self._is_new_plan(case, seconds)):
             return Attempt()
-        attempt = self._bench.attempt(self._query, case, Keep.NOTHING, seconds)
-        self._bench.clock.count(case.solver, attempt.compiles)
+        attempt = self._session.attempt(self._query, case, Keep.NOTHING, seconds)
+        self._session.clock.count(case.solver, attempt.compiles)
         if attempt.findings:
             if last and attempt.findings[0].code is Code.TIMEOUT:
                 return _OUT_OF_TIME
@@ -123,18 +161,18 @@ class _Search:
         """The winner runs once more: the least of many noisy times flatters it, and a race may show."""
         if self.best:
             case = as_measured(self._case, self.best)
-            attempt = self._bench.attempt(self._query, case, Keep.BINARIES)
+            attempt = self._session.attempt(self._query, case, Keep.BINARIES)
             if attempt.findings:
                 self.rejected.append(failure_of(case, attempt.findings))
             self.best = None if attempt.time_ms is None else measurement_of(self._query, case, attempt)
-        for store in (self._bench.perf_db, self._bench.find_db):
+        for store in (self._session.perf_db, self._session.find_db):
             if self.best:
                 store.put([self.best])
             else:
                 store.delete(self._query.key, self._case.solver)
 
     def _is_new_plan(self, case: Case, seconds: float | None) -> bool:
-        fingerprint = self._bench.outlines(self._query, [case], seconds=seconds)[0].fingerprint
+        fingerprint = self._session.outlines(self._query, [case], seconds=seconds)[0].fingerprint
         return not fingerprint or self._is_new(fingerprint)
 
     def _is_new(self, mark: object) -> bool:
