@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from kernward.disk import drafted
 from kernward.model.errors import KernwardError
 
 _REPORT_SUFFIXES = (".json", ".html", ".htm")
@@ -45,17 +46,6 @@ def writing(place: str | Path) -> Iterator[None]:
         raise KernwardError(f"{place}: cannot write: {(cause or str(error)).lower()}") from None
 
 
-def beside(path: Path, role: str) -> Path:
-    """A hidden working file for `path`. The name is fixed, so what a killed run left is used again."""
-    return path.with_name(f".{path.name[-100:]}.{role}")
-
-
 def replace_file(path: Path, content: bytes) -> None:
-    new = beside(path, "new")
-    with writing(path):
-        try:
-            new.unlink(missing_ok=True)
-            new.write_bytes(content)
-            new.replace(path)
-        finally:
-            new.unlink(missing_ok=True)
+    with writing(path), drafted(path) as draft:
+        draft.write_bytes(content)

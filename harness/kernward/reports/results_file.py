@@ -11,7 +11,7 @@ from typing import Any
 from kernward.formats.text import decode, read
 from kernward.model.errors import KernwardError
 from kernward.model.results import FORMAT_VERSION, MOST_SHARDS, SHORTEST_MS, Result, RunRecord
-from kernward.reports.destinations import beside, replace_file, writing
+from kernward.reports.destinations import replace_file, writing
 from kernward.reports.records import RecordError, from_record, to_record
 
 _FORMAT = "kernward-results"
@@ -93,7 +93,11 @@ class GrowingFile:
     """
 
     def __init__(self, path: Path, record: RunRecord) -> None:
-        self._path, self._spare, self._aside = path, beside(path, "spare"), beside(path, "aside")
+        self._path = path
+        # The names are fixed, so that what a killed run left is used again.
+        self._spare, self._aside = (
+            path.with_name(f".{path.name[-100:]}.{one}") for one in ("spare", "aside")
+        )
         self._behind, self._spare_end, self._empty = _opening(record), 0, not record.results
         self.close()
         replace_file(path, self._behind + _END)

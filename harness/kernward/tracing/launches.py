@@ -24,7 +24,8 @@ from kernward.tracing.signatures import saved
 
 _MOST_EXTRA = 64
 _SHOWN_BYTES = 32
-
+_ANYTHING = Parameter(name="", kind=Kind.BYTES, size=0, type_name="?")
+_NEWER_LANGUAGE = re.compile(r"-cl-std=CL(?!1)", re.IGNORECASE)
 _HANDLES = (Kind.BUFFER, Kind.IMAGE, Kind.SAMPLER, Kind.OTHER)
 
 
@@ -94,10 +95,6 @@ def _decoded(argument: Argument, wanted: Parameter | None) -> str:
         number = int.from_bytes(data, sys.byteorder)
         return f"{number if number < 1 << 20 else hex(number)} ({size} bytes)"
     return f"{data[:_SHOWN_BYTES].hex(' ', -4)}{'...' * (size > _SHOWN_BYTES)} ({size} bytes)"
-
-
-_ANYTHING = Parameter(name="", kind=Kind.BYTES, size=0, type_name="?")
-_NEWER_LANGUAGE = re.compile(r"-cl-std=CL(?!1)", re.IGNORECASE)
 
 
 def compare(kernel: Kernel, signature: Signature | None) -> Comparison:

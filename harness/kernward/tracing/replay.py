@@ -64,6 +64,13 @@ class Tag(IntEnum):
     LAUNCH = auto()  # kernel, device, dimensions, a bit for each list given, global..., local..., offset...
 
 
+_FORMS = {Tag.SOURCE: Form.SOURCE, Tag.BINARY: Form.BINARY, Tag.OPAQUE: Form.OPAQUE}
+_KINDS = {Tag.BUFFER: Kind.BUFFER, Tag.IMAGE: Kind.IMAGE, Tag.SAMPLER: Kind.SAMPLER, Tag.PIPE: Kind.OTHER}
+_NEW_KERNEL = frozenset((Tag.KERNEL, Tag.CLONE))
+_ACCESS = {1: "", 2: "write-only", 4: "read-only"}
+_UNKNOWN = Program(Form.OPAQUE)
+_NO_DEVICE = DeviceName()
+
 Call = tuple[int, int, int, tuple[int, ...], bytes]
 """Tag, thread, status, words and text. A plain tuple, since there are millions."""
 
@@ -85,14 +92,6 @@ def read_calls(file: Path, end: int | None = None) -> Iterator[Call]:
 @functools.cache
 def _words(count: int) -> struct.Struct:
     return struct.Struct(f"={count}Q")
-
-
-_FORMS = {Tag.SOURCE: Form.SOURCE, Tag.BINARY: Form.BINARY, Tag.OPAQUE: Form.OPAQUE}
-_KINDS = {Tag.BUFFER: Kind.BUFFER, Tag.IMAGE: Kind.IMAGE, Tag.SAMPLER: Kind.SAMPLER, Tag.PIPE: Kind.OTHER}
-_NEW_KERNEL = frozenset((Tag.KERNEL, Tag.CLONE))
-_ACCESS = {1: "", 2: "write-only", 4: "read-only"}
-_UNKNOWN = Program(Form.OPAQUE)
-_NO_DEVICE = DeviceName()
 
 
 def events(folder: Path) -> Iterator[Event]:
