@@ -1,18 +1,25 @@
-"""The runs that a CMake script's tests make."""
+"""The runs that a CMake script's tests make: those of MIOpen's `add_custom_test`, and of `add_test`."""
 
 import re
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from kernward.importing.cmake_calls import CUSTOM_TEST, Call
-from kernward.importing.cmake_expressions import generated
-from kernward.importing.cmake_files import Tree
-from kernward.importing.cmake_keywords import KEYWORD, block_of, defaults_in, dtypes_of
+from kernward.importing.cmake_project import CUSTOM_TEST, Call, Tree, absolute
 from kernward.importing.cmake_script import Interpreter
 from kernward.importing.cmake_syntax import Command, Script
-from kernward.importing.cmake_variables import UNSET, Word, as_written, split_list
+from kernward.importing.cmake_values import (
+    ASK_THE_BUILD,
+    UNSET,
+    Word,
+    as_written,
+    exact,
+    generated,
+    is_true,
+    split_list,
+)
 from kernward.importing.ctest_properties import read_properties
-from kernward.importing.ctest_tests import plain_test
 from kernward.importing.found import (
     ASSIGNMENT,
     TYPE_FLAGS,
@@ -24,6 +31,7 @@ from kernward.importing.found import (
     file_name,
 )
 from kernward.importing.pasted import SHAPE
+from kernward.model.entries import Stage
 from kernward.model.errors import KernwardError
 
 MARK = re.compile(
@@ -51,7 +59,7 @@ class _Test:
 
 def read_tests(script: Script, tree: Tree) -> Iterator[Found]:
     definition = next((one for one in script.commands if _defines_custom_test(one)), None)
-    defaults, is_whole = defaults_in(definition), definition is not None
+    defaults, is_whole = _defaults_in(definition), definition is not None
     configured = list(_configured(script, tree, defaults, is_whole, every_branch=False))
     scripts = [script, *tree.scripts.values()]
     for command in (command for one in scripts for command in one.unclosed):
@@ -82,9 +90,9 @@ def _configured(
         for call in interpreter.calls.all:
             runs: Iterable[Found] = ()
             if call.command.name == "add_test":
-                if dtype in dtypes_of((), defaults):
-                    runs = [plain_test(call, interpreter, tree, is_miopen=is_whole)]
-            elif dtype in dtypes_of((test := _sorted(call)).keywords, defaults):
+                if dtype in _dtypes_of((), defaults):
+                    runs = [_plain_test(call, interpreter, tree, is_miopen=is_whole)]
+            elif dtype in _dtypes_of((test := _sorted(call)).keywords, defaults):
                 runs = _runs(call, test, defaults, is_whole)
             for found in runs:
                 typed = replace(found, built_for=dtype) if isinstance(found, Invocation) else found
@@ -115,7 +123,7 @@ def _sorted(call: Call) -> _Test:
             section = test.env
         elif text in _IGNORED_SECTIONS:
             section = []
-        elif KEYWORD.fullmatch(text) or (section is None and re.fullmatch(r"[A-Z][A-Z0-9_]*", text)):
+        elif _KEYWORD.fullmatch(text) or (section is None and re.fullmatch(r"[A-Z][A-Z0-9_]*", text)):
             test.keywords.append(text)
         elif section is None:
             test.commands.append((line, section := [text]))
@@ -130,7 +138,7 @@ def _items(word: Word) -> list[str]:
 
 def _runs(call: Call, test: _Test, defaults: Mapping[str, bool], is_whole: bool) -> Iterator[Found]:
     is_custom = call.command.name == CUSTOM_TEST
-    block = block_of(test.name, test.keywords, defaults if is_custom else {}, call.conditions)
+    block = _block_of(test.name, test.keywords, defaults if is_custom else {}, call.conditions)
     written = dict(call.properties)
     env = [*test.env, *split_list(written.pop("ENVIRONMENT", ""))]
     properties = read_properties(written, call.doubts, is_final=False)
@@ -179,3 +187,156 @@ def _invocation(place: Place, block: Block, written: Sequence[str], is_whole: bo
         env=tuple(env.items()),
         notes=tuple(map(as_written, notes)),
     )
+
+
+# The keywords of `add_custom_test` give data types, a stage, tags and GPUs.
+_KEYWORD = re.compile(r"[A-Z][A-Za-z0-9_]*_(?:EN|DIS)ABLED|(?:SKIP|ALLOW|TEST)_[A-Z0-9_]+")
+
+_DEFAULTS = {"FLOAT": True, "VEGA": True, "OCL": True, "HIP": True}
+_TYPES = {"FLOAT": "float", "HALF": "half", "BF16": "bfloat16", "BFLOAT16": "bfloat16", "INT8": "int8"}
+_VEGA = ("GFX900", "GFX906")
+_FAIL_ON = {
+    "TEST_PERF_DB_RECORD_NOT_FOUND": ("Perf Db: record not found",),
+    "TEST_TUNING": ("Error", "failed"),
+}
+
+
+def _defaults_in(definition: Command | None) -> dict[str, bool]:
+    """Which axes are on unless a keyword says otherwise. Versions differ, so the file's own word counts."""
+    stated = {}
+    for command in definition.walk() if definition else ():
+        texts = [argument.text for argument in command.arguments]
+        if command.name == "set" and len(texts) == 2 and texts[0].endswith("_TEST_DEFAULT"):
+            stated[texts[0].removesuffix("_TEST_DEFAULT")] = is_true(texts[1])
+    return _without_vega((stated or _DEFAULTS).items())
+
+
+def _dtypes_of(keywords: Sequence[str], defaults: Mapping[str, bool]) -> set[str]:
+    axes = {"FLOAT": True, **defaults, **_axes(keywords)}
+    return {_TYPES[axis] for axis, on in axes.items() if on and axis in _TYPES}
+
+
+def _block_of(
+    name: str, keywords: Sequence[str], defaults: Mapping[str, bool], conditions: Sequence[str]
+) -> Block:
+    named = _axes(keywords)
+    enabled = [axis for axis, on in {**defaults, **named}.items() if on and axis not in _TYPES]
+    needs = [word.removeprefix("SKIP_UNLESS_") for word in keywords if word.startswith("SKIP_UNLESS_")]
+    is_long = "ALL" in needs or "ALL" in keywords or bool(conditions)
+    gpus = [axis for axis in enabled if axis.startswith("GFX")] * any(
+        axis.startswith("GFX") for axis in named
+    )
+    notes = [f"keywords: {' '.join(keywords)}"] * bool(keywords)
+    tags = (axis.lower() for axis in (*enabled, *needs) if re.fullmatch(r"[A-Z]\w+", axis))
+    return Block(
+        name=name,
+        stage=Stage.REGRESSION if is_long else Stage.SMOKE,
+        tags=tuple(dict.fromkeys(tag for tag in tags if tag != "all")),
+        arch=tuple("gfx" + axis[3:].lower().replace("x", "*") for axis in gpus),
+        fail_on=tuple(pattern for word in keywords for pattern in _FAIL_ON.get(word, ())),
+        notes=(*notes, *(f"CMake adds it only if {condition}" for condition in conditions)),
+    )
+
+
+def _axes(keywords: Sequence[str]) -> dict[str, bool]:
+    axes = []
+    for word in map(str.upper, keywords):
+        axis, _, state = word.rpartition("_")
+        if state in ("ENABLED", "DISABLED"):
+            axes.append((axis, state == "ENABLED"))
+        elif axis == "ALLOW" and state in _TYPES:
+            axes.append((state, True))
+    return _without_vega(axes)
+
+
+def _without_vega(axes: Iterable[tuple[str, bool]]) -> dict[str, bool]:
+    """Older files have one axis for the two GPUs that newer ones name."""
+    return {name: on for axis, on in axes for name in (_VEGA if axis == "VEGA" else (axis,))}
+
+
+_ADD_TEST_KEYWORDS = ("COMMAND", "CONFIGURATIONS", "WORKING_DIRECTORY", "COMMAND_EXPAND_LISTS")
+_MIOPEN_PROGRAM = re.compile(r"miopendriver|test_(immed_)?conv[23]d\w*")
+
+
+def _plain_test(call: Call, interpreter: Interpreter, tree: Tree, *, is_miopen: bool) -> Found:
+    """An `add_test`. No shell is involved, so its arguments stay as they are."""
+    name, sections = UNSET.sub(r"\1", call.name), _sections(call)
+    place = Place(call.command.file, next((word.line for word in call.words[2:3]), call.command.line))
+    try:
+        if is_miopen:
+            exact(call.name)  # Its functions add a test for each file of a glob.
+        env, (program, *args) = _without_env(sections.get("COMMAND", ()))
+        program, built_in = _program(program, interpreter, tree)
+        if not program:
+            raise KernwardError("the COMMAND names no program")
+        if not tree.is_generated:
+            args, env = list(map(exact, args)), {name: exact(value) for name, value in env.items()}
+    except KernwardError as error:
+        remedy = f"; {ASK_THE_BUILD}" * (not tree.is_generated)
+        return LeftOut(place, f"{name}: {error}{remedy}", commented=True)
+    if "COMMAND_EXPAND_LISTS" in sections:
+        args = [item for word in args for item in split_list(word)]
+    stated = {"WORKING_DIRECTORY": "".join(sections.get("WORKING_DIRECTORY", ()))}
+    properties = read_properties(stated | call.properties, call.doubts, is_final=tree.is_generated)
+    if tree.is_generated and tree.read:
+        properties = replace(properties, folder=str(absolute(call.folder / properties.folder)))
+    elif properties.folder and not Path(properties.folder).is_absolute():
+        obstacle = f"WORKING_DIRECTORY {properties.folder}: it starts in the build folder; {ASK_THE_BUILD}"
+        properties = replace(properties, obstacles=(*properties.obstacles, obstacle))
+    if built_in is None and "/" in program and properties.folder:
+        program = str(Path(properties.folder, program))
+    only = [f"ctest gets -C {' or '.join(names)}" for names in [sections.get("CONFIGURATIONS")] if names]
+    run = Invocation(
+        place=place,
+        block=_block_of(name, (), {}, (*call.conditions, *only)),
+        program=program,
+        args=tuple(args),
+        env=tuple(env.items()),
+        built_in=built_in,
+    )
+    # MIOpen's programs exit 0 after a wrong result, also behind a wrapper such as `timeout`.
+    stems = (replace(run, program=word).stem for word in (program, *args))
+    is_miopen = is_miopen or interpreter.is_miopen or any(map(_MIOPEN_PROGRAM.fullmatch, stems))
+    return replace(run, is_miopen=is_miopen).having(properties)
+
+
+def _sections(call: Call) -> dict[str, list[str]]:
+    texts = [word.text for word in call.words]
+    if texts[:1] != ["NAME"]:
+        return {"COMMAND": texts[1:]}
+    sections: dict[str, list[str]] = {}
+    section: list[str] = []
+    for text in texts[2:]:
+        if text in _ADD_TEST_KEYWORDS:
+            section = sections.setdefault(text, [])
+        else:
+            section.append(text)
+    return sections
+
+
+def _without_env(words: Sequence[str]) -> tuple[dict[str, str], Sequence[str]]:
+    """Parts a leading `env A=1` or `cmake -E env A=1` from the command, unless it has options."""
+    if not words or not words[0]:
+        raise KernwardError("the COMMAND names no program")
+    head = [file_name(words[0]), *words[1:3]]
+    start = 1 if head[0] == "env" else 3 if head == ["cmake", "-E", "env"] else len(words)
+    env: dict[str, str] = {}
+    for position in range(start, len(words)):
+        if not (assignment := ASSIGNMENT.fullmatch(words[position])):
+            return ({}, words) if words[position].startswith("-") else (env, words[position:])
+        env[assignment[1]] = assignment[2]
+    return {}, words
+
+
+def _program(written: str, interpreter: Interpreter, tree: Tree) -> tuple[str, str | None]:
+    """The program, and the folder in which it is built; None if the project does not build it."""
+    if tree.is_generated:
+        return written, str(Path(written).parent) if Path(written).is_relative_to(tree.folder) else None
+    program = generated(written)
+    if (start := UNSET.match(program)) and not start[1].endswith("SOURCE_DIR"):
+        program = exact(file_name(program))
+    elif "/" in exact(program):
+        return program, None if Path(program).is_absolute() else ""
+    elif program == written and program not in interpreter.targets and shutil.which(program):
+        return program, None
+    return program, interpreter.targets.get(program, "")

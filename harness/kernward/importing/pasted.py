@@ -1,13 +1,14 @@
-"""Command lines as people paste them: behind prompts and log prefixes, in quotes, as Python lists."""
+"""Command lines as people paste them: behind prompts and log prefixes, in quotes, wrapped, as lists."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from kernward.formats.options import split_words
-from kernward.importing.convolutions import DIRECTIONS
 from kernward.importing.found import DRIVER, Block, Found, Invocation, LeftOut, Place, line_of, stem_of
-from kernward.importing.wrapping import FLAG, LIST_ITEM, MAX_LINE, joined
+from kernward.importing.logs import DIRECTIONS
 from kernward.model.errors import KernwardError
+
+_MAX_LINE = 10_000
 
 SHAPE = re.compile(
     r"(?<![\w-])(?:--(?:input|weights|pads_strides_dilations|batchsize|in_channels|out_channels)[ =]+[0-9]"
@@ -15,7 +16,13 @@ SHAPE = re.compile(
 )
 """What marks a line as a case, whatever its program is called."""
 
-_LIST = re.compile(rf"[\[(]\s*+({LIST_ITEM}(?:\s*+,\s*+{LIST_ITEM})++)\s*+,?\s*+[\])]")
+_FLAG = re.compile(r"(?<![^\s\"'`])--?[A-Za-z_!@#$^%][^\s=]*")
+_LIST_ITEM = r"""(?:'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+"|[0-9]++)"""
+# A shell's mark, cmd's and PowerShell's.
+_CONTINUED = re.compile(r"(?:\\|\s[\^`])$")
+_OPEN_LIST = re.compile(rf"\[\s*+(?:{_LIST_ITEM}\s*+,\s*+)*+(?:{_LIST_ITEM}\s*+)?$")
+_VALUES = re.compile(r"[0-9][0-9, ]*+(?:--?[A-Za-z].*)?")
+_LIST = re.compile(rf"[\[(]\s*+({_LIST_ITEM}(?:\s*+,\s*+{_LIST_ITEM})++)\s*+,?\s*+[\])]")
 _QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\.)*+\""""
 # They end at a shell's operator, a comment, a remark in parentheses or Markdown's emphasis.
 _ARGUMENTS = re.compile(rf"""(?:{_QUOTED}|\\.|(?!\s\#|\s[0-9]>|\*\*|\s\()[^|;&<>`'"])*+""")
@@ -51,7 +58,7 @@ class LineReader:
         )
 
     def read(self, lines: Sequence[tuple[int, str]]) -> Iterator[Found]:
-        for number, line in joined(lines, self._is_case, self._start.search):
+        for number, line in _joined(lines, self._is_case, self._start.search):
             place = Place(self._file, number)
             try:
                 yield from self._read_line(place, line)
@@ -62,9 +69,9 @@ class LineReader:
         return bool(self._start.search(line) or SHAPE.search(line))
 
     def _read_line(self, place: Place, line: str) -> Iterator[Found]:
-        if len(line) > MAX_LINE:
+        if len(line) > _MAX_LINE:
             if self._is_case(line):
-                raise KernwardError(f"the line is longer than {MAX_LINE:,} characters")
+                raise KernwardError(f"the line is longer than {_MAX_LINE:,} characters")
             return
         line = _LIST.sub(_list_as_line, _CMAKE.sub(lambda match: match[1] or "", line))
         while self._is_case(line):
@@ -126,7 +133,7 @@ class LineReader:
 
 def _cut_at_flags(line: str, shape_at: int) -> tuple[str, str, str]:
     """For a program of any name, or none: the word before the first flag, if it could be a path."""
-    at = min(flag.start() if (flag := FLAG.search(line)) else shape_at, shape_at)
+    at = min(flag.start() if (flag := _FLAG.search(line)) else shape_at, shape_at)
     before = line[:at].rstrip()
     word = re.split(r"[\s\"'`]", before)[-1]
     program = word if re.fullmatch(r"[\w./\\~-]*[A-Za-z][\w.]*+", word[-300:]) else ""
@@ -134,7 +141,7 @@ def _cut_at_flags(line: str, shape_at: int) -> tuple[str, str, str]:
 
 
 def _list_as_line(match: re.Match[str]) -> str:
-    items = (item if item.isdigit() else item[1:-1] for item in re.findall(LIST_ITEM, match[1]))
+    items = (item if item.isdigit() else item[1:-1] for item in re.findall(_LIST_ITEM, match[1]))
     words = (item.replace("\\\\", "/").replace("\\", "/") for item in items)
     return f" {line_of(words)} ;"
 
@@ -166,3 +173,43 @@ def _split(text: str) -> list[str]:
 def _settings(text: str) -> dict[str, str]:
     pairs = _SETTING.findall(text)
     return {name: "".join(split_words(value.rstrip(";\\"))) for name, value in pairs}
+
+
+def _joined(
+    lines: Iterable[tuple[int, str]], is_case: Callable[[str], bool], has_program: Callable[[str], object]
+) -> Iterator[tuple[int, str]]:
+    """Each whole line, with the number of its first part."""
+    first, text, previous = 0, "", 0
+    for number, line in lines:
+        more = re.sub(r"^>+ ", "", line.strip())
+        adjoins, previous = number == previous + 1 and len(text) < _MAX_LINE, number
+        if adjoins and _CONTINUED.search(text[-2:]):
+            text = f"{text[:-1]} {more}".rstrip()
+        elif adjoins and (
+            (more.startswith(("'", '"', "]")) and _OPEN_LIST.search(text))
+            or (
+                _could_follow(text, more)
+                and not has_program(more)
+                and _completes(text, more, is_case, has_program)
+            )
+        ):
+            text = f"{text} {more}"
+        else:
+            yield first, _CONTINUED.sub("", text)
+            first, text = number, line.rstrip()
+    yield first, _CONTINUED.sub("", text)
+
+
+def _could_follow(text: str, more: str) -> bool:
+    """Unmarked wrapping matters: without the rest of its line, a case would quietly get defaults."""
+    if flag := _FLAG.match(more):
+        return flag[0] not in text.split() and not ("--input" in text and "--input" in more)
+    ends_in_flag = bool(_FLAG.fullmatch(text.rpartition(" ")[2]))
+    return bool(_VALUES.fullmatch(more)) and (ends_in_flag or "--" in more or "--" in text)
+
+
+def _completes(
+    text: str, more: str, is_case: Callable[[str], bool], has_program: Callable[[str], object]
+) -> bool:
+    whole = f"{text} {more}"
+    return bool(has_program(whole) or (_FLAG.search(text) and is_case(whole)))

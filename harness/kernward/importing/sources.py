@@ -7,10 +7,9 @@ from pathlib import Path
 
 from kernward.formats.text import decode_text
 from kernward.importing import cmake_syntax, cmake_tests
-from kernward.importing.api_log import read_calls
-from kernward.importing.cmake_files import LISTS, TESTFILE, TESTFILE_HEAD, Tree
-from kernward.importing.db_keys import read_keys
+from kernward.importing.cmake_project import LISTS, TESTFILE, TESTFILE_HEAD, Tree
 from kernward.importing.found import Block, Found, Place
+from kernward.importing.logs import read_calls, read_keys
 from kernward.importing.pasted import LineReader
 from kernward.messages import in_units
 from kernward.model.errors import KernwardError
