@@ -30,6 +30,12 @@ def test_a_version_1_file_opens_and_survives_being_written_again(tmp_path):
     assert read_results(tmp_path / "again.json") == record
 
 
+def test_a_key_that_was_read_as_its_default_is_written(tmp_path):
+    assert "weakened" not in json.loads(VERSION_1.read_text())["comparison"]
+    write_results(tmp_path / "again.json", read_results(VERSION_1))
+    assert json.loads((tmp_path / "again.json").read_text())["comparison"]["weakened"] == []
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_opens_however_it_was_saved_and_with_keys_from_a_later_release(tmp_path, encoding):
     text = json.dumps(json.loads(VERSION_1.read_text()) | {"later": 1}, indent=2)

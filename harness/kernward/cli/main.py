@@ -1,7 +1,6 @@
 """Dispatch to a subcommand, importing only its module, and the forms of output that all of them share."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -92,6 +91,8 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 def print_json(**fields: object) -> None:
     """A set is printed as a sorted list."""
+    import json
+
     print(json.dumps({"version": 1, **fields}, indent=2, default=sorted))
 
 

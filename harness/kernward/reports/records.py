@@ -21,7 +21,7 @@ class RecordError(ValueError):
 
 
 def to_record(value: Any) -> Any:
-    return json.loads(_json(msgspec.to_builtins(value, enc_hook=dict)))
+    return json.loads(_json(value))
 
 
 def from_record(kind: type[T], record: Any) -> T:
@@ -37,9 +37,16 @@ def result_from(record: Mapping[str, Any]) -> Result:
     return from_record(Result, record)
 
 
-def _json(plain: Any) -> bytes:
+def _json(value: Any) -> str:
     # A file name that is not UTF-8 holds lone surrogates, which no transport accepts.
-    return json.dumps(plain, ensure_ascii=False).encode(errors="replace")
+    return json.dumps(value, ensure_ascii=False, default=_items).encode(errors="replace").decode()
+
+
+def _items(value: Any) -> dict[str, Any]:
+    """Of a mapping or a dataclass. msgspec's encoder would leave out a field that was read as its default."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
 
 
 def _explained(complaint: str, hint: Any, value: Any) -> str:
