@@ -4,25 +4,21 @@ It goes by the words of the file and not by their keys, so it finds a command's 
 entry fails on a node as it does here. An absolute path is taken to be the node's own.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 from kernward.distributed.cargo import Cargo
-from kernward.formats.files import HEADER_SUFFIXES
-from kernward.formats.options import split_words
+from kernward.formats.files import BINARY_SUFFIXES, HEADER_SUFFIXES
+from kernward.formats.options import split_includes, split_words, unwrapped
+from kernward.formats.sources import included_names
 from kernward.formats.text import decode
 from kernward.model.errors import KernwardError
 from kernward.suite.document import read_document
 
-_HEADERS = (*HEADER_SUFFIXES, ".s", ".S")
-_NOT_TEXT = (".npy", ".co", ".hsaco", ".so")
+_NOT_TEXT = (".npy", ".so", *BINARY_SUFFIXES)
 _SCANNED_BYTES = 64 << 20
-_INCLUDE = re.compile(
-    r'[#.][ \t]*(?:include(?:_next)?|incbin)\b[ \t]*(?:["<]([^">\n]+)[">]|\w)', re.IGNORECASE
-)
 
 
 def add_entry_file(cargo: Cargo, file: Path) -> None:
@@ -32,11 +28,13 @@ def add_entry_file(cargo: Cargo, file: Path) -> None:
     except KernwardError:
         return  # Collection reports it.
     lines = [_words(text) for text in texts]
-    include_path = _relative(file.parent, {name for words in lines for name in _include_folders(words)})
+    include_path = _relative(
+        file.parent, {name for words in lines for name in split_includes(unwrapped(words))[0]}
+    )
     words = {*texts, *(word for words in lines for word in words)}
     parts = {part for word in words for part in (word.partition("=")[2], word.rpartition(":")[0])}
     named = [path for path in _relative(file.parent, words | parts) if cargo.add(path)]
-    headers = [header for folder in include_path for header in cargo.add_tree(folder, _HEADERS)]
+    headers = [header for folder in include_path for header in cargo.add_tree(folder, HEADER_SUFFIXES)]
     for folder in {path.parent for path in named if path.suffix == ".py"}:
         add_modules(cargo, folder)
     _add_includes(cargo, named + headers, include_path)
@@ -63,12 +61,14 @@ def _add_includes(cargo: Cargo, pending: list[Path], include_path: Sequence[Path
             for folder in {file.parent, real.parent, *roots}:
                 # Where a macro gives the name, it could be any header.
                 paths = _relative(folder, {name}) if name else [*folder.glob("*")]
-                pending += (path for path in paths if (name or path.suffix in _HEADERS) and cargo.add(path))
+                pending += (
+                    path for path in paths if (name or path.suffix in HEADER_SUFFIXES) and cargo.add(path)
+                )
 
 
 def _included_by(file: Path) -> set[str]:
     with suppress(OSError), file.open("rb") as content:
-        return set(_INCLUDE.findall(decode(content.read(_SCANNED_BYTES))))
+        return set(included_names(decode(content.read(_SCANNED_BYTES))))
     return set()
 
 
@@ -86,14 +86,6 @@ def _words(text: str) -> list[str]:
         return split_words(text)
     except KernwardError:
         return text.split()
-
-
-def _include_folders(words: Sequence[str]) -> Iterator[str]:
-    for word, following in pairwise([*words, ""]):
-        if word.startswith("-I"):
-            yield word[2:] or following
-        elif word.startswith("-Wa,"):
-            yield from _include_folders(word.split(",")[1:])
 
 
 def _relative(folder: Path, names: set[str]) -> list[Path]:

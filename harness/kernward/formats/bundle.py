@@ -39,15 +39,15 @@ def members(data: bytes, file: Path) -> list[Member]:
     else:
         from kernward.formats import elf
 
-        parsed = elf.parse(data, file)
+        parsed = elf.Elf(data, file)
         if parsed.machine == "EM_AMDGPU":
             return [Member("", data)]
         if parsed.machine == "EM_CUDA":
             raise ReadError(file, "a cubin does not give its arguments' types; use the PTX")
-        sections = [section for section in parsed.sections if section.name == ".hip_fatbin"]
+        sections = parsed.sections(".hip_fatbin")
         if not sections:
             raise NoKernels(file, f"an ELF file for {parsed.machine} with no .hip_fatbin, not a code object")
-        found = [member for section in sections for member in _bundles(section.data, file)]
+        found = [member for section in sections for member in _bundles(section, file)]
     if not found:
         raise NoKernels(file, "the offload bundle holds no device code")
     return found

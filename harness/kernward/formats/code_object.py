@@ -11,9 +11,9 @@ from kernward.formats import elf, errors, metadata, text
 from kernward.formats.errors import NoKernels, PastLimit, ReadError
 from kernward.model.signatures import Format, Module, Signature
 
-_METADATA = (b"AMDGPU", 32)
-_V2_METADATA = (b"AMD", 10)
-_V2_ISA = (b"AMD", 3)
+_METADATA = ("AMDGPU", 32)
+_V2_METADATA = ("AMD", 10)
+_V2_ISA = ("AMD", "NT_GNU_BUILD_ID")  # Type 3.
 
 # EF_AMDGPU_MACH, the low byte of the header's flags, from 0x20 on. A dash is a value not in use.
 _MACHINES = """
@@ -26,7 +26,7 @@ _PROCESSORS = {code: f"gfx{name}" for code, name in enumerate(_MACHINES.split(),
 
 
 def read(data: bytes, file: Path) -> Module:
-    parsed = elf.parse(data, file)
+    parsed = elf.Elf(data, file)
     if parsed.machine != "EM_AMDGPU":
         raise ReadError(file, f"an ELF file for {parsed.machine}, not an AMDGPU code object")
     documents = list(_documents(parsed))

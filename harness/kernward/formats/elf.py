@@ -1,92 +1,72 @@
 """The few parts of an ELF file that the readers need, with every extent checked against the file."""
 
 import io
-import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import NoteSection, SymbolTableSection
+from elftools.elf.segments import NoteSegment
 
 from kernward.formats.errors import ReadError
 
-_SYMBOL = struct.Struct("<I2xH16x")
-_NOTE = struct.Struct("<III")
 _LONGEST_NAME = 1 << 16
 
 
-@dataclass(frozen=True, kw_only=True)
-class Section:
-    name: str
-    type: str
-    link: int
-    data: memoryview
-
-
-@dataclass(frozen=True, kw_only=True)
 class Elf:
-    file: Path
-    machine: str
-    flags: int
-    relocatable: bool
-    sections: tuple[Section, ...]
-    """Where the section headers were stripped, the note segments stand in for them."""
+    def __init__(self, data: bytes, file: Path) -> None:
+        self.file = file
+        with self._reading():
+            elf = ELFFile(io.BytesIO(data))
+            if elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"] > len(data):
+                raise ValueError("its section headers are missing")
+            if max(elf.num_sections(), elf.num_segments()) > len(data) // 32:
+                raise ValueError("it counts more sections than it has room for")
+            # Where the section headers were stripped, the segments stand in for them.
+            self._parts: list[tuple[object, str, int, int]] = [
+                (part, part.name, part["sh_offset"], part["sh_offset"] + part["sh_size"])
+                for part in elf.iter_sections()
+                if part["sh_type"] != "SHT_NOBITS"
+            ] or [
+                (part, "", part["p_offset"], part["p_offset"] + part["p_filesz"])
+                for part in elf.iter_segments()
+            ]
+            for _, name, _, end in self._parts:
+                if end > len(data):
+                    raise ValueError(f"{name or 'a segment'} runs past its end")
+        self._data = memoryview(data)
+        self.machine = str(elf["e_machine"])
+        self.flags: int = elf["e_flags"]
+        self.relocatable: bool = elf["e_type"] == "ET_REL"
 
-    def notes(self) -> Iterator[tuple[bytes, int, bytes]]:
-        """The owner, type and content of each note."""
-        for data in (section.data for section in self.sections if section.type in ("SHT_NOTE", "PT_NOTE")):
-            position = 0
-            while position + _NOTE.size <= len(data):
-                name_size, size, kind = _NOTE.unpack_from(data, position)
-                name = position + _NOTE.size
-                start = name + name_size + -name_size % 4
-                if start + size > len(data):
-                    raise ReadError(self.file, "a note runs past the end of its section; the file is damaged")
-                yield (
-                    bytes(data[name : name + name_size]).rstrip(b"\0"),
-                    kind,
-                    bytes(data[start : start + size]),
-                )
-                position = start + size + -size % 4
+    def sections(self, name: str) -> list[memoryview]:
+        return [self._data[start:end] for _, its_name, start, end in self._parts if its_name == name]
+
+    def notes(self) -> Iterator[tuple[str, int | str, bytes]]:
+        """The owner, type and content of each note. A type that GNU also uses goes by GNU's name for it."""
+        with self._reading():
+            for part, _, _, end in self._parts:
+                for note in part.iter_notes() if isinstance(part, NoteSection | NoteSegment) else ():
+                    if note["n_offset"] + note["n_size"] - -note["n_descsz"] % 4 > end:
+                        raise ValueError("a note runs past the end of its section")
+                    yield note["n_name"], note["n_type"], note["n_descdata"]
 
     def symbols(self) -> dict[str, bool] | None:
         """Whether each symbol is defined. None where the file has no symbol table."""
-        tables = [section for section in self.sections if section.type in ("SHT_SYMTAB", "SHT_DYNSYM")]
-        symbols = {}
-        for table in tables:
-            if table.link >= len(self.sections) or len(table.data) % _SYMBOL.size:
-                raise ReadError(self.file, "the symbol table is damaged")
-            names = bytes(self.sections[table.link].data)
-            for start, section in _SYMBOL.iter_unpack(table.data):
-                end = max(start, names.find(b"\0", start, start + _LONGEST_NAME))
-                symbols[names[start:end].decode(errors="replace")] = section != 0
-        return symbols if tables else None
+        tables = [part for part, *_ in self._parts if isinstance(part, SymbolTableSection)]
+        defined = {}
+        with self._reading():
+            for symbol in (symbol for table in tables for symbol in table.iter_symbols()):
+                if len(symbol.name) > _LONGEST_NAME:
+                    raise ValueError("a symbol's name has no end")
+                defined[symbol.name] = symbol["st_shndx"] != "SHN_UNDEF"
+        return defined if tables else None
 
-
-def parse(data: bytes, file: Path) -> Elf:
-    try:
-        elf = ELFFile(io.BytesIO(data))
-        if elf["e_shoff"] + elf["e_shnum"] * elf["e_shentsize"] > len(data):
-            raise ValueError("its section headers are missing")
-        if max(elf.num_sections(), elf.num_segments()) > len(data) // 32:
-            raise ValueError("it counts more sections than it has room for")
-        parts = [
-            (part.name, part["sh_type"], part["sh_link"], part["sh_offset"], part["sh_size"])
-            for part in elf.iter_sections()
-        ] or [("", part["p_type"], 0, part["p_offset"], part["p_filesz"]) for part in elf.iter_segments()]
-    except Exception as error:
-        # On damaged input pyelftools raises its own errors and most of the built-in ones.
-        raise ReadError(file, f"the ELF file is cut short or damaged: {error}") from None
-    view = memoryview(data)
-    sections = []
-    for name, kind, link, offset, size in parts:
-        if kind != "SHT_NOBITS" and offset + size > len(data):
-            raise ReadError(file, f"the ELF file is cut short or damaged: {name or kind} runs past its end")
-        sections.append(Section(name=name, type=kind, link=link, data=view[offset : offset + size]))
-    return Elf(
-        file=file,
-        machine=str(elf["e_machine"]),
-        flags=elf["e_flags"],
-        relocatable=elf["e_type"] == "ET_REL",
-        sections=tuple(sections),
-    )
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # On damaged input pyelftools raises its own errors and most of the built-in ones.
+            raise ReadError(self.file, f"the ELF file is cut short or damaged: {error}") from None

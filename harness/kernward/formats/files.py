@@ -140,7 +140,7 @@ def _loadable_object(data: bytes, file: Path, _options: Sequence[str], arch: str
     from kernward.formats import assembler, elf
 
     data = _member_for(data, file, arch, kernel)
-    return assembler.link(data, file) if elf.parse(data, file).relocatable else data
+    return assembler.link(data, file) if elf.Elf(data, file).relocatable else data
 
 
 FORMATS = {

@@ -1,8 +1,9 @@
 """Command lines, and the build options among them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from kernward.model.errors import KernwardError
@@ -43,7 +44,7 @@ def split_words(line: str) -> list[str]:
     return ["".join(pieces) for pieces in words if pieces]
 
 
-_FLAG = re.compile(r"(-I|-D)(.*)|-?(-mcpu|-defsym|-offload-arch|-mcode-object-version)(?:=(.*))?", re.DOTALL)
+_FLAG = re.compile(r"(-D)(.*)|-?(-mcpu|-defsym|-offload-arch|-mcode-object-version)(?:=(.*))?", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,12 +61,13 @@ class Options:
 
 def parse(words: Sequence[str], file: Path) -> Options:
     """A relative `-I` is tried from the file's folder, then from the working one."""
-    given = list(_flags(words))
+    included, others = split_includes(unwrapped(words))
+    given = list(_flags(others))
 
     def values(*flags: str) -> list[str]:
         return [value for flag, value in given if flag in flags]
 
-    folders = [base / folder for folder in values("-I") for base in (file.parent, Path())]
+    folders = [base / folder for folder in included for base in (file.parent, Path())]
     return Options(
         folders=tuple(dict.fromkeys(folder.absolute() for folder in (file.parent, *folders))),
         defines=tuple(map(_assignment, values("-D"))),
@@ -75,8 +77,34 @@ def parse(words: Sequence[str], file: Path) -> Options:
     )
 
 
+def unwrapped(words: Sequence[str]) -> list[str]:
+    """With the options inside each `-Wa,` as words of their own."""
+    return [part for word in words for part in (word[4:].split(",") if word.startswith("-Wa,") else [word])]
+
+
+def split_includes(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The folder of each `-I` as it is written, and the other options."""
+    pairs = list(_with_folders(words))
+    others = [rest for rest, _ in pairs if rest is not None and rest != "-I"]
+    return [folder for _, folder in pairs if folder], others
+
+
+def anchor_includes(words: Sequence[str], locate: Callable[[str], Path]) -> list[str]:
+    """The same words, with the folder of each `-I` replaced by what `locate` makes of it."""
+    return [f"{rest or ''}{locate(folder) if folder else ''}" for rest, folder in _with_folders(words)]
+
+
+def _with_folders(words: Sequence[str]) -> Iterator[tuple[str | None, str]]:
+    """Each word, parted into what precedes the include folder that it names and that folder."""
+    for previous, word in pairwise(["", *words]):
+        if previous == "-I":
+            yield None, word
+        else:
+            yield ("-I", word[2:]) if word.startswith("-I") else (word, "")
+
+
 def _flags(words: Sequence[str]) -> Iterator[tuple[str, str]]:
-    parts = (part for word in words for part in (word[4:].split(",") if word.startswith("-Wa,") else [word]))
+    parts = iter(words)
     for part in parts:
         if match := _FLAG.fullmatch(part):
             yield match[1] or match[3], match[2] or match[4] or next(parts, "")

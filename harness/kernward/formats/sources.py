@@ -1,4 +1,4 @@
-"""An OpenCL C file with the headers that it may include, and a digest of them all.
+"""A kernel's source with the headers that it may include, and a digest of them all.
 
 Find digests every kernel of its solvers, so paths are strings here and each file is read once.
 """
@@ -15,14 +15,16 @@ from pathlib import Path
 
 from kernward.disk import Stamp, stamp_of
 from kernward.formats.files import FORMATS
+from kernward.formats.options import split_includes
+from kernward.formats.text import decode
 from kernward.model.errors import KernwardError
 
 MAX_SOURCE_BYTES = 64 << 20
 _HEADERS = [suffix for format, row in FORMATS.items() if format.is_source for suffix in row.header_suffixes]
 _HEADER_OPTIONS = ("-i", "--i")
-# This only gathers what might be included, dead branches too. The compiler decides what is.
 _INCLUDE = re.compile(
-    r'(?:#\s*|__has_|\.(?=include\s*"))include(?:_next)?[\s(]*(?:["<]([^">\n\0]+)[">]|[\w\\/])'
+    r'(?:#\s*|__has_)include(?:_next)?[\s(]*(?:["<]([^">\n\0]+)[">]|[\w\\/])'
+    r'|\.(?i:include|incbin)\s*"([^">\n\0]+)"'
 )
 _HEADER_NAME = re.compile(rf"(?<![\w./+-])[\w./+-]{{1,300}}(?:{'|'.join(map(re.escape, _HEADERS))})\b")
 
@@ -32,7 +34,6 @@ class _File:
     text: str
     digest: bytes
     includes: tuple[str, ...]
-    """An empty name is one that a macro gives."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +66,8 @@ def current_source(file: Path, options: Sequence[str]) -> Source:
 
 
 def read_source(file: Path, options: Sequence[str]) -> Source:
-    folders, flags = _split_options(options)
-    folders = (file.parent, *folders)
+    included, others = split_includes(options)
+    folders, flags = (file.parent, *(Path(folder).absolute() for folder in included)), tuple(others)
     digest = hashlib.sha256(repr(flags).encode())
     stamps = {str(file): stamp_of(str(file))}
     main = _read(str(file), stamps[str(file)])
@@ -116,15 +117,10 @@ def _gather(
     return files
 
 
-def _split_options(options: Sequence[str]) -> tuple[tuple[Path, ...], tuple[str, ...]]:
-    folders, flags = [], []
-    words = iter(options)
-    for word in words:
-        if word.startswith("-I"):
-            folders.append(Path(word[2:] or next(words, ".")).absolute())
-        else:
-            flags.append(word)
-    return tuple(folders), tuple(flags)
+def included_names(text: str) -> list[str]:
+    """All that source or assembly might include, dead branches too. An empty name is one a macro gives."""
+    lines = (line for line in text.split("\n") if "inc" in line or "INC" in line)
+    return [quoted or named for line in lines for named, quoted in _INCLUDE.findall(line)]
 
 
 def _candidates(name: str, folders: Sequence[str]) -> dict[str, Stamp | None]:
@@ -148,13 +144,6 @@ def _read(path: str, stamp: Stamp | None) -> _File:
             content = file.read()
     except OSError as error:
         raise KernwardError(f"{path}: {error.strerror}") from None
-    text = _decode(content)
-    includes = (name for line in text.split("\n") if "include" in line for name in _INCLUDE.findall(line))
-    return _File(text, hashlib.sha256(content).digest(), tuple(includes))
-
-
-def _decode(content: bytes) -> str:
-    wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-    text = content.decode("utf-16" if wide else "utf-8", errors="replace").removeprefix("\ufeff")
     # A driver would stop reading at a NUL; the compiler rejects its stand-in with a line number.
-    return text.replace("\0", "\ufffd")
+    text = decode(content).replace("\0", "\ufffd")
+    return _File(text, hashlib.sha256(content).digest(), tuple(included_names(text)))

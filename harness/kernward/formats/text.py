@@ -1,19 +1,19 @@
-"""A file's bytes and text, within the limits."""
+"""A file's bytes, within a limit, and the one place where bytes become text."""
 
-import codecs
+import re
 import stat
 from pathlib import Path
+from typing import BinaryIO
 
 from kernward.formats import errors as limits
 from kernward.formats.errors import PastLimit, ReadError
+from kernward.messages import in_units
+from kernward.model.errors import KernwardError
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_NARROW = ["utf_8", "cp1252"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+# How UTF-8's letters, punctuation and byte order mark look when they are taken for Windows-1252.
+_MISREAD = re.compile(rb"[\xc2-\xd6][\x80-\xbf]|[\xe2-\xe8][\x80-\xbf]{2}|\xef\xbb\xbf")
 
 
 def read(path: Path, limit: int, count: int = -1) -> bytes:
@@ -35,11 +35,54 @@ def check_size(size: int, limit: int, file: Path, what: str = "the file", line: 
         raise PastLimit(file, f"{what} has {size:,} bytes; the limit is {limit // limits.MIB} MiB", line)
 
 
+def read_input(name: str, limit: int, stream: BinaryIO | None = None) -> bytes:
+    """What a user wrote, from the file `name` or from `stream`. Unlike a kernel's file, it may be a pipe."""
+    try:
+        with stream or Path(name).open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise KernwardError(f"{name}: cannot be read: {error.strerror}") from None
+    if len(data) > limit:
+        raise KernwardError(f"{name}: is larger than the limit of {in_units(limit)}; split it")
+    return data
+
+
 def decode(data: bytes) -> str:
-    """Text however an editor saved it, with plain newlines and without a C string's terminator."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    text = data.decode(encoding, errors="replace").rstrip("\0")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """Text however an editor saved it. A stray byte, as in a kernel's comment, becomes U+FFFD."""
+    text = _decoded(data)
+    return _plain(data.decode(errors="replace") if text is None else text)
+
+
+def decode_exactly(data: bytes, name: str) -> str:
+    """As `decode`, for a file in which every character may count."""
+    if (text := _decoded(data)) is None:
+        lossy = _plain(data.decode(errors="replace"))
+        line = Lines(lossy).at(max(lossy.find("\ufffd"), 0))
+        raise KernwardError(f"{name}:{line}: mixes encodings, or is not a text file; save it as UTF-8")
+    text = _plain(text)
+    if (position := text.find("\0")) >= 0:
+        raise KernwardError(f"{name}:{Lines(text).at(position)}: a NUL character; is this a text file?")
+    return text
+
+
+def _decoded(data: bytes) -> str | None:
+    """None where no one encoding fits."""
+    is_wide = b"\0" in data.rstrip(b"\0")
+    if data.isascii() and not is_wide:
+        return data.decode()  # Nearly every file is ASCII, and is spared the import.
+    from charset_normalizer import from_bytes
+
+    # With no NUL it cannot be UTF-16, though any even number of bytes would pass for that.
+    best = from_bytes(data, cp_isolation=_NARROW + _WIDE * is_wide, preemptive_behaviour=False).best()
+    # The library judges by samples, so in a long file it can miss the few letters that are UTF-8.
+    return None if best is None or (best.encoding == "cp1252" and _MISREAD.search(data)) else str(best)
+
+
+def _plain(text: str) -> str:
+    """With plain newlines, and without a C string's terminator."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    # Joined files have a mark in the middle, and DOS's `copy` ends them with Ctrl-Z.
+    return text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\0\x1a")
 
 
 class Lines:
@@ -55,14 +98,3 @@ class Lines:
         self._line -= self._text.count("\n", position, self._position)
         self._position = position
         return self._line
-
-
-def decode_text(data: bytes) -> str:
-    """Beyond marked Unicode, the two encodings that Windows writes without a mark."""
-    if b"\0" in data[:2]:
-        data = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace").encode()
-    text = decode(data)
-    if "\ufffd" in text and "\ufffd".encode() not in data and b"\0" not in data:
-        text = decode(data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace").encode())
-    # Joined files have a mark in the middle, and DOS's `copy` ends them with Ctrl-Z.
-    return text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")

@@ -5,13 +5,12 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from kernward.formats.text import decode_text
+from kernward.formats.text import decode_exactly, read_input
 from kernward.importing import cmake_syntax, cmake_tests
 from kernward.importing.cmake_project import LISTS, TESTFILE, TESTFILE_HEAD, Tree
 from kernward.importing.found import Block, Found, Place
 from kernward.importing.logs import read_calls, read_keys
 from kernward.importing.pasted import LineReader
-from kernward.messages import in_units
 from kernward.model.errors import KernwardError
 
 MAX_BYTES = 256 * 2**20
@@ -34,23 +33,14 @@ _LONG_DASH = re.compile("(?<!\\S)(?P<long>-?[\u2013\u2014]-?(?=[A-Za-z][\\w-]))|
 def read_text(path: str) -> str:
     """`-` is the standard input."""
     name = STDIN if path == "-" else path
-    try:
-        if path == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        else:
-            with Path(path).open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise KernwardError(f"{name}: cannot be read: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise KernwardError(f"{name}: is larger than the limit of {in_units(MAX_BYTES)}; split it")
+    data = read_input(name, MAX_BYTES, sys.stdin.buffer if path == "-" else None)
     if data.startswith(b"SQLite format"):
         raise KernwardError(
             f"{name}: is an SQLite database; only the text form of a database can be imported"
         )
-    if "\0" in (text := decode_text(data)):
-        raise KernwardError(f"{name}: is not a text file")
-    return text
+    if data.startswith(b"\x7fELF"):
+        raise KernwardError(f"{name}: is a program, not a text file")
+    return decode_exactly(data, name)
 
 
 def find_cases(text: str, file: str, operations: Iterable[str], *, on_disk: bool = False) -> list[Found]:

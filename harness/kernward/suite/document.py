@@ -1,5 +1,6 @@
 """A TOML file, however it was saved, and errors that point at its lines."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,6 @@ import tomli
 from kernward.formats import text as content
 from kernward.formats.errors import printable
 from kernward.formats.options import CURLY_QUOTES
-from kernward.messages import in_units
 from kernward.model.errors import KernwardError
 from kernward.suite.nodes import KeyPath, Node, NodeError
 
@@ -181,7 +181,9 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    text = _read_text(path)
+    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path's raises for a name that is too long)
+        raise KernwardError(f"{path}: is not a file")
+    text = content.decode_exactly(content.read_input(str(path), MAX_BYTES), str(path))
     try:
         values = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
@@ -195,23 +197,6 @@ def read_document(path: Path) -> Document:
     if (version := values.pop("version", FORMAT_VERSION)) not in (FORMAT_VERSION, str(FORMAT_VERSION)):
         raise KernwardError(f"{path}: it is of version {version!r}; this Kernward reads {FORMAT_VERSION}")
     return Document(path, text, Node(values))
-
-
-def _read_text(path: Path) -> str:
-    try:
-        if path.exists() and not path.is_file():
-            raise KernwardError(f"{path}: is not a file")
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise KernwardError(f"{path}: cannot be read: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise KernwardError(f"{path}: is larger than the limit of {in_units(MAX_BYTES)}; split it")
-    text = content.decode_text(data)
-    if (position := text.find("\0")) >= 0:
-        line = content.Lines(text).at(position)
-        raise KernwardError(f"{path}:{line}: a NUL character; is this a text file?")
-    return text
 
 
 def _excess(values: object) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kernward.formats.options import anchor_includes
 from kernward.messages import unknown
 from kernward.model.entries import KernelSpec, Values
 from kernward.model.operations import Tensor
@@ -258,23 +259,12 @@ def _kernel(node: Node, folder: Path) -> Kernel:
     table = node.table()
     source = [existing_file(item, folder) for item in node.need("source", '"scale.cl"').some_items()]
     name = node.need("name", '"the_kernel"').text()
-    options = _absolute_includes(table["options"].flags(), folder) if "options" in table else []
+    written = table["options"].flags() if "options" in table else []
+    options = anchor_includes(written, lambda name: beside(folder, name))
     index = table.get("index_type")
     with (index or node).blamed():
         index_type = str(parse_type(index.text())) if index else None
         return Kernel(source=source, name=name, options=options, index_type=index_type)
-
-
-def _absolute_includes(options: list[str], folder: Path) -> list[str]:
-    result = []
-    for previous, option in zip(["", *options], options, strict=False):
-        if previous == "-I":
-            result.append(str(beside(folder, option)))
-        elif option.startswith("-I") and option != "-I":
-            result.append(f"-I{beside(folder, option[2:])}")
-        else:
-            result.append(option)
-    return result
 
 
 def _work_size(node: Node) -> tuple[int, ...]:
