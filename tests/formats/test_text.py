@@ -56,3 +56,10 @@ def test_include_folders_in_both_spellings(tmp_path):
 def test_includes_of_source_and_of_assembly():
     text = '#include <a.h>\n# include NAME\n.INCLUDE "b.inc"\n.incbin "c.bin"\n# Include nothing\n'
     assert included_names(text) == ["a.h", "", "b.inc", "c.bin"]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("# ✓ ✗ →日本語\u200b\n", "utf-8"), ("# ±÷§¶ °µ\n", "cp1252")]
+)
+def test_a_short_file_full_of_symbols_is_still_text(text, encoding):
+    assert decode_exactly(text.encode(encoding), "a.toml") == text

@@ -6,10 +6,8 @@ from dataclasses import replace
 
 from kernward.cli.main import Exit, print_toml
 from kernward.formats.errors import printable
-from kernward.importing.command_entries import command_entries
+from kernward.importing.entries import Conversion, command_entries, file_text, op_entries
 from kernward.importing.found import Found, Invocation, LeftOut
-from kernward.importing.listing import Conversion, file_text
-from kernward.importing.op_entries import op_entries
 from kernward.importing.sources import STDIN, find_cases, read_text
 from kernward.messages import counted
 from kernward.model.errors import KernwardError

@@ -15,11 +15,11 @@ from kernward.formats.diff import Version, diff
 from kernward.formats.errors import ReadError, printable
 from kernward.formats.files import format_of, read_modules
 from kernward.formats.lint import lint
-from kernward.formats.survey import Survey, survey
+from kernward.formats.listing import Survey, survey
 from kernward.messages import counted
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
-from kernward.model.signatures import Format, Module
+from kernward.model.signatures import Module
 
 
 def configure_inspect(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def run_inspect(args: argparse.Namespace) -> int:
 
 
 def _read(path: Path, options: Sequence[str]) -> tuple[Module, ...]:
-    if format_of(path) is not Format.OPENCL:
+    if not format_of(path).is_source:
         return read_modules(path, options)
     from kernward.runner.discovery import compile_modules
 

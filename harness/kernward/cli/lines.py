@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from kernward.cli.main import add_json
-from kernward.importing.carrying import carry
+from kernward.importing.entries import carry
 from kernward.importing.found import DRIVER, Invocation
 from kernward.importing.sources import find_cases
 from kernward.model.errors import KernwardError

@@ -3,6 +3,7 @@
 import itertools
 import numbers
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kernward.contract.comparison import Comparison, Fault
 from kernward.contract.parameters import difference
@@ -52,18 +53,12 @@ def _count_hint(comparison: Comparison) -> str:
 def types(comparison: Comparison) -> Iterator[Fault]:
     for index, (wanted, given) in enumerate(zip(comparison.declared, comparison.passed, strict=False)):
         if wanted.kind is Kind.BYTES and not wanted.size and not comparison.assembly:
-            message = f"{comparison.name}, {comparison.label(index)}: the compiler cannot resolve its type"
-            yield Fault(Code.ARG_TYPE, index, f"{message}, so it is not checked", "unknown", warning=True)
+            cause = "the compiler cannot resolve its type, so it is not checked"
+            yield replace(comparison.fault(Code.ARG_TYPE, index, cause, "unknown"), warning=True)
         elif found := difference(wanted, given):
-            yield Fault(
-                Code.ARG_TYPE,
-                index,
-                f"{comparison.name}, {comparison.label(index)}: the launch passes {found.text}",
-                found.text,
-                expected=str(wanted),
-                actual=given.type_name,
-                warning=found.element_only and comparison.assembly and not comparison.three_way,
-            )
+            fault = comparison.fault(Code.ARG_TYPE, index, f"the launch passes {found.text}", found.text)
+            warning = found.element_only and comparison.assembly and not comparison.three_way
+            yield replace(fault, expected=str(wanted), actual=given.type_name, warning=warning)
 
 
 def order(comparison: Comparison) -> Iterator[Fault]:
@@ -92,15 +87,8 @@ def ranges(comparison: Comparison) -> Iterator[Fault]:
     for index, value in enumerate(comparison.launch.args):
         if isinstance(value, Scalar | Struct):
             for code, cause in _misfits(value):
-                yield Fault(
-                    code,
-                    index,
-                    f"{comparison.name}, {comparison.label(index)}: {cause}",
-                    "does not fit",
-                    hint="use a wider type, or decline problems of this size"
-                    if code is Code.ARG_RANGE
-                    else "",
-                )
+                hint = "use a wider type, or decline problems of this size" if code is Code.ARG_RANGE else ""
+                yield comparison.fault(code, index, cause, "does not fit", hint)
 
 
 def _misfits(value: Scalar | Struct) -> Iterator[tuple[Code, str]]:

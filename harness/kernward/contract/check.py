@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kernward.contract import arguments, pointers
-from kernward.contract.arguments import agreement
 from kernward.contract.comparison import Comparison, Fault
 from kernward.contract.geometry import check_geometry, check_local_memory
 from kernward.contract.parameters import Observed, Storage
@@ -80,7 +79,7 @@ def check_launch(
     alignment: int,
 ) -> list[Finding]:
     comparison = Comparison(launch, signature, buffers)
-    faults = list(agreement(comparison))
+    faults = list(arguments.agreement(comparison))
     if signature is not None or launch.kernel.args is not None:
         # Once the count is wrong, later positions mean nothing, and more findings would only bury it.
         shape = list(arguments.count(comparison))
@@ -143,18 +142,12 @@ def check_observed(comparison: Comparison, complete: bool = True) -> list[Findin
         faults += [fault for fault in arguments.types(comparison) if fault.index not in unset]
         faults += _suspicions(comparison)
     if complete:
-        faults += [_never_set(comparison, index) for index in unset if index < len(comparison.declared)]
+        hint = "set every declared argument before the launch"
+        never_set = (index for index in unset if index < len(comparison.declared))
+        faults += [
+            comparison.fault(Code.ARG_COUNT, i, "it is never set", "never set", hint) for i in never_set
+        ]
     return list(comparison.findings(faults))
-
-
-def _never_set(comparison: Comparison, index: int) -> Fault:
-    return Fault(
-        Code.ARG_COUNT,
-        index,
-        f"{comparison.name}, {comparison.label(index)}: it is never set",
-        "never set",
-        hint="set every declared argument before the launch",
-    )
 
 
 def _suspicions(comparison: Comparison) -> Iterator[Fault]:
@@ -164,9 +157,6 @@ def _suspicions(comparison: Comparison) -> Iterator[Fault]:
         if comparison.assembly:
             yield fault
         else:
-            subject = f"{comparison.name}, {comparison.label(fault.index)}"
-            message = (
-                f"{subject}: a const argument is given a write-only buffer, and reading one is undefined"
-            )
-            yield Fault(fault.code, fault.index, message, "write-only", warning=True)
+            cause = "a const argument is given a write-only buffer, and reading one is undefined"
+            yield replace(comparison.fault(fault.code, fault.index, cause, "write-only"), warning=True)
     yield from (replace(fault, hint="", warning=True) for fault in pointers.aliasing(comparison))

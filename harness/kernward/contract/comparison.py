@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from kernward.contract.parameters import Observed, Storage, declared_parameter, passed_parameter
+from kernward.formats.errors import place
 from kernward.model.findings import Code, Finding, Table
 from kernward.model.plans import Launch, Local, Pointer, Scalar, Value
 from kernward.model.signatures import Parameter, Signature
@@ -71,13 +72,16 @@ class Comparison:
     def place(self) -> str:
         if self.signature is None:
             return str(self.launch.kernel.files[0])
-        line = self.signature.line
-        return f"{self.signature.file}:{line}" if line else str(self.signature.file)
+        return place(self.signature.file, self.signature.line)
 
     def label(self, index: int) -> str:
         """An argument's position and, if it has one, its name."""
         name = self._name_at(index)
         return f"argument {index} ({name})" if name else f"argument {index}"
+
+    def fault(self, code: Code, index: int, cause: str, remark: str, hint: str = "") -> Fault:
+        """One whose message begins with the kernel and the argument."""
+        return Fault(code, index, f"{self.name}, {self.label(index)}: {cause}", remark, hint)
 
     def findings(self, faults: Iterable[Fault]) -> Iterator[Finding]:
         """One finding for each code, with every row that it concerns marked in its table."""

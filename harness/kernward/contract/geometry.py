@@ -30,7 +30,7 @@ def _size_faults(
 ) -> Iterator[tuple[str, str]]:
     required = signature.required_local if signature else None
     if not 1 <= len(whole) <= 3:
-        yield f"the launch has {len(whole)} dimensions, and OpenCL has 1 to 3", ""
+        yield f"the launch has {len(whole)} dimensions, and a device takes 1 to 3", ""
     elif not all(
         isinstance(size, numbers.Integral) and 0 < size < 2**64 for size in (*whole, *(group or ()))
     ):

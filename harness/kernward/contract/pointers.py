@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kernward.contract.comparison import Comparison, Fault
 from kernward.contract.parameters import Observed, pointer_type
@@ -17,24 +18,23 @@ from kernward.suite.expressions import evaluate
 def access(comparison: Comparison) -> Iterator[Fault]:
     args = comparison.launch.kernel.args or ()
     for index, pointer in _pointers(comparison):
-        subject = f"{comparison.name}, {comparison.label(index)}"
         declared = args[index].access if index < len(args) else None
         if pointer.access == "in":
             if declared in ("out", "inout"):
-                message = (
-                    f"{subject}: declared {declared}, and the launch passes {pointer.buffer} as an input"
-                )
-                yield Fault(Code.ARG_ACCESS, index, message, "declared as written")
+                cause = f"declared {declared}, and the launch passes {pointer.buffer} as an input"
+                yield comparison.fault(Code.ARG_ACCESS, index, cause, "declared as written")
         elif index < len(comparison.declared) and comparison.declared[index].const:
-            message = f"{subject}: {pointer.buffer} is to be written, and is declared const"
+            cause = f"{pointer.buffer} is to be written, and is declared const"
             hint = "declare it writable: a driver may cache a const buffer, or never copy it back"
-            yield Fault(Code.ARG_ACCESS, index, message, "written, but const", hint)
+            yield comparison.fault(Code.ARG_ACCESS, index, cause, "written, but const", hint)
         elif index < len(comparison.actual) and comparison.actual[index].const:
-            message = f"{subject}: {pointer.buffer} is to be written, and the kernel takes it as const"
-            yield Fault(Code.ARG_ACCESS, index, message, "written, but const in the kernel")
+            cause = f"{pointer.buffer} is to be written, and the kernel takes it as const"
+            yield comparison.fault(Code.ARG_ACCESS, index, cause, "written, but const in the kernel")
         elif pointer.buffer in comparison.buffers and comparison.buffers[pointer.buffer].read_only:
-            message = f"{subject}: {pointer.buffer} is to be written, and is an input of the problem"
-            yield Fault(Code.ARG_ACCESS, index, message, "an input", "write to the workspace instead")
+            cause = f"{pointer.buffer} is to be written, and is an input of the problem"
+            yield comparison.fault(
+                Code.ARG_ACCESS, index, cause, "an input", "write to the workspace instead"
+            )
 
 
 def aliasing(comparison: Comparison) -> Iterator[Fault]:
@@ -58,20 +58,19 @@ def aliasing(comparison: Comparison) -> Iterator[Fault]:
 
 def views(comparison: Comparison, alignment: int) -> Iterator[Fault]:
     for index, pointer in _pointers(comparison):
-        subject = f"{comparison.name}, {comparison.label(index)}"
         storage = comparison.buffers.get(pointer.buffer)
         if storage is None:
             cause = unknown("buffer", pointer.buffer, comparison.buffers)
             cause = "the plan asks for no workspace" if pointer.buffer == WORKSPACE else cause
-            yield Fault(Code.BUFFER_SIZE, index, f"{subject}: {cause}", "no such buffer")
+            yield comparison.fault(Code.BUFFER_SIZE, index, cause, "no such buffer")
         elif not 0 <= pointer.offset < _end(pointer, comparison) <= storage.size:
             span = f"bytes {pointer.offset} to {_end(pointer, comparison)}"
-            message = f"{subject}: the view is {span} of {pointer.buffer}, which has {storage.size}"
-            yield Fault(Code.BUFFER_SIZE, index, message, "outside the buffer")
+            cause = f"the view is {span} of {pointer.buffer}, which has {storage.size}"
+            yield comparison.fault(Code.BUFFER_SIZE, index, cause, "outside the buffer")
         elif pointer.offset % alignment:
-            message = f"{subject}: the view's offset {pointer.offset} is not a multiple of {alignment}"
-            yield Fault(
-                Code.ARG_RANGE, index, message, "misaligned", "round it up to request.target.alignment"
+            cause = f"the view's offset {pointer.offset} is not a multiple of {alignment}"
+            yield comparison.fault(
+                Code.ARG_RANGE, index, cause, "misaligned", "round it up to request.target.alignment"
             )
 
 
@@ -92,26 +91,25 @@ def extents(comparison: Comparison) -> Iterator[Fault]:
     for index, value in enumerate(comparison.launch.args):
         if not isinstance(value, Pointer | Local):
             continue
-        subject = f"{comparison.name}, {comparison.label(index)}"
         extent = args[index].extent if args else None
         unit, held = _held(value, index, comparison)
         try:
             needed = held // unit if extent is None else evaluate(extent, integers)
         except KernwardError as error:
-            yield Fault(Code.METADATA, index, f"{subject}: in the extent {extent!r}: {error}", "bad extent")
+            yield comparison.fault(Code.METADATA, index, f"in the extent {extent!r}: {error}", "bad extent")
             continue
         if needed * unit > held:
             what = value.buffer if isinstance(value, Pointer) else "the local memory"
-            message = (
-                f"{subject}: {what} has {held} bytes, the declared extent {extent} needs {needed * unit}"
+            cause = f"{what} has {held} bytes, the declared extent {extent} needs {needed * unit}"
+            yield replace(
+                comparison.fault(Code.BUFFER_SIZE, index, cause, "too small"),
+                expected=str(needed * unit),
+                actual=str(held),
             )
-            yield Fault(Code.BUFFER_SIZE, index, message, "too small", "", str(needed * unit), str(held))
         if needed - 1 > index_type.bounds[1]:
-            message = (
-                f"{subject}: {needed} elements are more than the kernel's {index_type.name} indices reach"
-            )
+            cause = f"{needed} elements are more than the kernel's {index_type.name} indices reach"
             hint = 'decline such sizes; or, if the kernel does index in 64 bits, set index_type = "long"'
-            yield Fault(Code.ARG_RANGE, index, message, "too many elements", hint)
+            yield comparison.fault(Code.ARG_RANGE, index, cause, "too many elements", hint)
 
 
 def _held(value: Pointer | Local, index: int, comparison: Comparison) -> tuple[int, int]:

@@ -11,10 +11,7 @@ from kernward.formats.errors import PastLimit, ReadError
 from kernward.model.signatures import Format, Kind, Module, Parameter, Signature, is_padding
 from kernward.model.types import SCALARS
 
-_MOST_DIMENSIONS = 16
-
-NAME = re.compile(r"[A-Za-z_$%][\w$]*", re.ASCII)
-
+_NAME = re.compile(r"[A-Za-z_$%][\w$]*", re.ASCII)
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|/\*(?s:.*?)(?:\*/|\Z)|//[^\n]*')
 # A dot starts a new token, so `.param.u64` is two.
 _TOKEN = re.compile(r"\s*+(\.?[\w$%]+|\S|\Z)", re.ASCII)
@@ -27,7 +24,7 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
 
 
-class Tokens:
+class _Tokens:
     """`next` is the token to come, and empty at the end of the text."""
 
     def __init__(self, text: str, file: Path) -> None:
@@ -63,7 +60,7 @@ class Tokens:
             raise self.unexpected(repr(token))
 
     def name(self, what: str) -> str:
-        if not NAME.fullmatch(self.next):
+        if not _NAME.fullmatch(self.next):
             raise self.unexpected(what)
         return self.take()
 
@@ -100,6 +97,9 @@ _SIZES = (
     | {".f16x2": 4, ".bf16x2": 4}
     | dict.fromkeys(_HANDLES, 8)
 )
+_LINKAGES = (".visible", ".extern", ".weak")
+_DECLARATIONS = (".entry", ".func", *_LINKAGES)
+_MOST_DIMENSIONS = 16
 _LANES = {".v2": 2, ".v4": 4, ".v8": 8}
 _SPACES = {".global": "global", ".const": "constant", ".shared": "local", ".local": "private"}
 _GENERATED = re.compile(r"(?:^|_)param_\d+$")
@@ -129,7 +129,7 @@ class _Scope:
 
 
 def read(text: str, file: Path) -> Module:
-    tokens = Tokens(text, file)
+    tokens = _Tokens(text, file)
     if not tokens.skip(".version"):
         raise tokens.unexpected("PTX's .version")
     arch = ""
@@ -151,7 +151,7 @@ def read(text: str, file: Path) -> Module:
             _function(tokens, scopes)
         elif token == ".entry" and (kernel := _entry(tokens, address_size, scopes)):
             kernels.append(replace(kernel, arch=arch, line=line))
-        elif token in (".visible", ".extern", ".weak") and not tokens.next.startswith("."):
+        elif token in _LINKAGES and not tokens.next.startswith("."):
             raise tokens.unexpected("a declaration")
     if not kernels and not any(scope.uses for scope in scopes.values()):
         raise ReadError(file, "the PTX defines no .entry; is it cut short?")
@@ -159,14 +159,14 @@ def read(text: str, file: Path) -> Module:
     return Module(file=file, format=Format.PTX, arch=arch, kernels=sized)
 
 
-def _target(tokens: Tokens) -> str:
+def _target(tokens: _Tokens) -> str:
     names = [tokens.name("a target")]
     while tokens.skip(","):
         names.append(tokens.name("a target"))
     return next((name for name in names if name.startswith(("sm_", "compute_"))), "")
 
 
-def _entry(tokens: Tokens, address_size: int, scopes: dict[str, _Scope]) -> Signature | None:
+def _entry(tokens: _Tokens, address_size: int, scopes: dict[str, _Scope]) -> Signature | None:
     """None for a declaration with no body."""
     name = tokens.name("the kernel's name")
     params: list[Parameter] = []
@@ -177,7 +177,7 @@ def _entry(tokens: Tokens, address_size: int, scopes: dict[str, _Scope]) -> Sign
             params.append(replace(parameter, offset=end + -end % (parameter.align or 1)))
         tokens.expect(")")
     bounds = _directives(tokens)
-    if tokens.skip(";") or tokens.next in (".entry", ".func", ".visible", ".extern", ".weak"):
+    if tokens.skip(";") or tokens.next in _DECLARATIONS:
         return None
     scopes[name] = _body(tokens)
     required, most = bounds.get(".reqntid"), bounds.get(".maxntid")
@@ -193,16 +193,10 @@ def _entry(tokens: Tokens, address_size: int, scopes: dict[str, _Scope]) -> Sign
     )
 
 
-def _directives(tokens: Tokens) -> dict[str, list[int]]:
+def _directives(tokens: _Tokens) -> dict[str, list[int]]:
     """What stands between a parameter list and the body, each with its numbers."""
     found: dict[str, list[int]] = {}
-    while tokens.next.startswith(".") and tokens.next not in (
-        ".entry",
-        ".func",
-        ".visible",
-        ".extern",
-        ".weak",
-    ):
+    while tokens.next.startswith(".") and tokens.next not in _DECLARATIONS:
         directive = tokens.take()
         numbers = found[directive] = []
         if directive == ".pragma":
@@ -215,7 +209,7 @@ def _directives(tokens: Tokens) -> dict[str, list[int]]:
     return found
 
 
-def _function(tokens: Tokens, scopes: dict[str, _Scope]) -> None:
+def _function(tokens: _Tokens, scopes: dict[str, _Scope]) -> None:
     """A `.func` matters only for the shared memory that it brings to the kernels that call it."""
     name = ""
     depth = 0
@@ -226,12 +220,12 @@ def _function(tokens: Tokens, scopes: dict[str, _Scope]) -> None:
         if token == ";":
             return
         depth += (token == "(") - (token == ")")
-        if not name and not depth and NAME.fullmatch(token):
+        if not name and not depth and _NAME.fullmatch(token):
             name = token
     scopes[name] = _body(tokens)
 
 
-def _body(tokens: Tokens) -> _Scope:
+def _body(tokens: _Tokens) -> _Scope:
     if tokens.next != "{":
         raise tokens.unexpected("'{'")
     start, end = tokens.block()
@@ -243,7 +237,7 @@ def _body(tokens: Tokens) -> _Scope:
         size += sum(variables.values())
         own |= variables
     tokens.seek(end + 1)
-    return _Scope(size, set(NAME.findall(tokens.code, start, end)) - own.keys())
+    return _Scope(size, set(_NAME.findall(tokens.code, start, end)) - own.keys())
 
 
 def _shared_bytes(kernel: str, scopes: dict[str, _Scope]) -> int:
@@ -256,7 +250,7 @@ def _shared_bytes(kernel: str, scopes: dict[str, _Scope]) -> int:
     return sum(scopes[name].shared for name in reached)
 
 
-def _shared(tokens: Tokens) -> dict[str, int]:
+def _shared(tokens: _Tokens) -> dict[str, int]:
     """The sizes of the variables in one declaration. An array with no length is sized at the launch."""
     declared = _type(tokens)
     sizes: dict[str, int] = {}
@@ -270,7 +264,7 @@ def _shared(tokens: Tokens) -> dict[str, int]:
     return sizes
 
 
-def _type(tokens: Tokens) -> _Type:
+def _type(tokens: _Tokens) -> _Type:
     found = _Type()
     while True:
         if tokens.skip(".align"):
@@ -289,7 +283,7 @@ def _type(tokens: Tokens) -> _Type:
             raise tokens.unexpected("a type")
 
 
-def _dimensions(tokens: Tokens) -> list[int]:
+def _dimensions(tokens: _Tokens) -> list[int]:
     lengths: list[int] = []
     while len(lengths) < _MOST_DIMENSIONS and tokens.skip("["):
         lengths.append(0 if tokens.next == "]" else tokens.integer())
@@ -297,7 +291,7 @@ def _dimensions(tokens: Tokens) -> list[int]:
     return lengths
 
 
-def _parameter(tokens: Tokens, address_size: int) -> Parameter:
+def _parameter(tokens: _Tokens, address_size: int) -> Parameter:
     tokens.expect(".param")
     declared = _type(tokens)
     name = tokens.name("a parameter's name")

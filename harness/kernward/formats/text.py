@@ -1,7 +1,9 @@
 """A file's bytes, within a limit, and the one place where bytes become text."""
 
+import math
 import re
 import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -68,13 +70,16 @@ def decode_exactly(data: bytes, name: str) -> str:
 def _decoded(data: bytes) -> str | None:
     """None where no one encoding fits."""
     is_wide = b"\0" in data.rstrip(b"\0")
-    if data.isascii() and not is_wide:
-        return data.decode()  # Nearly every file is ASCII, and is spared the import.
+    if not is_wide:
+        # Nearly every file is UTF-8, and is spared the library's import and its doubts about odd symbols.
+        with suppress(UnicodeDecodeError):
+            return data.decode()
     from charset_normalizer import from_bytes
 
     # With no NUL it cannot be UTF-16, though any even number of bytes would pass for that.
-    best = from_bytes(data, cp_isolation=_NARROW + _WIDE * is_wide, preemptive_behaviour=False).best()
-    # The library judges by samples, so in a long file it can miss the few letters that are UTF-8.
+    encodings, most_chaos = (_NARROW + _WIDE, 0.5) if is_wide else (_NARROW, math.inf)
+    best = from_bytes(data, cp_isolation=encodings, threshold=most_chaos, preemptive_behaviour=False).best()
+    # Nearly any bytes pass for Windows-1252, those of a UTF-8 file with one stray byte too.
     return None if best is None or (best.encoding == "cp1252" and _MISREAD.search(data)) else str(best)
 
 

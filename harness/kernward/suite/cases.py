@@ -19,6 +19,10 @@ from kernward.suite.nodes import KeyPath, Node, NodeError
 from kernward.suite.op_cases import op_cases
 from kernward.suite.plugins import Registry
 
+LINE_ENTRY = "line"
+"""The name of the entry that stands behind a pasted line."""
+
+_ASSIGNMENT = re.compile(r"[A-Z_][A-Za-z0-9_]*=")
 _MAX_LABEL = 100
 
 
@@ -48,12 +52,6 @@ def _unique(label: str, words: tuple[str, ...], sharers: int) -> str:
         return label
     digest = hashlib.sha256("\0".join(words).encode()).hexdigest()[:12]
     return f"{label[: _MAX_LABEL - len(digest) - 1]}-{digest}".lstrip("-")
-
-
-LINE_ENTRY = "line"
-"""The name of the entry that stands behind a pasted line."""
-
-_ASSIGNMENT = re.compile(r"[A-Z_][A-Za-z0-9_]*=")
 
 
 def collect(path: Path, registry: Registry) -> list[Case]:

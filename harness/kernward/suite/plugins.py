@@ -202,8 +202,6 @@ def _is_list(values: object) -> bool:
     return isinstance(values, Sequence) and not isinstance(values, str | bytes) and len(values) > 0
 
 
-__all__ = ["Origin", "Registry", "load_registry"]
-
 T = TypeVar("T")
 
 
