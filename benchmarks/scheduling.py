@@ -17,8 +17,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernward.distributed.accounts import Accounts, Seat
-from kernward.distributed.demands import Demand
+from kernward.distributed.pending import PendingResults
+from kernward.distributed.placement import WorkerSlot
+from kernward.distributed.routing import RoutingInfo
 from kernward.model.devices import Device, Requires
 
 ARCHITECTURES = ("gfx908", "gfx90a", "sm_90")
@@ -32,7 +33,7 @@ class Simulated:
     scheduling_seconds: float
     """Processor time, that of the simulation itself included."""
     runs: list[tuple[int, Device]]
-    demands: list[Demand]
+    routings: list[RoutingInfo]
 
 
 def simulate(nodes: int = 64, gpus: int = 8, cases: int = 100_000, seed: int = 0) -> Simulated:
@@ -41,19 +42,21 @@ def simulate(nodes: int = 64, gpus: int = 8, cases: int = 100_000, seed: int = 0
     devices = [_gpu(node, index) for node in range(nodes) for index in range(gpus)]
     lengths = [min(draw.lognormvariate(0, 1.5), 300) for _ in range(cases)]
     tied = (Requires(arch=ARCHITECTURES[-1]),)
-    demands = [
-        Demand("", True, tied * (draw.random() < TIED), 0, f"{draw.randrange(20)}", f"{draw.randrange(30)}")
+    routings = [
+        RoutingInfo(
+            "", True, tied * (draw.random() < TIED), 0, f"{draw.randrange(20)}", f"{draw.randrange(30)}"
+        )
         for _ in lengths
     ]
     estimates = [{"": length * 2 ** draw.uniform(-1, 1)} for length in lengths]
     started = time.process_time()
-    accounts = Accounts([Seat(node=one.node, devices=(one,), threads=1) for one in devices], False)
-    accounts.open(demands, estimates)
-    makespan, runs = _play(accounts, lengths)
-    tied_work = sum(length for length, demand in zip(lengths, demands, strict=True) if demand.requires)
+    pending = PendingResults([WorkerSlot(node=one.node, devices=(one,), threads=1) for one in devices], False)
+    pending.open(routings, estimates)
+    makespan, runs = _play(pending, lengths)
+    tied_work = sum(length for length, routing in zip(lengths, routings, strict=True) if routing.requires)
     tied_devices = sum(device.arch == ARCHITECTURES[-1] for device in devices)
     bound = max(sum(lengths) / len(devices), tied_work / tied_devices, max(lengths))
-    return Simulated(makespan, bound, time.process_time() - started, runs, demands)
+    return Simulated(makespan, bound, time.process_time() - started, runs, routings)
 
 
 def _gpu(node: int, index: int) -> Device:
@@ -63,25 +66,25 @@ def _gpu(node: int, index: int) -> Device:
     )
 
 
-def _play(accounts: Accounts, lengths: list[float]) -> tuple[float, list[tuple[int, Device]]]:
-    policy, now, runs = accounts.policy, 0.0, []
+def _play(pending: PendingResults, lengths: list[float]) -> tuple[float, list[tuple[int, Device]]]:
+    policy, now, runs = pending.policy, 0.0, []
     ends: list[tuple[float, int, int]] = []
 
-    def start_next(seat: int) -> None:
-        accounts.tickets(seat)
-        if not policy.queues[seat] and (recall := policy.recall(seat)):
-            accounts.give_back(*recall)
-            accounts.tickets(seat)
-        if (number := next(iter(policy.queues[seat]), None)) is not None:
-            heapq.heappush(ends, (now + lengths[accounts.item_of(number)], seat, number))
+    def start_next(slot: int) -> None:
+        pending.tickets(slot)
+        if not policy.queues[slot] and (recall := policy.recall(slot)):
+            pending.give_back(*recall)
+            pending.tickets(slot)
+        if (number := next(iter(policy.queues[slot]), None)) is not None:
+            heapq.heappush(ends, (now + lengths[pending.item_of(number)], slot, number))
 
-    for seat in range(len(accounts.seats)):
-        start_next(seat)
+    for slot in range(len(pending.slots)):
+        start_next(slot)
     while ends:
-        now, seat, number = heapq.heappop(ends)
-        accounts.finish(seat, number, declined=False)
-        runs.append((accounts.item_of(number), accounts.seats[seat].devices[0]))
-        start_next(seat)
+        now, slot, number = heapq.heappop(ends)
+        pending.finish(slot, number, declined=False)
+        runs.append((pending.item_of(number), pending.slots[slot].devices[0]))
+        start_next(slot)
     return now, runs
 
 

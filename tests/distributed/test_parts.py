@@ -1,4 +1,4 @@
-"""The nodes file, specs, the cargo, the stores and the display, each in this process."""
+"""The nodes file, specs, the synced files, the stores and the display, each in this process."""
 
 import io
 import shlex
@@ -9,15 +9,15 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
-from kernward.distributed import absences, cargo, durations, probe
-from kernward.distributed.board import Board
-from kernward.distributed.demands import Demand
+from kernward.distributed import hosts, probe, routing, synced_files
+from kernward.distributed.controller import nodes_of_specs
 from kernward.distributed.hosts import Fleet, State, differences
 from kernward.distributed.link import command_for
-from kernward.distributed.nodes import Node, Roster, read_roster
-from kernward.distributed.progress import DeviceState, Lines, Pace, Snapshot
+from kernward.distributed.live_table import LiveTable
+from kernward.distributed.nodes import Node, NodeList, read_nodes
+from kernward.distributed.progress import DeviceState, EtaEstimator, LogLines, Snapshot
 from kernward.distributed.references import add_entry_file
-from kernward.distributed.specs import roster_of
+from kernward.distributed.routing import RoutingInfo
 from kernward.formats.files import HEADER_SUFFIXES, SUFFIXES
 from kernward.model.devices import Requires
 from kernward.model.errors import KernwardError
@@ -33,7 +33,7 @@ def test_a_nodes_file(tmp_path):
     text = '[[node]]\r\nname = "a"\r\nssh = "ssh -p 22 -i \'my key\' h"\r\n'
     text += 'devices = [0, "gpu"]\r\nenv = { A = 1 }'
     (tmp_path / "n.toml").write_bytes(text.encode("utf-16"))
-    assert read_roster(tmp_path / "n.toml").nodes == (
+    assert read_nodes(tmp_path / "n.toml").nodes == (
         Node(name="a", ssh=("-p", "22", "-i", "my key", "h"), devices=("0", "gpu"), env={"A": "1"}),
     )
 
@@ -53,20 +53,20 @@ def test_a_nodes_file(tmp_path):
 def test_a_bad_nodes_file(tmp_path, text, message):
     (tmp_path / "n.toml").write_text(text)
     with pytest.raises(KernwardError, match=message):
-        read_roster(tmp_path / "n.toml")
+        read_nodes(tmp_path / "n.toml")
 
 
 def test_specs_become_nodes():
-    roster = roster_of(
+    node_list = nodes_of_specs(
         ["popen//via=p", "popen//via=p", "ssh=-p 2 b//python=py//env:A=1", "popen"], ["id=p//ssh=a"]
     )
-    assert roster.nodes == (
+    assert node_list.nodes == (
         Node(name="p", ssh=("a",), workers=2),
         Node(name="b", ssh=("-p", "2", "b"), python=("py",), env={"A": "1"}, workers=1),
         Node(name="local", workers=1),
     )
     with pytest.raises(KernwardError, match="`popen` or `ssh=HOST` only"):
-        roster_of(["vagrant_ssh=default"])
+        nodes_of_specs(["vagrant_ssh=default"])
 
 
 def test_ssh_never_prompts_and_checks_keys_as_it_would():
@@ -95,21 +95,21 @@ def test_every_kind_of_kernel_file_is_compared_between_nodes(tmp_path, monkeypat
 
 def test_an_absent_node_is_known_by_its_last_devices(home, cpu):
     node = Node(name="gone", python=("/no/such/python",), labels=frozenset("x"))
-    absences.remember(node, [cpu])
-    with closing(Fleet(Roster(nodes=(node,)))) as fleet:
+    hosts.remember_devices(node, [cpu])
+    with closing(Fleet(NodeList(nodes=(node,)))) as fleet:
         fleet.survey()
     (host,) = fleet.hosts
     assert host.state is State.UNREACHABLE
     assert [(one.model, one.arch, one.labels) for one in host.devices] == [(cpu.model, cpu.arch, {"x"})]
     next((home / "nodes").iterdir()).write_text("[1]")
-    assert absences.last_seen(node) == []
+    assert hosts.last_seen_devices(node) == []
 
 
 def test_what_a_node_that_was_never_seen_is_meant_for():
     node = Node(name="a", devices=("gfx908",), labels=frozenset("x"))
     meant = {Requires(labels="x"), Requires(arch="gfx9*")}
     for wanted in (*meant, Requires(labels="y", arch="gfx908"), Requires(arch="sm_90"), Requires()):
-        assert absences.is_meant_for(node, Demand("", requires=(wanted,))) == (wanted in meant)
+        assert hosts.is_meant_for(node, RoutingInfo("", requires=(wanted,))) == (wanted in meant)
 
 
 def test_assembly_includes_are_sent_and_nothing_else(project):
@@ -117,31 +117,31 @@ def test_assembly_includes_are_sent_and_nothing_else(project):
     project.write("r/k.s", '.include "../common/macros.txt"\n.include "k.s"')
     for name in ("common/macros.txt", "inc/deep/x.inc", "inc/huge.o", "r/other.s"):
         project.write(name, "")
-    load = cargo.Cargo(project.root)
+    load = synced_files.SyncedFiles(project.root)
     add_entry_file(load, file)
     sent = {str(path.relative_to(project.root)) for path in load.files}
     assert sent == {"r/a.toml", "r/k.s", "common/macros.txt", "inc/deep/x.inc"}
 
 
-def test_too_much_cargo_is_refused(tmp_path):
+def test_too_much_to_send_is_refused(tmp_path):
     with (tmp_path / "big.npy").open("wb") as sparse:
-        sparse.truncate(cargo.MAX_BYTES + 1)
+        sparse.truncate(synced_files.MAX_BYTES + 1)
     with pytest.raises(KernwardError, match=r"more than 1 GiB .* the largest is .*big.npy"):
-        cargo.Cargo(tmp_path).add(tmp_path / "big.npy")
+        synced_files.SyncedFiles(tmp_path).add(tmp_path / "big.npy")
 
 
 def test_durations_survive_concurrent_runs_and_damage(home):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(durations.record, [[(f"{run}", "model", run)] for run in range(8)]))
-    assert durations.recorded([*"01234567", "new"]) == [*({"model": run} for run in range(8)), {}]
+        list(pool.map(routing.record_durations, [[(f"{run}", "model", run)] for run in range(8)]))
+    assert routing.recorded_durations([*"01234567", "new"]) == [*({"model": run} for run in range(8)), {}]
     (home / "durations/v1.sqlite3").write_text("not a database" * 100)
-    assert durations.recorded(["1"]) == [{}]
-    durations.record([("1", "model", 5)])
-    assert durations.recorded(["1"]) == [{"model": 5}]
+    assert routing.recorded_durations(["1"]) == [{}]
+    routing.record_durations([("1", "model", 5)])
+    assert routing.recorded_durations(["1"]) == [{"model": 5}]
 
 
 def test_the_time_left_follows_the_latest_pace():
-    pace = Pace()
+    pace = EtaEstimator()
     assert pace.seconds_left(100, now=0) is None
     for _ in range(50):
         pace.note(estimated=10, taken=5, now=0)
@@ -157,9 +157,11 @@ def test_progress_in_a_log_and_on_a_small_terminal():
     devices = [*[busy] * 20, replace(busy, name="b 0", state="out", detail="lost")]
     snapshot = Snapshot(done=140, total=400, failed=1, seconds_left=200, devices=devices)
     lines, screen = [], io.StringIO()
-    Lines(lines.append, period=0).show(lambda: snapshot)
+    LogLines(lines.append, period=0).show(lambda: snapshot)
     assert lines == ["kernward: 140 of 400 done, 1 failed, about 3 min left; devices: 20 running, 1 out"]
-    with closing(Board(Console(file=screen, force_terminal=True, width=90, height=12, _environ={}))) as board:
+    with closing(
+        LiveTable(Console(file=screen, force_terminal=True, width=90, height=12, _environ={}))
+    ) as board:
         board._draw(snapshot)
     for text in ("b 0", "lost", "[bold]H100", "case[x]", "and 15 more: 15 running", "about 3 min left"):
         assert text in screen.getvalue()

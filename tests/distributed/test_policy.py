@@ -25,7 +25,7 @@ def test_a_large_fleet_ends_within_a_tenth_of_the_lower_bound(checkout):
     simulate = runpy.run_path(str(checkout / "benchmarks/scheduling.py"))["simulate"]
     result = simulate(nodes=64, gpus=8, cases=100_000)
     assert sorted(item for item, _ in result.runs) == list(range(100_000))
-    assert all(result.demands[item].fits(device) for item, device in result.runs)
+    assert all(result.routings[item].fits(device) for item, device in result.runs)
     assert result.lower_bound <= result.makespan <= 1.1 * result.lower_bound
     assert result.scheduling_seconds / 100_000 < 1e-3  # Processor time, so load does not count.
 

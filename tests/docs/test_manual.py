@@ -9,7 +9,7 @@ import pytest
 
 import kernward
 from kernward.cli.main import COMMANDS
-from kernward.distributed.nodes import read_roster
+from kernward.distributed.nodes import read_nodes
 from kernward.model.findings import Code
 from kernward.suite.cases import collect
 from kernward.suite.entries import KEYS
@@ -53,7 +53,7 @@ def test_the_readmes_line_runs(project):
 def test_each_toml_example_loads(example, project):
     keys = tomllib.loads(example)
     if "node" in keys:
-        assert read_roster(project.write("nodes.toml", example)).nodes
+        assert read_nodes(project.write("nodes.toml", example)).nodes
         return
     if "entry" not in keys:
         example = f'[[entry]]\nname = "e"\nop = "conv"\nargs = "conv -n 1"\n{example}'

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kernward.model.entries import Case, Entry
 from kernward.model.errors import KernwardError
-from kernward.pytest_plugin.sharding import digest, parse_shard, split, weight
+from kernward.pytest_plugin.selection import digest, parse_shard, split, weight
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)

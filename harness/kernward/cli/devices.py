@@ -42,27 +42,27 @@ def run_devices(args: argparse.Namespace) -> Exit:
 
 def _list_fleet(file: Path, as_json: bool) -> Exit:
     from kernward.distributed.hosts import Fleet
-    from kernward.distributed.nodes import read_roster
-    from kernward.distributed.seats import seats_of
+    from kernward.distributed.nodes import read_nodes
+    from kernward.distributed.placement import worker_slots
 
-    with closing(Fleet(read_roster(file))) as fleet:
+    with closing(Fleet(read_nodes(file))) as fleet:
         fleet.survey()
     devices = [device for host in fleet.ready for device in host.present]
     default = [device for host in fleet.ready for device in host.devices]
-    seats = seats_of(fleet.ready)
+    slots = worker_slots(fleet.ready)
     if as_json:
         nodes = [
             {
                 "name": host.node.name,
                 "state": host.state,
                 "cause": host.cause,
-                "workers": sum(seat.node == host.node.name for seat in seats),
+                "workers": sum(slot.node == host.node.name for slot in slots),
             }
             for host in fleet.hosts
         ]
         _print_devices(devices, default, nodes=nodes)
     else:
-        workers = {device: sum(device in seat.devices for seat in seats) or "" for device in devices}
+        workers = {device: sum(device in slot.devices for slot in slots) or "" for device in devices}
         rows = [(one.node, *_cells(one), workers[one], ", ".join(sorted(one.labels))) for one in devices]
         print_table(("node", *_COLUMNS, "workers", "labels"), rows)
         for host in fleet.hosts:

@@ -21,8 +21,8 @@ _GRACE_SECONDS = 4
 
 
 def serve(channel: Any) -> None:
-    env, pulse, period = channel.receive()
-    threading.Thread(target=_beat, args=(pulse, period), daemon=True).start()
+    env, heartbeat, period = channel.receive()
+    threading.Thread(target=_beat, args=(heartbeat, period), daemon=True).start()
     with suppress(PermissionError):  # Under sshd it leads its session already.
         os.setpgid(0, 0)
     channel.send(list(os.environ))
@@ -99,10 +99,10 @@ def _remove_if_abandoned(folder: Path) -> None:
         os.close(descriptor)
 
 
-def _beat(pulse: Any, period: float) -> None:
+def _beat(heartbeat: Any, period: float) -> None:
     with suppress(OSError):
         while True:
-            pulse.send(True)
+            heartbeat.send(True)
             time.sleep(period)
 
 

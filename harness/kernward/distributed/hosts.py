@@ -1,5 +1,7 @@
 """The fleet as it is found: each node reached, compared with this machine, and asked for its devices."""
 
+import hashlib
+import json
 import os
 import pickle
 from collections.abc import Callable, Mapping, Sequence
@@ -7,21 +9,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
-from kernward.distributed import absences, probe
-from kernward.distributed.cargo import Cargo
-from kernward.distributed.link import Link, LinkLost
-from kernward.distributed.nodes import Node, Roster
-from kernward.distributed.watchdog import Watchdog
-from kernward.model.devices import Device
+from kernward.disk import drafted, home_folder
+from kernward.distributed import probe
+from kernward.distributed.link import Link, LinkLost, Watchdog
+from kernward.distributed.nodes import Node, NodeList
+from kernward.distributed.routing import RoutingInfo
+from kernward.distributed.synced_files import SyncedFiles
+from kernward.model.devices import Device, Requires
 from kernward.model.errors import KernwardError
 from kernward.runner.discovery import matches, select
 from kernward.suite.settings import is_setting
 
+_FILES_NAMED = 3
+
 _FORWARDED = ("KERNWARD_PLUGINS", "PYTEST_ADDOPTS", "PYTEST_PLUGINS")
 """Beside Kernward's settings, these decide what is collected."""
-_FILES_NAMED = 3
 
 
 class State(StrEnum):
@@ -65,11 +70,11 @@ class Host:
 class Fleet:
     """Nodes are dealt with side by side, and trouble with one is recorded in its host, never raised."""
 
-    def __init__(self, roster: Roster) -> None:
-        self.roster, self.watchdog = roster, Watchdog()
+    def __init__(self, node_list: NodeList) -> None:
+        self.node_list, self.watchdog = node_list, Watchdog()
         self.hosts = [
-            Host(node=node, link=Link(node, self.watchdog, roster.timeout) if node.name else None)
-            for node in roster.nodes
+            Host(node=node, link=Link(node, self.watchdog, node_list.timeout) if node.name else None)
+            for node in node_list.nodes
         ]
 
     @property
@@ -89,12 +94,12 @@ class Fleet:
                 host.devices = host.present
             else:
                 host.devices = select(host.present, host.node.devices)
-                absences.remember(host.node, host.present)
+                remember_devices(host.node, host.present)
 
         self._on_each(self.hosts, visit)
         for host in self.hosts:
             if host.absent and not sanitize:
-                host.present = absences.last_seen(host.node)
+                host.present = last_seen_devices(host.node)
                 with suppress(KernwardError):
                     host.devices = select(host.present, host.node.devices)
 
@@ -110,8 +115,8 @@ class Fleet:
         for host, devices in allowed.items():
             host.devices = [device for device in devices if any(matches(device, spec) for spec in specs)]
 
-    def deliver(self, cargo: Cargo, hosts: Sequence[Host]) -> None:
-        self._on_each(hosts, lambda _, link: link.deliver(cargo.requests()))
+    def deliver(self, synced: SyncedFiles, hosts: Sequence[Host]) -> None:
+        self._on_each(hosts, lambda _, link: link.deliver(synced.requests()))
 
     def require_one(self) -> None:
         if not self.ready:
@@ -180,3 +185,51 @@ def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
     return f"the versions are equal, but the files differ: {', '.join(files[:_FILES_NAMED])}{more}" * bool(
         files
     )
+
+
+_WORDS = ("name", "type", "vendor", "arch", "platform", "driver")
+_BLANK = Device(name="", type="", vendor="", arch="", platform="", driver="")
+
+
+def remember_devices(node: Node, devices: list[Device]) -> None:
+    listed = [
+        {key: getattr(device, key) for key in (*_WORDS, "index", "memory", "extensions")}
+        for device in devices
+    ]
+    with suppress(OSError, KernwardError), drafted(_devices_file(node)) as draft:
+        draft.write_text(json.dumps(listed, default=sorted))
+
+
+def last_seen_devices(node: Node) -> list[Device]:
+    """Empty for a node that has never been reached from this home."""
+    with suppress(OSError, ValueError, TypeError, KeyError, KernwardError):
+        return [
+            Device(
+                **{key: str(one[key]) for key in _WORDS},  # type: ignore[arg-type]
+                index=int(one["index"]),
+                memory=int(one["memory"]),
+                extensions=frozenset(one["extensions"]),
+                node=node.name,
+                labels=node.labels,
+            )
+            for one in json.loads(_devices_file(node).read_bytes())
+        ]
+    return []
+
+
+def is_meant_for(node: Node, routing: RoutingInfo) -> bool:
+    """Whether the node's `labels` or `devices` name something that the case requires."""
+    labels = {label for wanted in routing.requires for label in wanted.labels}
+    specs = [spec.strip().lower() for spec in node.devices]
+    named = any(_names(spec, wanted) for spec in specs for wanted in routing.requires)
+    return labels <= node.labels and (bool(labels) or named)
+
+
+def _names(spec: str, wanted: Requires) -> bool:
+    is_arch = wanted.arch and not Requires(arch=wanted.arch).unmet_by(replace(_BLANK, arch=spec))
+    return bool(is_arch) or (not wanted.arch and spec in (wanted.type, *wanted.vendor))
+
+
+def _devices_file(node: Node) -> Path:
+    digest = hashlib.sha256(repr((node.name, node.ssh)).encode()).hexdigest()[:24]
+    return home_folder("nodes") / f"v1-{digest}.json"

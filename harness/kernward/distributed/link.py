@@ -1,4 +1,4 @@
-"""The one connection to a node: an execnet gateway, through which its workers are started."""
+"""The one connection to a node, through which its workers are started, and noticing when it freezes."""
 
 import atexit
 import os
@@ -7,8 +7,10 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import execnet
@@ -18,13 +20,53 @@ from execnet.gateway_io import popen_bootstrapline
 
 from kernward.distributed import agent
 from kernward.distributed.nodes import Node
-from kernward.distributed.watchdog import BEAT_SECONDS, Pulse, Watchdog
 from kernward.model.errors import KernwardError
 from kernward.runner.supervisor import describe_exit
 from kernward.suite.settings import is_setting
 
-_GREETING = "kernward-node"
+BEAT_SECONDS = 1.0
+_STEP = 0.25
 _CLOSING_SECONDS = 15
+
+
+@dataclass(eq=False)
+class Heartbeat:
+    limit: float
+    on_silence: Callable[[str], None]
+    """Called once, in the watchdog's thread, with the cause. It must not block."""
+    silence: float = 0
+
+    def beat(self) -> None:
+        self.silence = 0
+
+
+class Watchdog:
+    """It counts its own steps and reads no clock, so a controller that was suspended blames no one."""
+
+    def __init__(self) -> None:
+        self._heartbeats: set[Heartbeat] = set()
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, name="kernward-watchdog", daemon=True).start()
+
+    def add(self, heartbeat: Heartbeat) -> None:
+        self._heartbeats.add(heartbeat)
+
+    def discard(self, heartbeat: Heartbeat) -> None:
+        self._heartbeats.discard(heartbeat)
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _watch(self) -> None:
+        while not self._closed.wait(_STEP):
+            for heartbeat in self._heartbeats.copy():
+                heartbeat.silence += _STEP
+                if heartbeat.silence > heartbeat.limit + BEAT_SECONDS:
+                    self.discard(heartbeat)
+                    heartbeat.on_silence(f"no answer for {heartbeat.limit:g} s")
+
+
+_GREETING = "kernward-node"
 _BROKEN = (OSError, EOFError, ValueError, AssertionError, execnet.RemoteError)
 """What execnet raises, in one place or another, when the other end has gone."""
 
@@ -61,7 +103,7 @@ class Link:
     def __init__(self, node: Node, watchdog: Watchdog, timeout: float) -> None:
         self.scratch = ""
         self._node, self._watchdog = node, watchdog
-        self._pulse = Pulse(timeout, self.cut)
+        self._heartbeat = Heartbeat(timeout, self.cut)
         self._cause = ""
         self._process: subprocess.Popen[bytes] | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -80,14 +122,14 @@ class Link:
                 stderr=self._log,
                 start_new_session=True,
             )
-            self._watchdog.add(self._pulse)
+            self._watchdog.add(self._heartbeat)
             if f"{_GREETING}\n".encode() not in (process.stdout or ()):
                 raise EOFError
             spec = execnet.XSpec("ssh=node//id=agent//execmodel=thread")
             gateway = bootstrap(_Pipes(process, self._group), spec)
             self._group._register(gateway)
             self._beats = gateway.newchannel()
-            self._beats.setcallback(lambda _: self._pulse.beat())
+            self._beats.setcallback(lambda _: self._heartbeat.beat())
             self._agent = gateway.remote_exec(agent)
             self._agent.send((dict(env), self._beats, BEAT_SECONDS))
             self._agent.send([name for name in self._agent.receive() if is_setting(name)])
@@ -142,7 +184,7 @@ class Link:
                 self._process.wait(_CLOSING_SECONDS)
             self.cut("the run is over")
             self._process.wait()
-        self._watchdog.discard(self._pulse)
+        self._watchdog.discard(self._heartbeat)
         self._log.close()
 
     def cut(self, cause: str) -> None:

@@ -29,7 +29,7 @@ class Node:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Roster:
+class NodeList:
     nodes: tuple[Node, ...]
     timeout: float = DEFAULT_TIMEOUT
     """Seconds of silence after which a node is lost."""
@@ -37,7 +37,7 @@ class Roster:
     """Files and folders that nodes need, beyond what the entries name."""
 
 
-def read_roster(path: Path) -> Roster:
+def read_nodes(path: Path) -> NodeList:
     document = read_document(path)
     try:
         table = document.root.table(("node", "timeout", "send"))
@@ -48,7 +48,7 @@ def read_roster(path: Path) -> Roster:
             node = _read_node(value)
             if nodes.setdefault(node.name, node) is not node:
                 raise value.table()["name"].error(f"two nodes are named {node.name!r}")
-        return Roster(
+        return NodeList(
             nodes=tuple(nodes.values()),
             timeout=table["timeout"].amount("seconds") if "timeout" in table else DEFAULT_TIMEOUT,
             send=tuple(_existing(item, path.absolute().parent) for item in _items(table.get("send"))),

@@ -1,13 +1,23 @@
-"""How far a run is, and showing that in a log."""
+"""How far a run is, and showing that while it goes on."""
 
+import os
+import sys
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-_STATES = ("running", "idle", "starting", "out")
+import pytest
+
+from kernward.distributed.pending import PendingResults
+from kernward.distributed.pool import WorkerPool
+from kernward.model.devices import Device
+
 _RECENT_TASKS = 40
 _ENOUGH_TASKS = 3
+
+_STATES = ("running", "idle", "starting", "out")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +46,7 @@ class Snapshot:
         return f"{self.done} of {self.total} done, {self.failed} failed{left}; devices: {tally(self.devices)}"
 
 
-class Pace:
+class EtaEstimator:
     """Corrects the estimated time left by how wrong the latest estimates were.
 
     Only the latest count: tasks go longest first, so those are most like the ones to come. A short one that
@@ -60,7 +70,7 @@ class Pace:
         return max(by_estimates * taken / estimated, now - self._latest)
 
 
-class Lines:
+class LogLines:
     """For logs. A line comes often enough that CI does not take the run for dead."""
 
     def __init__(self, write: Callable[[str], None], period: float = 20) -> None:
@@ -91,3 +101,89 @@ def _in_words(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class Display:
+    """The live table stands in for pytest's dots. `-v`, `-q` and `-s` keep pytest's own output."""
+
+    def __init__(self, config: pytest.Config, pending: PendingResults, pool: WorkerPool) -> None:
+        self._pending, self._pool = pending, pool
+        self._terminal: Any = config.pluginmanager.getplugin("terminalreporter")
+        verbosity = config.getoption("verbose", 0)
+        self._quiet = not self._terminal or verbosity < 0
+        plain = verbosity or config.getoption("capture", "no") == "no" or os.environ.get("CI")
+        self._live = not (plain or self._quiet or os.environ.get("TERM") == "dumb") and sys.stdout.isatty()
+        self._output = _live_table(config) if self._live else LogLines(self._write)
+        self._ids: Sequence[str] = ()
+        self._done: Counter[Device | None] = Counter()
+        self._failed: Counter[Device | None] = Counter()
+        self._eta = EtaEstimator()
+
+    def begin(self, ids: Sequence[str]) -> None:
+        self._ids = ids
+
+    def count(self, device: Device | None, failed: bool) -> None:
+        self._done[device] += 1
+        self._failed[device] += failed
+
+    def note_duration(self, estimated: float, taken: float) -> None:
+        self._eta.note(estimated, taken, time.monotonic())
+
+    def say(self, line: str) -> None:
+        if not self._quiet:
+            self._output.say(line)
+
+    def refresh(self) -> None:
+        if not self._quiet:
+            self._output.show(self._snapshot)
+
+    def close(self) -> None:
+        self._output.close()
+        self._live = False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_teststatus(self) -> Generator[None, Any, Any]:
+        status = yield
+        return (status[0], "", status[2]) if self._live and status else status
+
+    def _write(self, line: str) -> None:
+        # pytest does not count a row of dots from workers as an open line.
+        if self._terminal._tw.width_of_current_line and not self._terminal.currentfspath:
+            self._terminal.line("")
+        self._terminal.write_line(line)
+
+    def _snapshot(self) -> Snapshot:
+        pending, running, ready = self._pending, {}, set[Device]()
+        for slot, worker in self._pool.workers.items():
+            if worker.collected:
+                ready.update(pending.slots[slot].devices)
+            if (number := pending.policy.first(slot)) is not None:
+                running[pending.device_of(number)] = self._ids[pending.item_of(number)].partition("::")[2]
+        states = []
+        for device in pending.devices:
+            at_work = "running" if device in running else "idle" if device in ready else "starting"
+            states.append(
+                DeviceState(
+                    name=f"{device.node} {device.index}: {device.name}".lstrip(),
+                    state="out" if device in pending.gone else at_work,
+                    done=self._done[device],
+                    failed=self._failed[device],
+                    detail=(pending.gone.get(device) or running.get(device, "")).partition("\n")[0],
+                )
+            )
+        return Snapshot(
+            done=pending.settled,
+            total=pending.total,
+            failed=self._failed.total(),
+            seconds_left=self._eta.seconds_left(pending.policy.seconds_left(), time.monotonic()),
+            devices=states,
+        )
+
+
+def _live_table(config: pytest.Config) -> LogLines:
+    """rich is slow to import, so only a terminal pays for it."""
+    from rich.console import Console
+
+    from kernward.distributed.live_table import LiveTable
+
+    return LiveTable(Console(file=sys.stdout, no_color=config.getoption("color") == "no" or None))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from kernward.distributed.cargo import Cargo
+from kernward.distributed.synced_files import SyncedFiles
 from kernward.formats.files import BINARY_SUFFIXES, HEADER_SUFFIXES
 from kernward.formats.options import split_includes, split_words, unwrapped
 from kernward.formats.sources import included_names
@@ -21,8 +21,8 @@ _NOT_TEXT = (".npy", ".so", *BINARY_SUFFIXES)
 _SCANNED_BYTES = 64 << 20
 
 
-def add_entry_file(cargo: Cargo, file: Path) -> None:
-    cargo.add(file)
+def add_entry_file(synced: SyncedFiles, file: Path) -> None:
+    synced.add(file)
     try:
         texts = set(_strings(read_document(file).root.value))
     except KernwardError:
@@ -33,22 +33,22 @@ def add_entry_file(cargo: Cargo, file: Path) -> None:
     )
     words = {*texts, *(word for words in lines for word in words)}
     parts = {part for word in words for part in (word.partition("=")[2], word.rpartition(":")[0])}
-    named = [path for path in _relative(file.parent, words | parts) if cargo.add(path)]
-    headers = [header for folder in include_path for header in cargo.add_tree(folder, HEADER_SUFFIXES)]
+    named = [path for path in _relative(file.parent, words | parts) if synced.add(path)]
+    headers = [header for folder in include_path for header in synced.add_tree(folder, HEADER_SUFFIXES)]
     for folder in {path.parent for path in named if path.suffix == ".py"}:
-        add_modules(cargo, folder)
-    _add_includes(cargo, named + headers, include_path)
+        add_modules(synced, folder)
+    _add_includes(synced, named + headers, include_path)
 
 
-def add_modules(cargo: Cargo, folder: Path) -> None:
+def add_modules(synced: SyncedFiles, folder: Path) -> None:
     """What a Python file in the folder can import from beside it."""
     for module in folder.glob("*.py"):
-        cargo.add(module)
+        synced.add(module)
     for package in folder.glob("*/__init__.py"):
-        cargo.add_tree(package.parent, (".py",))
+        synced.add_tree(package.parent, (".py",))
 
 
-def _add_includes(cargo: Cargo, pending: list[Path], include_path: Sequence[Path]) -> None:
+def _add_includes(synced: SyncedFiles, pending: list[Path], include_path: Sequence[Path]) -> None:
     """A compiler also looks beside the file that it was given, so each such folder is searched."""
     roots = {*include_path, *(file.parent for file in pending)}
     seen = set()
@@ -62,7 +62,7 @@ def _add_includes(cargo: Cargo, pending: list[Path], include_path: Sequence[Path
                 # Where a macro gives the name, it could be any header.
                 paths = _relative(folder, {name}) if name else [*folder.glob("*")]
                 pending += (
-                    path for path in paths if (name or path.suffix in HEADER_SUFFIXES) and cargo.add(path)
+                    path for path in paths if (name or path.suffix in HEADER_SUFFIXES) and synced.add(path)
                 )
 
 

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from kernward.pytest_plugin.emptiness import KIT, KitWatch, asks_for_cases, overlooked
+from kernward.pytest_plugin.empty_run import KIT, KitOutcomes, asks_for_cases, overlooked
 from kernward.pytest_plugin.entry_files import has_entry_files, is_entry_file, outside_id
-from kernward.pytest_plugin.file_options import pytest_load_initial_conftests  # noqa: F401  It is a hook.
-from kernward.pytest_plugin.options import add_options
+from kernward.pytest_plugin.options import add_options, pytest_load_initial_conftests  # noqa: F401  A hook.
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,7 +39,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
 def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(config.stash.setdefault(KIT, KitWatch()), "kernward-kit")
+        config.pluginmanager.register(config.stash.setdefault(KIT, KitOutcomes()), "kernward-kit")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

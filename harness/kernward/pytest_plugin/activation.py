@@ -2,14 +2,12 @@
 
 import pytest
 
+from kernward.distributed.worker import ControllerPaths, WorkerLoop
 from kernward.pytest_plugin import recording
-from kernward.pytest_plugin.distributed.packing import HomePaths
-from kernward.pytest_plugin.distributed.worker_loop import WorkerLoop
-from kernward.pytest_plugin.fleet_summary import FleetSummary
 from kernward.pytest_plugin.items import ItemReports
-from kernward.pytest_plugin.reporting import Reporting
 from kernward.pytest_plugin.run import RUN, Run, usage_errors
 from kernward.pytest_plugin.selection import Selection
+from kernward.pytest_plugin.terminal import FleetSummary, Reporting
 
 
 def activate(config: pytest.Config, leading: bool = False) -> None:
@@ -29,7 +27,7 @@ def activate(config: pytest.Config, leading: bool = False) -> None:
     if run.assignment:
         plugins.append(WorkerLoop(run))
         if run.assignment["scratch"]:
-            plugins.append(HomePaths(run.assignment["scratch"]))
+            plugins.append(ControllerPaths(run.assignment["scratch"]))
     for plugin in plugins:
         config.pluginmanager.register(plugin, f"kernward-{type(plugin).__name__.lower()}")
 
@@ -37,7 +35,7 @@ def activate(config: pytest.Config, leading: bool = False) -> None:
 def _workers(run: Run) -> object:
     if not hasattr(run.option, "numprocesses"):
         raise pytest.UsageError("--kw-nodes needs pytest-xdist, which is switched off")
-    from kernward.pytest_plugin.distributed.workers import Workers
+    from kernward.distributed.controller import XdistOptions
 
     with usage_errors():
-        return Workers(run)
+        return XdistOptions(run)

@@ -2,18 +2,20 @@
 
 import os
 import shlex
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.junitxml import xml_key
 
-from kernward.distributed.demands import by_model
+from kernward.distributed.routing import by_model
 from kernward.model.devices import Device
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result
+from kernward.pytest_plugin.empty_run import KIT_KEYWORD
 from kernward.pytest_plugin.run import RUN, Run
 from kernward.reports.records import result_from, to_record
 from kernward.reports.text import render_result
@@ -121,3 +123,84 @@ def reproducing_command(case: Case, run: Run) -> str:
             words.append(f"--kw-{name}={value}")
     seed = run.shell_settings.seed
     return f"KERNWARD_SEED={seed} " * bool(seed) + shlex.join(words)
+
+
+_CARRIED = "kernward_case"
+
+
+class MissingResults:
+    """`_open` holds what is known of each case that has begun and has no result yet."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, Result] = {}
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """The controller has no items, so a case introduces itself in its first report."""
+        report = yield
+        if call.when == "setup" and isinstance(item, CaseItem):
+            entry = item.case.entry
+            report.__dict__[_CARRIED] = {
+                "id": item.nodeid,
+                "outcome": Outcome.NOT_RUN.value,
+                "entry": entry.name,
+                "solver": item.case.solver,
+                "issue": entry.issue,
+                "check_only": entry.check_only,
+            }
+        return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
+        if record := getattr(report, _CARRIED, None):
+            self._open[report.nodeid] = result_from(record)
+        if getattr(report, "kernward", None):
+            self._open.pop(report.nodeid, None)
+        elif (report.failed or report.skipped) and (known := self._open.pop(report.nodeid, None)):
+            outcome = Outcome.FAILED if report.failed else Outcome.NOT_RUN
+            report.__dict__["kernward"] = to_record([replace(known, outcome=outcome, reason=_reason(report))])
+        return (yield)
+
+
+def _reason(report: pytest.TestReport) -> str:
+    if isinstance(report.longrepr, tuple):
+        return report.longrepr[2].removeprefix("Skipped: ")
+    return f"it ended without a result: {gist(report)}" if report.failed else gist(report)
+
+
+def gist(report: pytest.CollectReport | pytest.TestReport) -> str:
+    """The line that says what went wrong. A traceback stays out: it can show the machine's environment."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash and KIT_KEYWORD not in getattr(report, "keywords", ()):
+        return f"{Path(crash.path).name}, line {crash.lineno}"
+    lines = report.longreprtext.strip().splitlines() or [""]
+    return next((line[1:].strip() for line in reversed(lines) if line.startswith("E  ")), lines[0])[:500]
+
+
+class JUnitProperties:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # pytest takes `user_properties` from the teardown's report, and a lost worker's case has none.
+        if (log := self._config.stash.get(xml_key, None)) and report.when != "teardown":
+            for name, value in _properties(results_of(report)):
+                log.node_reporter(report).add_property(name, value)
+
+
+def _properties(results: Sequence[Result]) -> Iterator[tuple[str, str]]:
+    for result in results:
+        own = {
+            "device": result.device,
+            "driver": result.driver,
+            "node": result.node,
+            "outcome": result.outcome.value,
+            "finding": result.primary.code.value if result.primary else "",
+            "time_ms": f"{result.timing.ms:.6g}" if result.timing else "",
+        }
+        yield from ((name, value) for name, value in own.items() if value)
+    if results and results[0].issue:
+        yield "issue", results[0].issue

@@ -1,4 +1,15 @@
-"""The command-line and ini options. All are prefixed, so that none clashes with another project's."""
+"""Keeping `--kw-baseline FILE` and its like from moving pytest's root folder.
+
+pytest chooses its root folder and configuration file before it knows any plugin's options, so it takes a FILE
+that exists for a test path. One outside the project would lose the configuration and change every case's id.
+`--kw-baseline=FILE` is safe, so that is what workers are given, and what a misled pytest starts again with.
+"""
+
+import os
+from collections.abc import Generator, Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -45,3 +56,45 @@ def add_options(parser: pytest.Parser) -> None:
     )
     add("--kw-results", metavar="FILE", help="write the results as JSON, as the run goes")
     add("--kw-html", metavar="FILE", help="write the report as one self-contained page")
+
+
+_OPTIONS = ("--kw-results", "--kw-html", "--kw-baseline", "--kw-nodes", "--kw-limits")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None]:
+    given, known = early_config.invocation_params, early_config.known_args_namespace
+    words, files = _joined(given.args)
+    if files:
+        early_config.invocation_params = replace(given, args=tuple(words))
+    mistaken = [file for file in files if os.path.exists(given.dir / file)]  # noqa: PTH110  It never raises.
+    if mistaken and not all(_is_inside(given.dir, path) for path in (*mistaken, *known.file_or_dir)):
+        # Nothing more may be done under the wrong configuration.
+        known.noconftest, known.capture = True, "no"
+        early_config.add_cleanup(partial(args.extend, tuple(args)))  # It is the list given to `pytest.main`.
+        args.clear()
+        early_config.pluginmanager.register(_Restart())
+    return (yield)
+
+
+class _Restart:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> int:
+        return pytest.main(list(config.invocation_params.args), config.invocation_params.plugins)
+
+
+def _joined(given: Iterable[object]) -> tuple[list[str], list[str]]:
+    """The words with each file joined to its option, and those files."""
+    words: list[str] = []
+    files = []
+    for word in map(str, given):
+        if words and words[-1] in _OPTIONS and not word.startswith("-"):
+            words[-1] += f"={word}"
+            files.append(word)
+        else:
+            words.append(word)
+    return words, files
+
+
+def _is_inside(folder: Path, path: str) -> bool:
+    return Path(os.path.normpath(folder / path)).is_relative_to(folder)

@@ -10,12 +10,9 @@ import pytest
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result, RunRecord
 from kernward.pytest_plugin.entry_files import is_entry_file
-from kernward.pytest_plugin.gates import gates_of
-from kernward.pytest_plugin.items import CaseItem, results_of
-from kernward.pytest_plugin.junit import JUnitProperties
-from kernward.pytest_plugin.run import Run, usage_errors
-from kernward.pytest_plugin.sharding import sharding_of
-from kernward.pytest_plugin.stand_ins import StandIns, gist
+from kernward.pytest_plugin.items import CaseItem, JUnitProperties, MissingResults, gist, results_of
+from kernward.pytest_plugin.run import Run, gates_of, usage_errors
+from kernward.pytest_plugin.selection import sharding_of
 from kernward.reports.comparing import UNCOMPARED, compare, comparison_lines, nothing_compared
 from kernward.reports.destinations import destination
 from kernward.reports.provenance import new_record
@@ -27,7 +24,7 @@ _Exit = pytest.ExitCode
 
 
 def plugins(run: Run) -> list[object]:
-    shared = [gates_of(run.config), sharding_of(run), StandIns()]
+    shared = [gates_of(run.config), sharding_of(run), MissingResults()]
     return shared if run.is_worker else [*shared, JUnitProperties(run.config), Recording(run)]
 
 

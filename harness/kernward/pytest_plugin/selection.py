@@ -1,11 +1,27 @@
-"""Narrowing the collected cases by stage, by solver and by the shell's switches."""
+"""Which of the collected cases run: by stage, by solver, by the shell's switches and by shard."""
+
+import hashlib
+import heapq
+import json
+import re
+from collections.abc import Generator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import pytest
 
+from kernward.model.entries import Case
+from kernward.model.errors import KernwardError
+from kernward.model.results import MOST_SHARDS, Shard
 from kernward.pytest_plugin.entry_files import named_items
 from kernward.pytest_plugin.items import CaseItem
-from kernward.pytest_plugin.run import Run
+from kernward.pytest_plugin.run import Run, usage_errors
 from kernward.suite.settings import switched_off
+
+# Weights are arithmetic operations. Recorded durations would differ from one machine to the next.
+_ANY_TEST = 50_000_000
+_HEAVIEST = 10**18
 
 
 class Selection:
@@ -33,3 +49,106 @@ class Selection:
             return False
         solver = run.registry.solvers.get(case.solver)
         return solver is None or not switched_off(run.shell_settings, solver)
+
+
+_COMMAND = 20 * _ANY_TEST
+_TIMING = 20 * _ANY_TEST
+
+
+def parse_shard(text: str) -> Shard:
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]) <= MOST_SHARDS:
+        raise KernwardError(
+            f"--kw-shard is {text!r}; expected K/N such as 2/3, with K from 1 to N and N up to {MOST_SHARDS}"
+        )
+    return Shard(number=int(match[1]), count=int(match[2]))
+
+
+def weight(case: Case | None) -> int:
+    """None stands for an ordinary test."""
+    if case is None or case.entry.check_only:
+        return _ANY_TEST
+    work = int(min(case.cost, _HEAVIEST)) if case.cost > 0 else 0
+    return _ANY_TEST + work + _COMMAND * bool(case.entry.command) + _TIMING * case.entry.timed
+
+
+def split(weights: Mapping[str, int], count: int) -> dict[str, int]:
+    """The shard of each id, from 1. The heaviest that is left goes to the lightest shard."""
+    loads = [(0, number) for number in range(1, count + 1)]
+    numbers = {}
+    for id in sorted(weights, key=lambda id: (-weights[id], id)):
+        load, numbers[id] = loads[0]
+        heapq.heapreplace(loads, (load + weights[id], numbers[id]))
+    return numbers
+
+
+def digest(numbers: Mapping[str, int]) -> str:
+    return hashlib.sha256(json.dumps(numbers, sort_keys=True).encode()).hexdigest()[:16]
+
+
+_SHARDING = pytest.StashKey["Sharding"]()
+_SENT = "kernward_shards"
+
+
+class Sharding:
+    """`_wholes` holds the digest of the whole selection from each process that found something to cut.
+
+    `others_fit` says that this run's devices could take a case of another shard. Then it is only the luck of
+    the split if every case of this one is skipped.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._wholes: set[str] = set()
+        self.others_fit = False
+
+    @cached_property
+    def wanted(self) -> Shard | None:
+        text = self._run.option.kw_shard
+        return None if text is None else parse_shard(text)
+
+    @property
+    def shard(self) -> Shard | None:
+        return self.wanted and replace(self.wanted, whole="+".join(sorted(self._wholes)))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None]:
+        """After every other plugin's choice, so that the shards share out what will really run."""
+        yield
+        with usage_errors():
+            wanted = self.wanted
+        if not (wanted and items):
+            return
+        weights = {item.nodeid: weight(item.case if isinstance(item, CaseItem) else None) for item in items}
+        numbers = split(weights, wanted.count)
+        others = [item for item in items if numbers[item.nodeid] != wanted.number]
+        self._wholes.add(digest(numbers))
+        self.others_fit = not config.option.collectonly and any(map(self._fits, others))
+        getattr(config, "workeroutput", {})[_SENT] = list(self._wholes), self.others_fit
+        config.hook.pytest_deselected(items=others)
+        items[:] = [item for item in items if numbers[item.nodeid] == wanted.number]
+
+    def _fits(self, item: pytest.Item) -> bool:
+        return isinstance(item, CaseItem) and any(not item.case.unfit(one) for one in self._run.devices)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        if self.wanted:  # Or a worker that met no entry file would run every test.
+            node.workerinput.setdefault("kernward", {})
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        wholes, others_fit = getattr(node, "workeroutput", {}).get(_SENT, ((), False))
+        self._wholes.update(wholes)
+        self.others_fit |= others_fit
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._wholes:
+            session.exitstatus = pytest.ExitCode.OK
+
+
+def sharding_of(run: Run) -> Sharding:
+    return run.config.stash.setdefault(_SHARDING, Sharding(run))

@@ -6,7 +6,7 @@ import pytest
 
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
-from kernward.pytest_plugin.emptiness import KIT_KEYWORD
+from kernward.pytest_plugin.empty_run import KIT_KEYWORD
 from kernward.pytest_plugin.run import RUN, Run
 from kernward.suite.settings import switched_off
 from kernward.testing.bench import Bench, Report

@@ -2,10 +2,14 @@
 
 import base64
 import hashlib
+import itertools
+import json
 import re
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -14,15 +18,14 @@ from kernward.messages import counted
 from kernward.model.results import RESOLUTION_MS, RunRecord
 from kernward.reports.comparing import duration
 from kernward.reports.page import drawings
-from kernward.reports.page.catalogue import Catalogue
-from kernward.reports.page.overview import Overview
-from kernward.reports.page.parts import Parts
+from kernward.reports.page.overview import Catalogue, Overview
 from kernward.reports.summary import WORDS
 from kernward.reports.text import device_of, near, telling_rows, visible
 
+_LONGEST_OUTPUT = 20_000
+
 _SCRIPTS = ("parts.js", "copy.js", "cases.js")
 _STYLES = ("base.css", "sections.css", "details.css")
-_LONGEST_OUTPUT = 20_000
 
 
 def render_page(record: RunRecord, problems: Sequence[str]) -> str:
@@ -98,3 +101,23 @@ def _clipped(output: str) -> str:
         return output
     half = _LONGEST_OUTPUT // 2
     return f"{output[:half]}\n[{len(output) - 2 * half:,} characters left out]\n{output[-half:]}"
+
+
+class Parts:
+    """`packed` holds each part as base64 of deflated JSON, in which no text can end its element."""
+
+    def __init__(self) -> None:
+        self.packed: list[Markup] = []
+
+    def add(self, value: object) -> int:
+        """The new part's number."""
+        data = json.dumps(value, separators=(",", ":")).encode()
+        self.packed.append(Markup(base64.b64encode(zlib.compress(data)).decode()))
+        return len(self.packed) - 1
+
+    def add_rendered(self, items: Iterable[Any], render: Callable[[Any], str], each: int) -> int:
+        """Pack the items' markup, `each` to a part. Gives the number of the first."""
+        first, rendered = len(self.packed), map(render, items)
+        while batch := list(itertools.islice(rendered, each)):
+            self.add(batch)
+        return first

@@ -6,12 +6,12 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from kernward.distributed.progress import Lines, Snapshot, tally
+from kernward.distributed.progress import LogLines, Snapshot, tally
 
 _STYLES = {"running": "green", "idle": "dim", "starting": "yellow", "out": "red"}
 
 
-class Board(Lines):
+class LiveTable(LogLines):
     """For a terminal. It is redrawn in place, and leaves nothing behind."""
 
     def __init__(self, console: Console) -> None:
@@ -25,10 +25,10 @@ class Board(Lines):
 
     def _draw(self, snapshot: Snapshot) -> None:
         self._live.start()
-        self._live.update(_board(snapshot, self._live.console), refresh=True)
+        self._live.update(_live_table(snapshot, self._live.console), refresh=True)
 
 
-def _board(snapshot: Snapshot, console: Console) -> Group:
+def _live_table(snapshot: Snapshot, console: Console) -> Group:
     room, devices = max(console.height - 6, 1), list(snapshot.devices)
     if len(devices) > room:
         devices.sort(key=lambda device: (device.state != "out", not device.failed))

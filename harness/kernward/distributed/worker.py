@@ -6,6 +6,7 @@ its orders from a second channel, and answers there with all of an item's report
 
 import functools
 import gc
+import io
 import os
 import pickle
 import signal
@@ -17,9 +18,8 @@ from typing import Any
 
 import pytest
 
-from kernward.distributed.demands import Demand, demand_of
-from kernward.distributed.watchdog import BEAT_SECONDS
-from kernward.pytest_plugin.distributed.packing import packed
+from kernward.distributed.link import BEAT_SECONDS
+from kernward.distributed.routing import RoutingInfo, routing_of
 from kernward.pytest_plugin.items import CaseItem
 from kernward.pytest_plugin.run import Run
 
@@ -36,7 +36,7 @@ class WorkerLoop:
         self._events: list[tuple[str, dict[str, Any]]] = []
         self._changed = threading.Condition()
         self._tickets: deque[Ticket] = deque()
-        self._stopped = self._starved = self._in_case = False
+        self._stopped = self._none_left = self._in_case = False
         self._channel.setcallback(self._hear, endmarker=("gone",))
         threading.Thread(target=self._beat, name="kernward-heartbeat", daemon=True).start()
 
@@ -45,7 +45,7 @@ class WorkerLoop:
         try:
             return (yield)
         except pytest.UsageError as error:
-            self._say("misused", [str(message) for message in error.args])  # xdist 3.8 drops it.
+            self._say("usage_error", [str(message) for message in error.args])  # xdist 3.8 drops it.
             raise
 
     @pytest.hookimpl(tryfirst=True)
@@ -98,10 +98,10 @@ class WorkerLoop:
     def _next(self, ask: bool = False) -> Ticket | None:
         """With `ask` it waits only for the controller's answer: fixtures end by what follows a test."""
         with self._changed:
-            self._starved = False
+            self._none_left = False
             if ask and not self._tickets:
-                self._say("hungry")
-            self._changed.wait_for(lambda: self._tickets or self._stopped or (ask and self._starved))
+                self._say("wants_more")
+            self._changed.wait_for(lambda: self._tickets or self._stopped or (ask and self._none_left))
             return self._tickets.popleft() if self._tickets and not self._stopped else None
 
     def _hear(self, message: tuple[Any, ...]) -> None:
@@ -110,29 +110,29 @@ class WorkerLoop:
             match message:
                 case ("run", tickets):
                     self._tickets += tickets
-                    self._starved = not tickets
+                    self._none_left = not tickets
                 case ("return", numbers):
                     self._say("returned", [ticket[0] for ticket in self._tickets if ticket[0] in numbers])
                     self._tickets = deque(ticket for ticket in self._tickets if ticket[0] not in numbers)
                 case ("describe",):
-                    self._say("described", pickle.dumps(self._demands()))
+                    self._say("described", pickle.dumps(self._routings()))
                 case ("stop" | "gone" as word,):
                     self._stopped = True
                     if word == "gone" and self._in_case:
                         os.kill(os.getpid(), signal.SIGINT)
             self._changed.notify()
 
-    def _demands(self) -> list[Demand]:
+    def _routings(self) -> list[RoutingInfo]:
         scratch, dist = self._run.assignment["scratch"], self._run.assignment["dist"]
-        demands = []
+        routings = []
         for item in self._items:
             if isinstance(item, CaseItem):
-                demand = demand_of(item.case)
-                demands.append(demand._replace(file=demand.file.removeprefix(scratch)))
+                routing = routing_of(item.case)
+                routings.append(routing._replace(file=routing.file.removeprefix(scratch)))
             else:
                 module, group = item.nodeid.partition("::")[0], _group_of(item, dist)
-                demands.append(Demand(module, program=group or module, inseparable=bool(group)))
-        return demands
+                routings.append(RoutingInfo(module, program=group or module, inseparable=bool(group)))
+        return routings
 
     def _beat(self) -> None:
         pause = threading.Event().wait  # Ordinary tests put mocks in the place of `time.sleep`.
@@ -154,3 +154,37 @@ def _group_of(item: pytest.Item, dist: str) -> str:
     marks = item.iter_markers("xdist_group") if dist == "loadgroup" else ()
     names = {str(mark.args[0] if mark.args else mark.kwargs.get("name", "default")) for mark in marks}
     return "@".join(["", *sorted(names)])
+
+
+def packed(events: object) -> bytes:
+    pickled = io.BytesIO()
+    _PlainPickler(pickled).dump(events)
+    return pickled.getvalue()
+
+
+class _PlainPickler(pickle.Pickler):
+    """execnet's serializer is pure Python, and takes longer over three reports than a small case runs."""
+
+    def reducer_override(self, value: object) -> Any:
+        """What is not plain data, as in a test's properties, goes as text: its class may be only here."""
+        return NotImplemented if value is str else (str, (str(value),))
+
+
+class ControllerPaths:
+    """On a node, takes the scratch folder out of every report. What is left is the controller's path."""
+
+    def __init__(self, scratch: str) -> None:
+        self._scratch = scratch
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_report_to_serializable(self) -> Generator[None, object, object]:
+        return self._rewritten((yield))
+
+    def _rewritten(self, value: Any) -> Any:
+        if type(value) is str:
+            return value.replace(self._scratch, "")
+        if type(value) in (list, tuple):
+            return type(value)(map(self._rewritten, value))
+        if type(value) is dict:
+            return {key: self._rewritten(item) for key, item in value.items()}
+        return value

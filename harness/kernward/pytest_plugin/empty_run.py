@@ -8,7 +8,7 @@ KIT_KEYWORD = "kernward_conformance"
 """Tells the conformance kit's items from other tests."""
 
 
-class KitWatch:
+class KitOutcomes:
     """The kit's items leave no results, and a project may have no entries beside them."""
 
     def __init__(self) -> None:
@@ -31,7 +31,7 @@ class KitWatch:
             terminalreporter.line(line, red=True, bold=True)
 
 
-KIT = pytest.StashKey[KitWatch]()
+KIT = pytest.StashKey[KitOutcomes]()
 
 
 def _only_informs(config: pytest.Config) -> bool:

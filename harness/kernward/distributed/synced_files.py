@@ -14,7 +14,7 @@ MAX_FILES = 50_000
 _CHUNK = 1 << 20
 
 
-class Cargo:
+class SyncedFiles:
     """Files by their real paths, with the links and folders that paths to them lead through.
 
     `files` has each one's status.

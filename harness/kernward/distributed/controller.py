@@ -1,0 +1,252 @@
+"""xdist's controlling session, with Kernward's scheduling in place of its own.
+
+A scheduler alone would not do. xdist starts and replaces workers one by one while everything waits, gives
+up when one cannot be started, reports a crashed item whether or not it is tried again, and never times out.
+"""
+
+import gc
+import os
+import shlex
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
+from queue import Empty
+from typing import Any
+
+import pytest
+from execnet import XSpec
+from xdist.dsession import DSession, Interrupted
+from xdist.workermanage import parse_tx_spec_config
+
+from kernward.distributed.dispatch import Dispatch
+from kernward.distributed.hosts import State
+from kernward.distributed.nodes import Node, NodeList, read_nodes
+from kernward.distributed.pending import PendingResults
+from kernward.distributed.placement import worker_slots
+from kernward.distributed.pool import Worker, WorkerPool, last_line
+from kernward.distributed.progress import Display
+from kernward.model.errors import KernwardError
+from kernward.pytest_plugin.node_files import files_for_nodes
+from kernward.pytest_plugin.run import Run, usage_errors
+from kernward.suite.nodes import beside
+
+_TICK = 0.2
+
+
+class XdistOptions:
+    """Made before xdist reads the options. `_count` is that of `-n`, or None to go by the devices."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, option = run, run.option
+        self._count: int | None = None
+        if option.dist == "each":
+            raise KernwardError("--dist each does not apply to entries; use --kw-each-device")
+        if option.kw_nodes is not None:
+            if option.tx:
+                raise KernwardError("--kw-nodes and --tx both say where workers run; give one of them")
+            run.node_list = read_nodes(beside(run.config.invocation_params.dir, option.kw_nodes))
+        elif option.tx and option.numprocesses != 0:
+            self._adopt_specs()
+        if option.numprocesses is None:
+            option.numprocesses = "auto"
+        elif isinstance(option.numprocesses, int):
+            self._count = option.numprocesses
+
+    def _adopt_specs(self) -> None:
+        option = self._run.option
+        node_list = nodes_of_specs(parse_tx_spec_config(self._run.config), option.px)
+        option.tx, option.px = [], []
+        if [replace(node, workers=None) for node in node_list.nodes] == [Node(name="local")]:
+            option.numprocesses = node_list.nodes[0].workers
+        else:
+            self._run.node_list = node_list
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_xdist_auto_num_workers(self) -> Generator[None, int, int]:
+        """xdist's answer counts only if the user set it. The devices are listed once the session starts."""
+        count = yield
+        if os.environ.get("PYTEST_XDIST_AUTO_NUM_WORKERS"):
+            self._count = count
+        return count
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        manager = config.pluginmanager
+        if not manager.hasplugin("dsession"):
+            if self._run.node_list and not config.option.collectonly:
+                raise pytest.UsageError("nodes need workers, so they cannot be used with -n 0 or --pdb")
+            return
+
+        manager.unregister(name="dsession")
+        _drop_status_line(manager)
+        manager.register(Controller(self._run, self._count), "dsession")
+        _drop_status_line(manager)
+
+
+def _drop_status_line(manager: pytest.PytestPluginManager) -> None:
+    """Each session registers one. It would write over the progress whenever a worker came late."""
+    if manager.hasplugin("terminaldistreporter"):
+        manager.unregister(name="terminaldistreporter")
+
+
+def nodes_of_specs(specs: Sequence[str], proxies: Sequence[str] = ()) -> NodeList:
+    """Each spec is one worker, and equal specs share a node."""
+    by_id = {spec.id: spec for spec in map(_parsed, proxies)}
+    nodes: list[Node] = []
+    for text in specs:
+        node = _node_of(_parsed(text), by_id)
+        same = next((at for at, other in enumerate(nodes) if replace(other, workers=None) == node), None)
+        if same is None:
+            nodes.append(replace(node, workers=1))
+        else:
+            nodes[same] = replace(node, workers=(nodes[same].workers or 0) + 1)
+    names = [node.name for node in nodes]
+    return NodeList(
+        nodes=tuple(
+            replace(node, name=f"{node.name}-{at + 1}") if names.count(node.name) > 1 else node
+            for at, node in enumerate(nodes)
+        )
+    )
+
+
+def _parsed(text: str) -> XSpec:
+    try:
+        spec = XSpec(text)
+        shlex.split(str(spec.python))
+    except (ValueError, IndexError, AttributeError) as error:
+        raise KernwardError(f"--tx {text}: not a spec of execnet's: {error}") from None
+    if not (spec.popen or isinstance(spec.ssh, str)):
+        raise KernwardError(f"--tx {text}: entries run through `popen` or `ssh=HOST` only")
+    return spec
+
+
+def _node_of(spec: XSpec, proxies: Mapping[str | None, XSpec]) -> Node:
+    if spec.via and (spec.via not in proxies or spec.ssh):
+        raise KernwardError(f"--tx {spec}: `via` needs `popen`, and a --px with id={spec.via}")
+    host = proxies[spec.via] if spec.via else spec
+    ssh = (host.ssh or "").split()
+    return Node(
+        name=host.id or (ssh[-1] if ssh else "local"),
+        ssh=(*(("-F", str(host.ssh_config)) if ssh and host.ssh_config else ()), *ssh),
+        python=tuple(shlex.split(str(spec.python or host.python or ""))),
+        env={name: str(value) for name, value in (host.env | spec.env).items()},
+    )
+
+
+class Controller(DSession):  # type: ignore[misc]
+    """xdist calls `worker_NAME` for each event. Those of a worker that has lost its slot are dropped."""
+
+    shouldstop: bool | str = False
+
+    def __init__(self, run: Run, workers: int | None) -> None:
+        super().__init__(run.config)
+        self._run, self._workers = run, workers
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._run.validate()
+
+    @pytest.hookimpl
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._session = session
+        with usage_errors():
+            self._set_up()
+        gc.freeze()  # Modules live to the end, where pytest would walk them again and again.
+        try:
+            while self._pool.workers:
+                self._handle_one()
+                self.shouldstop = self.shouldstop or session.shouldstop
+                if self.shouldstop or self._dispatch.finished:
+                    self._dispatch.stop()
+                self._display.refresh()
+        finally:
+            self._display.close()
+            self._dispatch.close()
+        if self.shouldstop:
+            raise Interrupted(str(self.shouldstop))
+        if not (self._dispatch.finished or self._run.faults):
+            self._run.faults.append("no worker could be started, so nothing was tested")
+        session.testsfailed += len(self._run.faults)
+        return True
+
+    def _set_up(self) -> None:
+        run, config, fleet = self._run, self.config, self._run.fleet
+        with_workers = [host for host in fleet.ready if host.devices or not run.devices]
+        if remote := [host for host in with_workers if host.node.ssh]:
+            fleet.deliver(files_for_nodes(config, fleet.node_list.send), remote)
+            fleet.require_one()
+        run.faults += (host.trouble for host in fleet.hosts if host.state is State.REFUSED)
+        run.notices += (host.trouble for host in fleet.hosts if host.state is State.UNREACHABLE)
+        slots = worker_slots(
+            [host for host in with_workers if not host.absent], self._workers, run.option.maxprocesses
+        )
+        absent = {device: host.trouble for host in fleet.hosts if host.absent for device in host.devices}
+        pending = PendingResults(slots, run.option.kw_each_device, absent)
+        run.option.numprocesses, run.option.tx = len(slots), ["popen"] * len(slots)
+        self._pool = WorkerPool(config, fleet, slots, self.queue.put)
+        self.nodemanager = self._pool.manager
+        self._display = Display(config, pending, self._pool)
+        config.pluginmanager.register(self._display, "kernward-display")
+        self._dispatch = Dispatch(run, pending, self._pool, self._display, self._handlefailures)
+        for slot in range(len(slots)):
+            self._pool.start(slot)
+
+    def _handle_one(self) -> None:
+        try:
+            name, arguments = self.queue.get(timeout=_TICK)
+        except Empty:
+            return
+        worker = arguments.get("worker") or getattr(arguments.get("node"), "kernward_worker", None)
+        if worker is None or self._pool.workers.get(worker.slot) is worker:
+            getattr(self, f"worker_{name}")(**arguments)
+
+    def worker_connected(self, worker: Worker) -> None:
+        try:
+            self._pool.launch(worker)
+        except OSError as error:
+            self.worker_died(worker, f"it did not start: {error}")
+        if self._dispatch.stopping:
+            worker.tell("stop")
+
+    def worker_workerready(self, node: Any, workerinfo: dict[str, Any]) -> None:
+        node.workerinfo = workerinfo | {"id": node.gateway.id, "spec": node.gateway.spec}
+        self.config.hook.pytest_testnodeready(node=node)
+
+    def worker_collectionfinish(self, node: Any, ids: Sequence[str], group_names: object = None) -> None:
+        if not self._dispatch.collector:
+            self._session.testscollected, workers = len(ids), self._run.option.numprocesses
+            self._display.say(
+                f"{workers} worker{'s' * (workers != 1)} [{len(ids)} item{'s' * (len(ids) != 1)}]"
+            )
+        self.config.hook.pytest_xdist_node_collection_finished(node=node, ids=ids)
+        self._dispatch.collected(node.kernward_worker, ids)
+
+    def worker_said(self, worker: Worker, word: str, details: tuple[Any, ...]) -> None:
+        getattr(self._dispatch, word)(worker, *details)
+
+    def worker_internal_error(self, node: Any, formatted_error: str) -> None:
+        """A fault in pytest or a plugin. The worker goes on to finish."""
+        node.kernward_worker.complaint = f"internal error: {last_line(formatted_error)}"
+        for line in formatted_error.splitlines():
+            self._display.say(f"INTERNALERROR> {line}")
+
+    def worker_workerfinished(self, node: Any) -> None:
+        worker, output = node.kernward_worker, node.workeroutput
+        if output["exitstatus"] == pytest.ExitCode.USAGE_ERROR and output.get("usage_error"):
+            self._dispatch.usage_error(worker, output["usage_error"])
+        interrupted = output["exitstatus"] == pytest.ExitCode.INTERRUPTED and f"{worker.id} was interrupted"
+        self.shouldstop = self.shouldstop or output["shouldfail"] or output["shouldstop"] or interrupted
+        if self.shouldstop or self._dispatch.stopping:
+            self.config.hook.pytest_testnodedown(node=node, error=None)
+            self._pool.remove(worker, kill=False)
+        else:
+            self.worker_died(worker, worker.complaint or f"pytest ended with status {output['exitstatus']}")
+
+    def worker_errordown(self, node: Any, error: object) -> None:
+        cause = "its process died" if isinstance(error, str) else last_line(error)
+        self.worker_died(node.kernward_worker, cause)
+
+    def worker_died(self, worker: Worker, cause: str) -> None:
+        if node := getattr(worker.gateway, "node", None):
+            self.config.hook.pytest_testnodedown(node=node, error=cause)
+        self._pool.remove(worker, kill=True)
+        self._dispatch.died(worker, cause)

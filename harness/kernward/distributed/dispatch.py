@@ -1,0 +1,369 @@
+"""What the controller does about each thing that a worker says, and about its death."""
+
+import pickle
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from kernward.distributed import routing
+from kernward.distributed.hosts import Host, State, is_meant_for
+from kernward.distributed.pending import LostTask, PendingResults
+from kernward.distributed.pool import Event, Worker, WorkerPool
+from kernward.distributed.progress import Display
+from kernward.distributed.routing import RoutingInfo
+from kernward.model.entries import Case
+from kernward.model.errors import KernwardError
+from kernward.model.findings import Code, Finding
+from kernward.model.results import Observation, Outcome, Reach, Result
+from kernward.pytest_plugin.items import reproducing_command, results_of
+from kernward.pytest_plugin.run import Run
+from kernward.reports.records import to_record
+from kernward.reports.text import render_result
+from kernward.runner.health import taken_out
+from kernward.suite.cases import collect
+
+_MOST_FAILED_STARTS = 3
+"""A slot is given up after so many workers in a row have died with no item to blame."""
+_IDS_NAMED = 3
+
+
+class Dispatch:
+    """`ids` is the first collection, which all must equal, and `collector` names the worker that made it.
+
+    `_relay` is there once the items' routings are known, and `_describer` is the worker asked for them.
+    `_idle` holds the slots whose worker waits for work.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        pending: PendingResults,
+        pool: WorkerPool,
+        display: Display,
+        on_report: Callable[[pytest.TestReport], None],
+    ) -> None:
+        self.ids: Sequence[str] = ()
+        self.collector = ""
+        self.stopping = False
+        self._run, self._pending, self._pool, self._display = run, pending, pool, display
+        self._on_report = on_report
+        self._relay: ReportRelay | None = None
+        self._describer: Worker | None = None
+        self._idle: set[int] = set()
+        self._failed_starts: Counter[int] = Counter()
+        self._deaths = 0
+
+    @property
+    def finished(self) -> bool:
+        return self._relay is not None and self._pending.settled == self._pending.total
+
+    def stop(self) -> None:
+        if not self.stopping:
+            self.stopping = True
+            for worker in self._pool.workers.values():
+                worker.tell("stop")
+                if not worker.collected:
+                    self._pool.expect(worker, promptly=True)
+
+    def close(self) -> None:
+        if self._relay:
+            self._relay.release_failures()
+
+    def collected(self, worker: Worker, ids: Sequence[str]) -> None:
+        who = _name(worker)
+        if not self.collector:
+            self.ids, self.collector = ids, who
+        elif ids != self.ids:
+            self._run.faults.append(_difference(self.collector, self.ids, who, ids))
+            self.stop()
+        worker.collected = True
+        self._idle.add(worker.slot)
+        self._advance()
+
+    def described(self, worker: Worker, pickled: bytes) -> None:
+        routings = pickle.loads(pickled)
+        self._pending.open(routings, routing.recorded_durations(self.ids))
+        absent = [host for host in self._run.fleet.hosts if host.absent and not host.present]
+        self._relay = ReportRelay(self._run, self.ids, routings, absent)
+        self._display.begin(self.ids)
+        self._advance()
+
+    def started(self, worker: Worker) -> None:
+        worker.running = True
+
+    def done(self, worker: Worker, number: int, pickled: bytes) -> None:
+        assert self._relay
+        events, worker.running = self._relay.unpack(pickled, worker.gateway.node), False
+        self._failed_starts[worker.slot] = 0
+        task = self._pending.finish(worker.slot, number, was_declined(events))
+        if task:
+            item = self._pending.item_of(number)
+            self._relay.hold(item, events)
+            self._display.count(self._pending.device_of(number), has_failed(events))
+            self._display.note_duration(task.seconds, seconds_taken(events))
+            self._release(item)
+        self._feed(worker)
+        if not task:
+            self._advance()
+
+    def wants_more(self, worker: Worker) -> None:
+        worker.tell("run", [] if self.stopping else self._pending.tickets(worker.slot, at_least_one=True))
+
+    def returned(self, worker: Worker, numbers: list[int]) -> None:
+        self._pending.give_back(worker.slot, numbers)
+        self._advance()
+        self._feed(worker)
+
+    def faulty(self, worker: Worker, number: int, complaint: str) -> None:
+        if self.stopping:  # The queues of workers that have left are no longer kept up.
+            return
+        device = self._pending.device_of(number)
+        assert device
+        self._pending.give_back(worker.slot, [number])
+        if device not in self._pending.gone:
+            self._notice(taken_out(device, complaint))
+            for slot, numbers in self._pending.take_out(device, complaint).items():
+                if numbers:
+                    self._pool.workers[slot].tell("return", numbers)
+        self._advance()
+        self._feed(worker)
+
+    def usage_error(self, worker: Worker, messages: list[str]) -> None:
+        scratch = worker.host.link.scratch if worker.host.link else ""
+        raise pytest.UsageError(*(message.replace(scratch, "") for message in messages))
+
+    def died(self, worker: Worker, cause: str) -> None:
+        """The worker has left its slot already."""
+        host, slot = worker.host, worker.slot
+        self._idle.discard(slot)
+        if host.link and not host.link.alive and host.state is State.READY:
+            host.fail(State.LOST, host.link.cause())
+            self._notice(host.trouble)
+        with_node = host.state is State.LOST
+        cause = host.trouble if with_node else f"{_name(worker)}: {cause}"
+        if self.stopping:
+            return
+        item = self._pending.first_item(slot) if worker.running else None
+        self._report_lost(self._pending.worker_died(slot, worker.running, with_node, cause))
+        if with_node:
+            self._pending.retire(slot, cause)
+        else:
+            self._replace(worker, cause if item is None else f"{cause}, in {self.ids[item]}")
+        if self._describer is worker:
+            self._describer = None
+        self._advance()
+
+    def _replace(self, worker: Worker, cause: str) -> None:
+        self._deaths += 1
+        self._failed_starts[worker.slot] += not worker.running
+        allowed = self._run.option.maxworkerrestart
+        if allowed is not None and self._deaths > int(allowed):
+            cause += f"; it was not replaced, as --max-worker-restart is {allowed}"
+        elif self._failed_starts[worker.slot] >= _MOST_FAILED_STARTS:
+            cause += f"; it was not replaced after {_MOST_FAILED_STARTS} tries"
+        else:
+            self._notice(f"{cause}; it was replaced")
+            self._pool.start(worker.slot)
+            return
+        self._notice(cause)
+        self._pending.retire(worker.slot, cause)
+
+    def _advance(self) -> None:
+        """After any change but the end of a task: there may be work for the idle, or for no one."""
+        if self.stopping:
+            return
+        if self._relay:
+            self._report_lost(self._pending.stranded())
+            for slot in sorted(self._idle):
+                self._feed(self._pool.workers[slot])
+        elif self._idle and not self._describer:
+            self._describer = self._pool.workers[min(self._idle)]
+            self._describer.tell("describe")
+
+    def _feed(self, worker: Worker) -> None:
+        if self.stopping:
+            return
+        policy = self._pending.policy
+        if tickets := self._pending.tickets(worker.slot):
+            worker.tell("run", tickets)
+        if queue := policy.queues[worker.slot]:
+            self._idle.discard(worker.slot)
+            self._pool.expect(worker, promptly=not next(iter(queue.values())).deferred)
+            return
+        self._idle.add(worker.slot)
+        self._pool.expect(worker, promptly=True)
+        if recall := policy.recall(worker.slot):
+            self._pool.workers[recall[0]].tell("return", recall[1])
+
+    def _report_lost(self, lost_tasks: list[LostTask]) -> None:
+        for lost_task in lost_tasks:
+            assert self._relay
+            self._relay.hold_lost(lost_task)
+            self._display.count(lost_task.device, failed=True)
+        for item in sorted({lost_task.item for lost_task in lost_tasks}):
+            self._release(item)
+
+    def _release(self, item: int) -> None:
+        assert self._relay
+        if not self._pending.owed[item]:
+            for report in self._relay.release(item):
+                self._on_report(report)
+
+    def _notice(self, line: str) -> None:
+        self._run.notices.append(line)
+        self._display.say(f"kernward: {line}")
+
+
+def _name(worker: Worker) -> str:
+    return f"worker {worker.id}" + f" on {worker.host.node.name}" * bool(worker.host.node.name)
+
+
+def _difference(first: str, ours: Sequence[str], second: str, theirs: Sequence[str]) -> str:
+    parts = []
+    for who, own, other in ((first, ours, theirs), (second, theirs, ours)):
+        if only := sorted(set(own) - set(other)):
+            more = f" and {len(only) - _IDS_NAMED} more" * (len(only) > _IDS_NAMED)
+            parts.append(f"only {who} has {', '.join(only[:_IDS_NAMED])}{more}")
+    return f"{first} and {second} collected different items: {'; '.join(parts) or 'their order differs'}"
+
+
+_CRASH_HINT = "kernels run in a child of the worker, so look for lack of memory, a hook, or a driver's fault"
+
+
+class ReportRelay:
+    """`_held` has, for each item, the hook calls of each of its tasks that is settled."""
+
+    def __init__(
+        self, run: Run, ids: Sequence[str], routings: Sequence[RoutingInfo], absent: Sequence[Host]
+    ) -> None:
+        self._run, self._ids, self._routings, self._absent = run, ids, routings, absent
+        self._held: dict[int, list[list[Event]]] = defaultdict(list)
+        self._cases: Callable[[str], dict[str, Case]] = cache(self._collect)
+
+    def unpack(self, pickled: bytes, node: object) -> list[Event]:
+        """From a worker's events, in xdist's form, to the hook calls that they stand for."""
+        config, events = self._run.config, []
+        for name, arguments in pickle.loads(pickled):
+            if name == "testreport":
+                report = config.hook.pytest_report_from_serializable(config=config, data=arguments["data"])
+                report.node = node
+                events.append(("logreport", {"report": report}))
+            else:
+                events.append((name, arguments))
+        return events
+
+    def hold(self, item: int, events: list[Event]) -> None:
+        if self._absent and was_declined(events):
+            self._mention_absences(item, events)
+        self._held[item].append(events)
+
+    def hold_lost(self, lost_task: LostTask) -> None:
+        id, routing = self._ids[lost_task.item], self._routings[lost_task.item]
+        path, _, name = id.partition("::")
+        place: dict[str, Any] = {"nodeid": id, "location": (path, None, name)}
+        setup, call, teardown = (
+            pytest.TestReport(**place, keywords={}, outcome="passed", longrepr=None, when=when)
+            for when in ("setup", "call", "teardown")
+        )
+        call.outcome, call.longrepr = "failed", lost_task.reason
+        if routing.is_case:
+            _fail_with(call, self._lost_result(id, self._cases(routing.file).get(name), lost_task))
+        reports = [("logreport", {"report": report}) for report in (setup, call, teardown)]
+        self._held[lost_task.item].append([("logstart", place), *reports, ("logfinish", place)])
+
+    def release(self, item: int) -> list[pytest.TestReport]:
+        """Make the item's hook calls, and return its reports."""
+        tries = self._held.pop(item)
+        events = tries[0] if len(tries) == 1 else _merged(tries)
+        hook = self._run.config.hook
+        for name, arguments in events:
+            getattr(hook, f"pytest_runtest_{name}")(**arguments)
+        return _reports(events)
+
+    def release_failures(self) -> None:
+        """In a run that stops early, a failure on one device does not wait for the others."""
+        for item in [item for item, tries in self._held.items() if any(map(has_failed, tries))]:
+            self.release(item)
+
+    def _mention_absences(self, item: int, events: list[Event]) -> None:
+        """A case that ran nowhere names the missing nodes, and fails if one of them was meant for it."""
+        report = _call_of(events)
+        assert report
+        result = results_of(report)[0]
+        meant = [host for host in self._absent if is_meant_for(host.node, self._routings[item])]
+        reason = "; ".join([result.reason, *(host.trouble for host in meant or self._absent)])
+        if meant:
+            _fail_with(report, replace(result, outcome=Outcome.FAILED, reason=f"it did not run: {reason}"))
+        else:
+            report.__dict__["kernward"] = to_record([replace(result, reason=reason)])
+
+    def _lost_result(self, id: str, case: Case | None, lost_task: LostTask) -> Result:
+        crash = Finding(code=Code.CRASH, message=lost_task.reason, subject="worker", hint=_CRASH_HINT)
+        findings, reason = ((crash,), "") if lost_task.crashed else ((), lost_task.reason)
+        if case is None:
+            return Result(id=id, outcome=Outcome.FAILED, findings=findings, reason=reason)
+        seen = Observation(reach=Reach.NOTHING, findings=findings)
+        result = self._run.runner.result(case, id, lost_task.device, Outcome.FAILED, reason, seen)
+        return replace(result, reproduce=reproducing_command(case, self._run))
+
+    def _collect(self, file: str) -> dict[str, Case]:
+        try:
+            return {case.name: case for case in collect(Path(file), self._run.registry)}
+        except KernwardError:
+            return {}  # It has changed since the workers read it.
+
+
+def has_failed(events: Sequence[Event]) -> bool:
+    return any(report.failed for report in _reports(events))
+
+
+def seconds_taken(events: Sequence[Event]) -> float:
+    return sum(report.duration for report in _reports(events))
+
+
+def was_declined(events: Sequence[Event]) -> bool:
+    """Whether the case was checked and then skipped, as too large or not for this device."""
+    records = getattr(_call_of(events), "kernward", ())
+    return any(record["outcome"] == Outcome.NOT_RUN for record in records) and not has_failed(events)
+
+
+def _fail_with(report: pytest.TestReport, failure: Result) -> None:
+    report.outcome, report.longrepr = "failed", render_result(failure)
+    report.__dict__["kernward"] = to_record([failure])
+
+
+def _merged(tries: Sequence[list[Event]]) -> list[Event]:
+    """The events of the worst try, with every device's results, as a run without workers reports them."""
+    worst = max(tries, key=_severity)
+    calls = [call for events in tries if (call := _call_of(events))]
+    if shown := _call_of(worst):
+        records = [record for call in calls for record in getattr(call, "kernward", ())]
+        shown.__dict__["kernward"] = sorted(records, key=lambda record: (record["device"], record["driver"]))
+        shown.duration = sum(call.duration for call in calls)
+        shown.sections = [section for call in calls for section in call.sections]
+        if len(failures := [str(call.longrepr) for call in calls if call.failed]) > 1:
+            shown.longrepr = "\n\n".join(failures)
+    return worst
+
+
+def _severity(events: Sequence[Event]) -> tuple[bool, ...]:
+    call = _call_of(events)
+    return (
+        has_failed(events),
+        bool(call and call.failed),
+        hasattr(call, "wasxfail"),
+        bool(call and call.passed),
+    )
+
+
+def _reports(events: Sequence[Event]) -> list[pytest.TestReport]:
+    return [arguments["report"] for name, arguments in events if name == "logreport"]
+
+
+def _call_of(events: Sequence[Event]) -> pytest.TestReport | None:
+    return next((report for report in reversed(_reports(events)) if report.when == "call"), None)
