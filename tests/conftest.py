@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import textwrap
 import time
 import xml.etree.ElementTree as ET
@@ -35,7 +36,8 @@ def tool():
     """The path of a program that a test needs. Where it is missing the test is skipped, or in CI fails."""
 
     def find(name):
-        found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+        wheels = Path(sysconfig.get_path("platlib"), "nvidia", "cu13", "bin")
+        found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:{wheels}")
         if not found:
             missing(name)
         return found

@@ -75,10 +75,30 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(path.read_text()), f"{target}#{anchor}"
 
 
-def test_everything_public_is_in_the_manual():
-    options = re.findall(
-        r'"(--kw-[a-z-]+)"', (ROOT / "harness/kernward/pytest_plugin/options.py").read_text()
-    )
-    names = [*options, *(f"kernward {name}" for name in COMMANDS), *(f"`{name}`" for name in (*Code, *KEYS))]
-    assert [name for name in (*names, *kernward.__all__) if name not in MANUAL] == []
-    assert set(re.findall(r"--kw-[a-z]+(?:-[a-z]+)*", MANUAL)) <= set(options)
+def unmentioned(names, pattern, text):
+    """`pattern` has {} for the name. A longer name that holds this one is no mention of it."""
+    return [name for name in names if not re.search(pattern.format(rf"(?<![\w-]){name}(?![\w-])"), text)]
+
+
+def test_the_manual_has_every_option_and_no_other(project):
+    options = set(re.findall(r"(?m)^  (--kw-[a-z-]+)", project.pytest("--help").out))
+    assert set(re.findall(r"--kw-[a-z]+(?:-[a-z]+)*", MANUAL)) == options
+
+
+def test_the_manual_shows_every_command_and_no_other():
+    shown = re.findall(r"(?m)(?:`|^ *(?:\$ )?)kernward ([a-z][a-z-]*)", MANUAL)
+    assert set(shown) == set(COMMANDS)
+
+
+def test_every_entry_key_and_finding_code_has_a_row_in_a_table():
+    first_cells = "\n".join(re.findall(r"(?m)^\|([^|]*)\|", MANUAL))
+    assert unmentioned([*sorted(KEYS), *Code], "`{}`", first_cells) == []
+
+
+def test_every_public_name_is_shown_as_code():
+    spans = "\n".join(re.findall(r"`[^`\n]+`", re.sub(r"(?ms)^```.*?^```", "", MANUAL)))
+    # `run` alone could be the command, or the word. A function is shown with its module or its parameters.
+    functions = [name for name in kernward.__all__ if name.islower()]
+    code = "\n".join([spans, *blocks(MANUAL, "python")])
+    assert unmentioned(functions, r"(?:kernward\.|@){0}|{0}\(", code) == []
+    assert unmentioned(sorted({*kernward.__all__} - {*functions}), "{}", spans) == []
