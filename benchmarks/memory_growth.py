@@ -12,7 +12,7 @@ import subprocess
 import psutil
 from measuring import project, small_lines
 
-from kernward.child.protocol import Call
+from kernward.child.service import Call
 from kernward.model.devices import Device
 from kernward.runner.discovery import discover, select
 from kernward.runner.runner import Runner
@@ -57,9 +57,11 @@ def main() -> None:
         for number, case in enumerate(cases, 1):
             assert runner.run(case).verified, case.name
             if number % STEP == 0:
-                host = runner.pool.child(device).call(Call("memory_growth:host_memory"))
+                host = runner.pool.child(device).call(Call(host_memory))
                 print(f"{number} cases, {host}{device_memory(device)}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    import memory_growth  # A child finds `host_memory` by its module's name.
+
+    memory_growth.main()

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from kernward import Kernel, Plan, Settings
 from kernward.child.checking import plan_and_check, plan_case
-from kernward.child.protocol import Call, Job
+from kernward.child.protocol import Job
+from kernward.child.service import Call
 from kernward.child.session import Session
 from kernward.model.devices import Device, limits_for, target_for
 from kernward.model.entries import Case
@@ -27,7 +28,7 @@ class Crew:
 
     def plan(self, case: Case) -> Plan:
         target = target_for(self._device, limits_for(self._device, case.entry.limits))
-        return plan_case(case, self._registry, target, Settings()).plan
+        return plan_case(case, self._registry, target, Settings())[1]
 
     def verify(self, cases: Sequence[Case], deadline: float) -> list[Case]:
         """Those that ran and were right. Cases not begun by the deadline are left out."""
@@ -48,7 +49,7 @@ class Crew:
 
     def times(self, case: Case, runs: int) -> list[float]:
         runner = self._owner(case)
-        call = Call(f"{__name__}:time_in_child", (runner.job(case, self._device), runs))
+        call = Call(time_in_child, runner.job(case, self._device), runs)
         return list(runner.pool.child(self._device).call(call))
 
     def close(self) -> None:
@@ -61,10 +62,9 @@ class Crew:
 
 
 def time_in_child(session: Session, job: Job, runs: int) -> list[float]:
-    from kernward.child.launching import Trial
+    from kernward.child.launching import LoadedPlan
     from kernward.child.timing import device_times, filled
 
-    checked = plan_and_check(session, job)
-    trial = Trial(tensors=checked.workload.tensors, executable=checked.load(session), seed=0)
-    with filled(session.context, trial) as memory:
-        return device_times(session.context, trial.executable, memory, runs)
+    loaded = LoadedPlan(session, plan_and_check(session, job))
+    with filled(loaded) as memory:
+        return device_times(loaded, memory, runs)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from kernward.distributed import durations
+from kernward.distributed.routing import recorded_durations
 from kernward.reports.results_file import read_results
 from kernward.stores.kernels import KernelStore, compiler_variables
 from kernward.tuning.stores import PlanSummaryCache
@@ -160,7 +160,7 @@ def test_the_durations_are_those_of_the_results(home):
     ran = [one for one in released("results.json")["results"] if one["outcome"] == "passed"]
     assert {(one["id"], f"{one['device']} ({one['driver']})", one["seconds"]) for one in ran} <= set(rows)
     ids = sorted({id for id, _, _ in rows})
-    assert durations.recorded(ids) == [{model: took for one, model, took in rows if one == id} for id in ids]
+    assert recorded_durations(ids) == [{model: took for one, model, took in rows if one == id} for id in ids]
 
 
 def test_every_released_case_id_is_still_collected(project, checkout):

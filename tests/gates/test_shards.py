@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernward.model.entries import Case, Entry
+from kernward.model.entries import Case, Entry, OpSpec
 from kernward.model.errors import KernwardError
 from kernward.pytest_plugin.selection import digest, parse_shard, split, weight
 
@@ -24,7 +24,9 @@ def test_a_split_is_whole_balanced_and_blind_to_order(weights, count):
 
 def test_a_heavy_case_gets_a_shard_to_itself_unless_it_is_never_launched():
     def shares(**keys):
-        heavy = Case(name="heavy", entry=Entry(name="e", file=Path("e.toml"), **keys), cost=1e12)
+        heavy = Case(
+            name="heavy", entry=Entry(name="e", file=Path("e.toml"), spec=OpSpec("conv"), **keys), cost=1e12
+        )
         weights = {"heavy": weight(heavy)} | {f"test_{number}": weight(None) for number in range(9)}
         return sorted(Counter(split(weights, 2).values()).values())
 

@@ -11,22 +11,19 @@ from kernward.cli.main import main
 # Each view becomes a buffer of its own that is copied in and out, as NVIDIA's driver does for a parent
 # made from a host pointer. The copy has room round it, so a stray store is harmless, and unseen.
 BLIND_DRIVER = """
-    import pyopencl as cl
     from kernward.child import memory as buffers
 
     copies = {}
 
     def view(self, offset=0, size=None):
-        queue = self._queue
-        room = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, self.size + 2 * self.zone)
-        cl.enqueue_copy(queue, room, self.whole)
-        copies[self] = room
-        return self._views.setdefault((0, 0), room.get_sub_region(self.zone, self.size))
+        context = self._context
+        copies[self] = context.allocate(self.size + 2 * self.zone)
+        context.copy(copies[self], self.whole)
+        return self._views.setdefault((0, 0), context.view(copies[self], self.zone, self.size))
 
     def read_all(self, dtypes, read_all=buffers.Memory.read_all):
         for one in self.values():
-            body = dict(byte_count=one.size, src_offset=one.zone, dst_offset=one.zone)
-            cl.enqueue_copy(one._queue, one.whole, copies[one], **body)
+            self._context.copy(self._context.view(one.whole, one.zone, one.size), one._views[0, 0])
         return read_all(self, dtypes)
 
     buffers.GuardedBuffer.view, buffers.Memory.read_all = view, read_all

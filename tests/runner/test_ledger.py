@@ -11,7 +11,7 @@ from kernward.child.reservations import MemoryReservations
 
 HOLDER = """
 import contextlib, sys
-from kernward.child.reservations import Ledger
+from kernward.child.reservations import MemoryReservations
 from kernward.model.devices import Device
 
 @contextlib.contextmanager
@@ -19,7 +19,8 @@ def waiting():
     print("waiting", flush=True)
     yield
 
-ledger = Ledger(Device(name="g", type="gpu", vendor="", arch="", platform="", driver="", memory=1 << 30))
+device = Device(name="g", type="gpu", vendor="", arch="", platform="", driver="", memory=1 << 30)
+ledger = MemoryReservations(device)
 with ledger.hold(int(float(sys.argv[1]) * ledger.capacity), waiting):
     print("holding", flush=True)
     sys.stdin.read()

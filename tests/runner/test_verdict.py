@@ -4,7 +4,7 @@ import pytest
 
 from kernward import Problem, Requires
 from kernward.model.devices import Device
-from kernward.model.entries import Case, Entry, Expectation
+from kernward.model.entries import Case, Entry, Expectation, OpSpec
 from kernward.model.findings import Code, Finding
 from kernward.model.results import Observation, Reach
 from kernward.runner.verdict import verdict
@@ -45,7 +45,7 @@ def expect(*codes, **filters):
     ],
 )
 def test_verdicts(expected, device, reach, found, outcome):
-    entry = Entry(name="e", file=Path("e.toml"), expect=(expected,) if expected else ())
+    entry = Entry(name="e", file=Path("e.toml"), spec=OpSpec("conv"), expect=(expected,) if expected else ())
     case = Case(name="e", entry=entry, problem=Problem(), solver="Direct")
     seen = Observation(
         reach=Reach(reach), findings=tuple(Finding(code=Code(code), message="") for code in found)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from kernward.child.protocol import Call
+from kernward.child import service
+from kernward.child.service import Call
 from kernward.model.findings import FindingError
 from kernward.runner.supervisor import Child
 
@@ -16,7 +17,7 @@ def read(cpu):
     with Child(cpu) as child:
 
         def signatures(file, *options):
-            (module,) = child.call(Call("kernward.child.modules:modules_of", (file, options)))
+            (module,) = child.call(Call(service.modules_of, file, options))
             return {signature.name: signature for signature in module.kernels}
 
         yield signatures

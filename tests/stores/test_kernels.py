@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kernward.child.protocol import Call
+from kernward.child.service import Call
 from kernward.runner.supervisor import Child
 from kernward.stores.database import Database, target_name
 from kernward.stores.kernels import OWN_VARIABLES, Compiled, KernelStore
@@ -19,32 +19,18 @@ typedef struct { int a; float b; } Pair;
 __kernel __attribute__((reqd_work_group_size(1, 1, 1))) void k(__global int *y) { *y = VALUE; }
 __kernel void other(Pair pair, __local float *scratch) {}
 """
-PROBE = """
-import numpy as np, pyopencl as cl
-from kernward.formats.sources import current_source
-
-def use(session, file, launch, save):
-    context = session.context
-    program, y = context.programs.from_source(file, ()), np.zeros(1, "i4")
-    if launch:
-        buffer = cl.Buffer(context.handle, cl.mem_flags.READ_WRITE, 4)
-        program.kernel("k")(context.queue, (1,), (1,), buffer)
-        cl.enqueue_copy(context.queue, y, buffer)
-    if save:
-        context.programs.save_binary(current_source(file, ()))
-    return program.signatures, int(y[0]), context.programs.tally.compiles
-"""
 
 
 @pytest.fixture
-def use(tmp_path, cpu):
+def use(tmp_path, cpu, monkeypatch):
     """Use a kernel in a new process: its signatures, what it wrote, and the number of compiles."""
-    (tmp_path / "probe.py").write_text(PROBE)
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    from kernel_probe import use_kernel
 
     def run(name="k.cl", launch=True, save=False, env=None, device=cpu):
         (tmp_path / name).write_text(SOURCE)
-        with Child(device, {"PYTHONPATH": str(tmp_path), **(env or {})}) as child:
-            return child.call(Call("probe:use", (tmp_path / name, launch, save)))
+        with Child(device, env or {}) as child:
+            return child.call(Call(use_kernel, tmp_path / name, launch, save))
 
     return run
 

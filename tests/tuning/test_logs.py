@@ -5,7 +5,7 @@ import pytest
 from kernward import Arg, Fill, Kernel, Launch, Local, Plan, Pointer, Scalar, Settings, Struct
 from kernward.child.logs import log_job
 from kernward.child.protocol import Job
-from kernward.model.entries import Case, Entry
+from kernward.model.entries import Case, Entry, OpSpec
 from kernward.reports.log import Level, Log
 
 
@@ -20,7 +20,7 @@ def test_arguments_are_named_and_decoded_by_type(capsys, tmp_path):
     ]
     kernel = Kernel(source="k.cl", name="k", args=[Arg(name="alpha", type="float")])
     plan = Plan(steps=[Fill(buffer="y"), Launch(kernel=kernel, args=args, global_size=[8])])
-    case = Case(name="e", entry=Entry(name="e", file=tmp_path))
+    case = Case(name="e", entry=Entry(name="e", file=tmp_path, spec=OpSpec("conv")))
     log_job(None, Job(case=case), plan)
     log_job(None, Job(case=case, settings=Settings(log_launches=True)), plan)
     assert capsys.readouterr().err.replace("kernward: ", "").splitlines() == [

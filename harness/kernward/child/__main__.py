@@ -8,10 +8,10 @@ import threading
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from multiprocessing.connection import Connection
 
-from kernward.child.protocol import Call, Greeting, Reply
+from kernward.child.protocol import Greeting, Reply
+from kernward.child.service import Call
 from kernward.child.session import Session
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
@@ -25,10 +25,10 @@ def main(socket: int, lifeline: int) -> None:
     connection = Connection(socket)
     greeting: Greeting = connection.recv()
     sys.path[:] = greeting.path
-    session = Session(greeting, connection.send)
+    session = Session(greeting.device, connection.send)
     while True:
         try:
-            reply = Reply(_answer(session, connection.recv()))
+            reply = Reply(_answer(session, *connection.recv()))
         except EOFError:
             return
         except FindingError as error:
@@ -40,10 +40,9 @@ def main(socket: int, lifeline: int) -> None:
         connection.send(reply)
 
 
-def _answer(session: Session, call: Call) -> object:
-    module, _, name = call.function.partition(":")
-    with _environment(call.env):
-        return getattr(import_module(module), name)(session, *call.args)
+def _answer(session: Session, call: Call[object], env: Mapping[str, str]) -> object:
+    with _environment(env):
+        return call(session)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """One solver's turn on the device: check it, verify it, and only then time it."""
 
-import gc
 import statistics
 import time
 from collections import defaultdict
@@ -10,18 +9,16 @@ from dataclasses import replace
 
 from kernward.child import running
 from kernward.child.checking import CannotRun, plan_and_check
-from kernward.child.launching import Executable
+from kernward.child.launching import LoadedPlan
 from kernward.child.logs import log_job
 from kernward.child.memory import Memory
 from kernward.child.programs import Tally
 from kernward.child.protocol import Attempt, Job, Keep, Stage
 from kernward.child.session import Session
-from kernward.child.summaries import outline_of
+from kernward.child.summaries import summary_of
 from kernward.child.timing import device_times, filled, footprint
 from kernward.formats.sources import current_source
 from kernward.model.findings import FindingError, errors
-from kernward.model.signatures import Format
-from kernward.runtimes.opencl.context import Context
 
 _TIMED_MS = 2.0
 """Repeats are added until they take about this long together."""
@@ -34,13 +31,13 @@ class _Stopwatch:
     """Seconds by stage. Builds, waits and inner stages are taken out of the stage that they happen in."""
 
     def __init__(self, session: Session) -> None:
-        self._ledger, self._waited_before = session.ledger, session.ledger.waited
+        self._reservations, self._waited_before = session.reservations, session.reservations.waited
         self._stages: defaultdict[str, float] = defaultdict(float)
-        self.tally = session.context.programs.tally = Tally()
+        self.tally = session.programs.tally = Tally()
 
     @property
     def seconds(self) -> dict[str, float]:
-        waited = self._ledger.waited - self._waited_before
+        waited = self._reservations.waited - self._waited_before
         return {**self._stages, Stage.BUILD: self.tally.seconds, Stage.WAIT: waited}
 
     @contextmanager
@@ -51,12 +48,6 @@ class _Stopwatch:
         finally:
             inside = sum(self.seconds.values()) - booked
             self._stages[stage] += time.perf_counter() - started - inside
-
-
-def start(session: Session) -> None:
-    """Open the device. Calling it also imports all that an attempt runs."""
-    session.ledger  # noqa: B018
-    gc.freeze()  # A full collection that walks every imported module takes longer than an attempt.
 
 
 def attempt(session: Session, job: Job, keep: Keep) -> Attempt:
@@ -71,45 +62,43 @@ def attempt(session: Session, job: Job, keep: Keep) -> Attempt:
     if result.time_ms is not None and keep is not Keep.NOTHING:
         with watch.stage(Stage.STORE):
             for source in list(watch.tally.sources.values()):
-                session.context.programs.save_binary(source)
+                session.programs.save_binary(source)
                 if keep is Keep.LOADED_BINARIES:
-                    session.context.programs.rehearse(source)
+                    session.programs.rehearse(source)
     return replace(result, compiles=watch.tally.compiles, seconds=watch.seconds)
 
 
 def without_binary(session: Session, job: Job) -> list[str]:
-    """The plan's OpenCL C kernels that the store has no binary for."""
     return [
         kernel.name
         for kernel, versions in plan_and_check(session, job).signatures.items()
         for one in versions
-        if one.format is Format.OPENCL
-        and not session.context.programs.has_binary(current_source(one.file, kernel.flags))
+        if one.format.is_source and not session.programs.has_binary(current_source(one.file, kernel.flags))
     ]
 
 
 def _attempt(session: Session, job: Job, watch: _Stopwatch) -> Attempt:
     checked = plan_and_check(session, job)
-    log_job(session, job, checked.workload.plan)
-    outline = outline_of(session, job, checked.workload)
+    log_job(session, job, checked.plan)
+    summary = summary_of(session, job, checked.tensors, checked.plan)
     if faults := errors(checked.findings):
         return Attempt(findings=faults)
-    trial = checked.trial(session)
+    loaded = LoadedPlan(session, checked)
     # Alone for the verification too, or other workers' kernels would count against a Find's budget.
-    with running.reserve(session, footprint(trial), alone=True):
+    with running.reserve(session, footprint(loaded), alone=True):
         if faults := errors(running.run(session, job, checked).findings):
             return Attempt(findings=faults)
         with (
             watch.stage(Stage.COPY),
-            filled(session.context, trial, reuse=True) as memory,
+            filled(loaded, reuse=True) as memory,
             watch.stage(Stage.RUN),
         ):
-            return Attempt(outline=outline, time_ms=_median_time(session.context, trial.executable, memory))
+            return Attempt(outline=summary, time_ms=_median_time(loaded, memory))
 
 
-def _median_time(context: Context, executable: Executable, memory: Memory) -> float:
-    (first,) = device_times(context, executable, memory, 1)
+def _median_time(loaded: LoadedPlan, memory: Memory) -> float:
+    (first,) = device_times(loaded, memory, 1)
     if first >= _LONG_MS:
         return first
     repeats = min(max(int(_TIMED_MS / max(first, 1e-6)), _FEWEST_REPEATS), _MOST_REPEATS)
-    return statistics.median(device_times(context, executable, memory, repeats))
+    return statistics.median(device_times(loaded, memory, repeats))

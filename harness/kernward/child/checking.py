@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from kernward.child import modules
 from kernward.child.protocol import Job, Phase
@@ -16,25 +15,18 @@ from kernward.model.findings import Code, Finding, FindingError, in_order
 from kernward.model.operations import Request, Tensor
 from kernward.model.plans import Kernel, Plan
 from kernward.model.settings import Settings
-from kernward.model.signatures import Format, Signature
+from kernward.model.signatures import Signature
 from kernward.suite.blame import blame
 from kernward.suite.limits import limits_of_architecture
 from kernward.suite.plugins import Registry
 
-if TYPE_CHECKING:
-    from kernward.child.launching import Executable, Trial
 
-
-@dataclass(frozen=True)
-class Workload:
-    tensors: tuple[Tensor, ...]
-    plan: Plan
-
-
-def plan_case(case: Case, registry: Registry, target: Target, settings: Settings) -> Workload:
+def plan_case(
+    case: Case, registry: Registry, target: Target, settings: Settings
+) -> tuple[tuple[Tensor, ...], Plan]:
     """Raises FindingError if a plugin raises, or returns something that cannot be run."""
     if case.entry.kernel:
-        return Workload(case.entry.kernel.tensors, Plan(steps=[case.entry.kernel.launch]))
+        return case.entry.kernel.tensors, Plan(steps=[case.entry.kernel.launch])
     solver = registry.solver(case.solver)
     assert case.problem is not None
     with blame(f"{solver.op}.tensors"):
@@ -46,7 +38,14 @@ def plan_case(case: Case, registry: Registry, target: Target, settings: Settings
             Request(problem=case.problem, target=target, params=case.params, settings=settings)
         )
         _require_usable(plan, tensors)
-    return Workload(tensors, plan)
+    return tensors, plan
+
+
+def plan_or_finding(case: Case, registry: Registry, target: Target, settings: Settings) -> Plan | Finding:
+    try:
+        return plan_case(case, registry, target, settings)[1]
+    except FindingError as error:
+        return error.finding
 
 
 def _require_usable(plan: object, tensors: tuple[Tensor, ...]) -> None:
@@ -67,8 +66,11 @@ class CannotRun(Exception):
 
 
 @dataclass(frozen=True)
-class Checked:
-    workload: Workload
+class CheckedPlan:
+    """A plan with its tensors, and what the contract check made of it."""
+
+    tensors: tuple[Tensor, ...]
+    plan: Plan
     signatures: Mapping[Kernel, Sequence[Signature]]
     """Empty for a kernel that could not be loaded."""
     findings: tuple[Finding, ...]
@@ -77,35 +79,18 @@ class Checked:
     def unloaded(self) -> list[Kernel]:
         return [kernel for kernel, versions in self.signatures.items() if not versions]
 
-    def load(self, session: Session) -> "Executable":
-        from kernward.child.launching import Executable
 
-        chosen = {}
-        for kernel, versions in self.signatures.items():
-            signature = modules.choose(session, versions)
-            if isinstance(signature, str):
-                raise CannotRun(signature)
-            chosen[kernel] = modules.load(session, kernel, signature)
-        storage = storage_of(self.workload.tensors, self.workload.plan)
-        return Executable(self.workload.plan, chosen, {name: one.element for name, one in storage.items()})
-
-    def trial(self, session: Session, seed: int = 0) -> "Trial":
-        from kernward.child.launching import Trial
-
-        return Trial(tensors=self.workload.tensors, executable=self.load(session), seed=seed)
-
-
-def plan_and_check(session: Session, job: Job) -> Checked:
+def plan_and_check(session: Session, job: Job) -> CheckedPlan:
     registry = session.registry
     with session.announce(Phase.PLAN, job.case.solver):
-        workload = plan_case(job.case, registry, _target(session, job), job.settings)
-    return check(session, job, workload)
+        tensors, plan = plan_case(job.case, registry, target_of(session, job), job.settings)
+    return check(session, job, tensors, plan)
 
 
-def check(session: Session, job: Job, workload: Workload) -> Checked:
+def check(session: Session, job: Job, tensors: tuple[Tensor, ...], plan: Plan) -> CheckedPlan:
     signatures: dict[Kernel, Sequence[Signature]] = {}
     failures = []
-    for kernel in dict.fromkeys(launch.kernel for launch in workload.plan.launches):
+    for kernel in dict.fromkeys(launch.kernel for launch in plan.launches):
         try:
             signatures[kernel] = modules.locate(session, kernel, job.compile and session.device is not None)
         except FindingError as error:
@@ -118,13 +103,13 @@ def check(session: Session, job: Job, workload: Workload) -> Checked:
     )
     limits = limits_for(session.device if runs_here else None, job.limits)
     for versions in () if runs_here else signatures.values():
-        for arch in (one.arch for one in versions if one.format is not Format.OPENCL):
+        for arch in (one.arch for one in versions if not one.format.is_source):
             limits = limits.tightened(limits_of_architecture(arch))
-    storage = storage_of(workload.tensors, workload.plan)
-    findings = check_plan(workload.plan, storage, signatures, limits, _target(session, job).alignment)
-    return Checked(workload, signatures, in_order([*findings, *failures]))
+    storage = storage_of(tensors, plan)
+    findings = check_plan(plan, storage, signatures, limits, target_of(session, job).alignment)
+    return CheckedPlan(tensors, plan, signatures, in_order([*findings, *failures]))
 
 
-def _target(session: Session, job: Job) -> Target:
+def target_of(session: Session, job: Job) -> Target:
     device = None if job.unfit else session.device
     return target_for(device, limits_for(device, job.limits))

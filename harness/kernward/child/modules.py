@@ -3,27 +3,24 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kernward.child.protocol import Phase
 from kernward.child.session import Session
 from kernward.formats.errors import ToolchainMissing
-from kernward.formats.files import format_of, loadable, module_requires, read_modules
+from kernward.formats.files import SUFFIXES, format_of, loadable, module_requires, read_modules
 from kernward.messages import nearest
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.plans import Kernel
-from kernward.model.signatures import Format, Module, Signature
-
-if TYPE_CHECKING:
-    import pyopencl as cl
+from kernward.model.signatures import Module, Signature
+from kernward.runtimes.base import Function
 
 
 def modules_of(session: Session, file: Path, options: Sequence[str], kernel: str = "") -> tuple[Module, ...]:
-    """The kernels of any file: OpenCL C through the device's compiler, the other formats as they stand."""
-    if format_of(file) is Format.OPENCL:
-        signatures = session.context.programs.from_source(file, options, kernel).signatures
-        return (Module(file=file, format=Format.OPENCL, arch="", kernels=tuple(signatures.values())),)
+    """The kernels of any file: source through the device's compiler, the other formats as they stand."""
+    if (format := format_of(file)).is_source:
+        signatures = session.programs.from_source(file, options, kernel).signatures
+        return (Module(file=file, format=format, arch="", kernels=tuple(signatures.values())),)
     with session.announce(Phase.BUILD, str(file)):
         return read_modules(file, options)
 
@@ -36,7 +33,7 @@ def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
     skipped = False
     for file in kernel.files:
         try:
-            if format_of(file) is Format.OPENCL and (not compile or (True, "") in found):
+            if format_of(file).is_source and (not compile or (True, "") in found):
                 skipped = True
                 continue
             searched += modules_of(session, file, kernel.flags, kernel.name)
@@ -48,7 +45,7 @@ def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
         for module in searched:
             for signature in module.kernels:
                 if signature.name == kernel.name:
-                    found.setdefault((module.format is Format.OPENCL, module.arch), signature)
+                    found.setdefault((module.format.is_source, module.arch), signature)
     if found or skipped:
         return list(found.values())
     raise FindingError(failures[0] if failures else _missing(kernel, searched))
@@ -64,10 +61,10 @@ def choose(session: Session, signatures: Sequence[Signature]) -> Signature | str
     return f"{versions}, the device is {session.device.arch}"
 
 
-def load(session: Session, kernel: Kernel, signature: Signature) -> "cl.Kernel":
-    programs = session.context.programs
-    if signature.format is Format.OPENCL:
-        return programs.from_source(signature.file, kernel.flags, kernel.name).kernel(kernel.name)
+def load(session: Session, kernel: Kernel, signature: Signature) -> Function:
+    programs = session.programs
+    if signature.format.is_source:
+        return programs.from_source(signature.file, kernel.flags, kernel.name).function(kernel.name)
     # AMD names a device by its whole target, whose flags (gfx90a:xnack-) choose among a bundle's members.
     device = session.context.device
     target = device.name if device.name.startswith(device.arch) else device.arch
@@ -79,7 +76,7 @@ def load(session: Session, kernel: Kernel, signature: Signature) -> "cl.Kernel":
             code=Code.BUILD_FAILED, message=str(error), kernel=kernel.name, place=str(signature.file)
         )
         raise FindingError(failure) from None
-    return programs.from_binary(signature.file, binary, kernel.name).kernel(kernel.name)
+    return programs.from_binary(signature.file, binary, kernel.name).function(kernel.name)
 
 
 def _mentions(file: Path, name: str) -> bool:
@@ -94,12 +91,13 @@ def _unreadable(file: Path, kernel: Kernel, error: FindingError | KernwardError)
     if not file.is_file():
         code = Code.KERNEL_MISSING
     else:
-        code = (
-            Code.BUILD_FAILED
-            if isinstance(error, ToolchainMissing) or file.suffix == ".cl"
-            else Code.METADATA
-        )
+        code = Code.BUILD_FAILED if isinstance(error, ToolchainMissing) or _is_source(file) else Code.METADATA
     return Finding(code=code, message=str(error), kernel=kernel.name, subject=file.name, place=str(file))
+
+
+def _is_source(file: Path) -> bool:
+    named = SUFFIXES.get(file.suffix.lower())
+    return named is not None and named.is_source
 
 
 def _missing(kernel: Kernel, searched: Sequence[Module]) -> Finding:

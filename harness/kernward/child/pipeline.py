@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kernward.child.checking import CannotRun, Checked, plan_and_check
+from kernward.child.checking import CannotRun, CheckedPlan, plan_and_check
 from kernward.child.logs import log_job
 from kernward.child.protocol import Job
 from kernward.child.session import Session
@@ -13,7 +13,7 @@ from kernward.model.results import Observation, Reach
 
 def perform(session: Session, job: Job) -> Observation:
     checked = plan_and_check(session, job)
-    log_job(session, job, checked.workload.plan)
+    log_job(session, job, checked.plan)
     if errors(checked.findings):
         return Observation(reach=Reach.CHECKED, findings=checked.findings)
     if job.check_only or job.unfit:
@@ -33,23 +33,23 @@ def perform(session: Session, job: Job) -> Observation:
         findings=in_order([*judgement.findings, *checked.findings]),
         notes=(gap,) if gap else judgement.notes,
         verified=not gap,
-        launches=len(checked.workload.plan.launches),
+        launches=len(checked.plan.launches),
         sources={kernel.name: str(versions[0].file) for kernel, versions in checked.signatures.items()},
     )
 
 
-def _why_unverified(entry: Entry, checked: Checked, uncompared: Sequence[str]) -> str | None:
+def _why_unverified(entry: Entry, checked: CheckedPlan, uncompared: Sequence[str]) -> str | None:
     if uncompared:
         cause = "it has no `want` or `reference`" if entry.kernel else "validation is off"
         return f"{', '.join(uncompared)} was not compared with a reference: {cause}"
-    if all(tensor.access == "in" for tensor in checked.workload.tensors):
+    if all(tensor.access == "in" for tensor in checked.tensors):
         return "nothing was compared with a reference: no buffer is an output"
     if (relative := entry.tolerance.relative or 0) >= 1:
         return f"a `tolerance` of {relative:g} passes an output of zeros: it is a share, not a count of ulps"
     return None
 
 
-def _only_checked(session: Session, job: Job, checked: Checked) -> Observation:
+def _only_checked(session: Session, job: Job, checked: CheckedPlan) -> Observation:
     cause = f"it does not build on {session.device.model}" if session.device else "there is no OpenCL device"
     if undeclared := [kernel.name for kernel in checked.unloaded if kernel.args is None]:
         return Observation(reach=Reach.NOTHING, reason=f"{undeclared[0]} could not be checked: {cause}")

@@ -1,23 +1,20 @@
-"""Building OpenCL C and loading binaries, each once for the life of a context."""
+"""Compiling source and loading binaries, each once for the life of a context."""
 
 import functools
 import hashlib
-import json
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pyopencl as cl
-
 from kernward.child.protocol import Announce, Phase
 from kernward.formats.sources import Source, current_source
-from kernward.model.devices import SIMULATOR, Device
-from kernward.model.findings import Finding, FindingError
+from kernward.model.devices import SIMULATOR
+from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.signatures import Signature
-from kernward.runtimes.opencl import compiler, reflection
+from kernward.runtimes.base import Context, DriverError, Function, Program
 from kernward.stores.database import target_name
 from kernward.stores.kernels import Compiled, KernelStore
 
@@ -25,22 +22,22 @@ MAX_PROGRAMS = 256
 
 
 @dataclass
-class Program:
+class CachedProgram:
     """Its code is loaded for the first kernel asked for, so a check of stored signatures compiles nothing."""
 
-    _load: Callable[[], cl.Program]
+    _load: Callable[[], Program]
     signatures: Mapping[str, Signature] = field(default_factory=dict)
     """Empty for a binary: its file is read instead, since drivers lose or invent argument info."""
-    _kernels: dict[str, cl.Kernel] = field(default_factory=dict)
+    _functions: dict[str, Function] = field(default_factory=dict)
 
     @functools.cached_property
-    def handle(self) -> cl.Program:
+    def handle(self) -> Program:
         return self._load()
 
-    def kernel(self, name: str) -> cl.Kernel:
-        if name not in self._kernels:
-            self._kernels[name] = cl.Kernel(self.handle, name)
-        return self._kernels[name]
+    def function(self, name: str) -> Function:
+        if name not in self._functions:
+            self._functions[name] = self.handle.function(name)
+        return self._functions[name]
 
 
 @dataclass
@@ -60,32 +57,32 @@ class Programs:
     `_with_binary` holds the digests whose binary is known to be in the store.
     """
 
-    def __init__(self, context: cl.Context, device: Device, announce: Announce) -> None:
-        self._context, self._device, self._announce = context, device, announce
-        self._built: OrderedDict[tuple[Path, str], Program | Finding] = OrderedDict()
-        self._store = KernelStore(target_name(device), _identity(context.devices[0]))
+    def __init__(self, context: Context, announce: Announce) -> None:
+        self._context, self._device, self._announce = context, context.device, announce
+        self._built: OrderedDict[tuple[Path, str], CachedProgram | Finding] = OrderedDict()
+        self._store = KernelStore(target_name(context.device), context.compiler)
         self._with_binary: set[str] = set()
         self._own: dict[Path, Source] = {}
         self.tally = Tally()
 
-    def from_source(self, file: Path, options: Sequence[str], kernel: str = "") -> Program:
+    def from_source(self, file: Path, options: Sequence[str], kernel: str = "") -> CachedProgram:
         """Raises FindingError with the compiler's log if the file does not build."""
         source = current_source(file, options)
         self.tally.sources[source.digest] = source
         return self._program(source, kernel)
 
-    def own(self, file: Path) -> Program:
+    def own(self, file: Path) -> CachedProgram:
         """For one of Kernward's own files, which like its Python is not looked at again once it is loaded."""
         if file not in self._own:
             self._own[file] = current_source(file, ())
         source = self.tally.sources[self._own[file].digest] = self._own[file]
         return self._program(source)
 
-    def from_binary(self, file: Path, binary: bytes, kernel: str) -> Program:
-        def load() -> Program:
+    def from_binary(self, file: Path, binary: bytes, kernel: str) -> CachedProgram:
+        def load() -> CachedProgram:
             with self._building(file, kernel):
-                handle = compiler.load(self._context, binary)
-            return Program(lambda: handle)
+                handle = self._context.load(binary)
+            return CachedProgram(lambda: handle)
 
         return self._once(file, hashlib.sha256(binary).hexdigest(), load)
 
@@ -104,12 +101,12 @@ class Programs:
         if (compiled := self._look_up(source)) and compiled.binary:
             self._revive(source, compiled, "")
 
-    def _program(self, source: Source, kernel: str = "") -> Program:
+    def _program(self, source: Source, kernel: str = "") -> CachedProgram:
         return self._once(
             source.file, source.digest, lambda: self._stored(source, kernel) or self._in_turn(source, kernel)
         )
 
-    def _once(self, file: Path, digest: str, make: Callable[[], Program]) -> Program:
+    def _once(self, file: Path, digest: str, make: Callable[[], CachedProgram]) -> CachedProgram:
         key = file, digest
         if key not in self._built:
             try:
@@ -130,52 +127,44 @@ class Programs:
     def _look_up(self, source: Source) -> Compiled | None:
         return self._store.get(source.digest, source.file) if self._storable(source) else None
 
-    def _stored(self, source: Source, kernel: str) -> Program | None:
+    def _stored(self, source: Source, kernel: str) -> CachedProgram | None:
         if (compiled := self._look_up(source)) is None:
             return None
         if compiled.binary:
             self._with_binary.add(source.digest)
-        return Program(lambda: self._revive(source, compiled, kernel), compiled.signatures)
+        return CachedProgram(lambda: self._revive(source, compiled, kernel), compiled.signatures)
 
-    def _revive(self, source: Source, compiled: Compiled, kernel: str) -> cl.Program:
+    def _revive(self, source: Source, compiled: Compiled, kernel: str) -> Program:
         with self._building(source.file, kernel, source.flags):
             if compiled.binary:
-                with suppress(cl.Error):  # The driver refuses it: build it again.
-                    handle = compiler.load(self._context, compiled.binary, source.flags)
-                    if set(compiled.signatures) <= set(
-                        handle.get_info(cl.program_info.KERNEL_NAMES).split(";")
-                    ):
+                with suppress(DriverError):  # The driver refuses it: build it again.
+                    handle = self._context.load(compiled.binary, source.flags)
+                    if set(compiled.signatures) <= set(handle.kernel_names()):
                         return handle
-            with self._compiler(source) as build:
-                handle = build("")
-        if compiled.binary or self._binaries_are_free:
+            handle = self._compile(source)
+        if compiled.binary or self._context.cheap_binaries:
             self._save(source, compiled.signatures, handle)
         return handle
 
-    def _in_turn(self, source: Source, kernel: str) -> Program:
+    def _in_turn(self, source: Source, kernel: str) -> CachedProgram:
         if not self._storable(source):
             return self._fresh(source, kernel)
         with self._store.turn(source.digest, lambda: self._timed(Phase.WAIT, str(source.file))):
             return self._stored(source, kernel) or self._fresh(source, kernel)
 
-    def _fresh(self, source: Source, kernel: str) -> Program:
-        with self._building(source.file, kernel, source.flags), self._compiler(source) as build:
-            handle = build("")
-            signatures = reflection.reflect(handle, source.file, build)
+    def _fresh(self, source: Source, kernel: str) -> CachedProgram:
+        with self._building(source.file, kernel, source.flags):
+            handle = self._compile(source)
+            signatures = self._context.signatures(handle, source)
         if self._storable(source):
-            self._save(source, signatures, handle if self._binaries_are_free else None)
-        return Program(lambda: handle, signatures)
+            self._save(source, signatures, handle if self._context.cheap_binaries else None)
+        return CachedProgram(lambda: handle, signatures)
 
-    @property
-    def _binaries_are_free(self) -> bool:
-        """Asking PoCL for one compiles every kernel again, for any local size. It has a cache of its own."""
-        return self._device.vendor != "pocl" and "Portable" not in self._device.platform
-
-    def _save(self, source: Source, signatures: Mapping[str, Signature], handle: cl.Program | None) -> None:
+    def _save(self, source: Source, signatures: Mapping[str, Signature], handle: Program | None) -> None:
         binary = b""
         if handle is not None:
-            with self._announce(Phase.BUILD, str(source.file)), suppress(cl.Error):
-                binary = bytes(handle.get_info(cl.program_info.BINARIES)[0])
+            with self._announce(Phase.BUILD, str(source.file)), suppress(DriverError):
+                binary = handle.binary()
             self._with_binary.add(source.digest)
         if source.is_current():  # A header that was edited during the build is not the digest's.
             self._store.put(source.digest, Compiled(signatures, binary))
@@ -194,16 +183,18 @@ class Programs:
         with self._timed(Phase.BUILD, f"{kernel} in {file}" if kernel else str(file)):
             try:
                 yield
-            except cl.Error as error:
-                raise FindingError(compiler.failure(file, flags, self._device, str(error))) from None
+            except DriverError as error:
+                hints = f"built with {' '.join(flags)}" * bool(flags), error.hint
+                failure = Finding(
+                    code=Code.BUILD_FAILED,
+                    message=f"{file.name} does not build on {self._device.model}",
+                    subject=file.name,
+                    place=str(file),
+                    hint="; ".join(filter(None, hints)),
+                    output=str(error),
+                )
+                raise FindingError(failure) from None
 
-    def _compiler(self, source: Source) -> AbstractContextManager[Callable[[str], cl.Program]]:
+    def _compile(self, source: Source) -> Program:
         self.tally.compiles += 1
-        return compiler.builder(self._context, self._device, source)
-
-
-def _identity(device: cl.Device) -> str:
-    """All that a stored program depends on, beside its source. Our own code stands for its version."""
-    code = b"".join(Path(str(module.__file__)).read_bytes() for module in (compiler, reflection))
-    ours = hashlib.sha256(code).hexdigest()
-    return json.dumps([device.name, device.driver_version, device.platform.version, cl.VERSION_TEXT, ours])
+        return self._context.compile(source)

@@ -36,17 +36,6 @@ class Greeting:
 
 
 @dataclass(frozen=True)
-class Call:
-    """Run `function(session, *args)`. It is named, not passed, so that the supervisor need not import it."""
-
-    function: str
-    """`module:name`."""
-    args: tuple[Any, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
-    """Set in the child's environment for this call alone."""
-
-
-@dataclass(frozen=True)
 class Progress:
     phase: Phase
     subject: str
@@ -71,7 +60,7 @@ class Job:
     foreign: bool = False
     """The source is written for another device, so it may well not build on this one."""
     compile: bool = True
-    """False holds OpenCL C launches to their declarations alone."""
+    """False holds launches of source kernels to their declarations alone."""
 
 
 class Stage(StrEnum):

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernward.child.checking import Workload, check
+from kernward.child.checking import check
+from kernward.child.launching import LoadedPlan
 from kernward.child.protocol import Job
 from kernward.child.running import judge
 from kernward.child.session import Session
 from kernward.child.verify.oracles import OperationOracle
-from kernward.model.entries import Case, Entry, Tolerance
-from kernward.model.findings import FindingError, errors
+from kernward.model.entries import Case, Entry, OpSpec, Tolerance
+from kernward.model.findings import raise_first
 from kernward.model.operations import Operation, Problem, Sampler, Tensor
 from kernward.model.plans import Kernel, Launch, Plan, Pointer, Value, scalars
 from kernward.model.results import Observation, Reach
@@ -73,12 +74,12 @@ class _Doubling(Operation[Problem]):
 
 
 def plant(session: Session, fault: int, settings: Settings) -> Observation:
-    """`fault` is a number from `planted.cl`."""
     operation, problem = _Doubling(), Problem()
-    job = Job(case=Case(name="self-test", entry=Entry(name="self-test", file=_SOURCE)), settings=settings)
-    checked = check(session, job, Workload(operation.tensors(problem), _launch("twice", ["y"], fault)))
-    if faults := errors(checked.findings):
-        raise FindingError(faults[0])
-    trial = checked.trial(session)
-    judgement = judge(session, job, trial, OperationOracle(operation, problem, Tolerance()))
+    job = Job(
+        case=Case(name="self-test", entry=Entry(name="self-test", file=_SOURCE, spec=OpSpec(operation.name))),
+        settings=settings,
+    )
+    checked = check(session, job, operation.tensors(problem), _launch("twice", ["y"], fault))
+    raise_first(checked.findings)
+    judgement = judge(job, LoadedPlan(session, checked), OperationOracle(operation, problem, Tolerance()))
     return Observation(reach=Reach.RAN, findings=judgement.findings)

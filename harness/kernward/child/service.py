@@ -1,9 +1,151 @@
-"""Listing devices in a child, as a process that has loaded a driver can no longer fork safely."""
+"""All that a child can be asked. A caller names a function here in a `Call`, so that both ends are typed.
 
+Supervisors import this module too. Each function therefore imports its work only when it is called.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from kernward.child.protocol import Attempt, Job, Keep, Phase, PlanSummary
 from kernward.child.session import Session
-from kernward.model.devices import Device
-from kernward.runtimes.opencl.devices import enumerate_devices
+from kernward.model.devices import Device, Target
+from kernward.model.entries import Case
+from kernward.model.errors import KernwardError
+from kernward.model.findings import Finding
+from kernward.model.plans import Plan
+from kernward.model.results import Observation
+from kernward.model.settings import Settings
+from kernward.model.signatures import Format, Module
+from kernward.runtimes import NAMES, load_runtime
+from kernward.runtimes.base import DriverError, Unit
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Call(Generic[R]):
+    """`function(session, *args)`, to be run in a child."""
+
+    def __init__(
+        self, function: Callable[Concatenate[Session, P], R], *args: P.args, **keywords: P.kwargs
+    ) -> None:
+        self._function: Callable[..., R] = function
+        self._args, self._keywords = args, keywords
+
+    def __call__(self, session: Session) -> R:
+        return self._function(session, *self._args, **self._keywords)
 
 
 def list_devices(session: Session) -> list[Device]:
-    return [device for device, _ in enumerate_devices()]
+    return [device for name in NAMES for device in load_runtime(name).devices()]
+
+
+def perform(session: Session, job: Job) -> Observation:
+    """Plan a case, check its contract and, if both allow, run and verify it."""
+    from kernward.child import pipeline
+
+    return pipeline.perform(session, job)
+
+
+def plant(session: Session, fault: int, settings: Settings) -> Observation:
+    """Run the self-test's kernel with one of the faults of `planted.cl`."""
+    from kernward.child import self_test
+
+    return self_test.plant(session, fault, settings)
+
+
+def sample_times(session: Session, job: Job) -> list[list[float]] | str:
+    """The milliseconds of each timed run in each round, or why the case cannot be timed."""
+    from kernward.child import timing
+
+    return timing.sample(session, job)
+
+
+def modules_of(session: Session, file: Path, options: Sequence[str]) -> tuple[Module, ...]:
+    """The kernels of a file. Raises FindingError with the compiler's log if it does not build."""
+    from kernward.child import modules
+
+    return modules.modules_of(session, file, options)
+
+
+def modules_of_linked(session: Session, units: Sequence[Unit], options: str) -> tuple[Module, ...]:
+    """The kernels of an OpenCL program that a traced host compiled in parts and linked."""
+    from kernward.runtimes.opencl import compiler
+    from kernward.runtimes.opencl.context import OpenCLContext
+
+    context, file = session.context, units[0].file
+    assert isinstance(context, OpenCLContext)
+    with session.announce(Phase.BUILD, str(file)):
+        try:
+            kernels = compiler.linked_signatures(context.handle, units, options)
+        except (DriverError, OSError) as error:
+            raise KernwardError(f"it cannot be linked again: {error}") from None
+    return (Module(file=file, format=Format.OPENCL, arch="", kernels=tuple(kernels)),)
+
+
+def load_plugins(session: Session) -> None:
+    """Note the solvers' files as they are now, since a later edit is not the code that runs."""
+    from kernward.child import summaries
+
+    summaries.note_code(session.registry)
+
+
+def summarise(session: Session, jobs: Sequence[Job], checked: bool) -> list[PlanSummary]:
+    """Without the driver. With `checked`, each plan is also held to its kernels' declarations."""
+    from kernward.child import summaries
+
+    with session.announce(Phase.PLAN, ", ".join(job.case.solver for job in jobs)):
+        return [summaries.summarise(session, job, checked) for job in jobs]
+
+
+def open_device(session: Session) -> None:
+    """Do now what would count against the first attempt of a Find."""
+    from kernward.child import attempts  # noqa: F401
+
+    session.reservations  # noqa: B018
+    gc.freeze()  # A full collection that walks every imported module takes longer than an attempt.
+
+
+def attempt(session: Session, job: Job, keep: Keep) -> Attempt:
+    """Check, verify and time one solver."""
+    from kernward.child import attempts
+
+    return attempts.attempt(session, job, keep)
+
+
+def without_binary(session: Session, job: Job) -> list[str]:
+    """The plan's source kernels that the store has no binary for."""
+    from kernward.child import attempts
+
+    return attempts.without_binary(session, job)
+
+
+def compute(session: Session, job: Job, inputs: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """A solver's outputs for the caller's arrays. Raises FindingError if anything is wrong."""
+    from kernward.child import unverified
+
+    return unverified.compute(session, job, inputs)
+
+
+def scratch_written(session: Session, job: Job, page: int) -> dict[str, int]:
+    """For each scratch buffer of a case that has passed, the bytes of the pages that a run changes."""
+    from kernward.child import unverified
+
+    return unverified.scratch_written(session, job, page)
+
+
+def plans(
+    session: Session, cases: Sequence[Case], target: Target, settings: Settings
+) -> list[Plan | Finding]:
+    from kernward.child.checking import plan_or_finding
+
+    registry = session.registry
+    with session.announce(Phase.PLAN, cases[0].solver):
+        return [plan_or_finding(case, registry, target, settings) for case in cases]

@@ -1,24 +1,30 @@
 """What a child keeps warm between calls."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from kernward.child.protocol import Greeting, Phase, Progress
+from kernward.child.memory import Memory, Spares
+from kernward.child.protocol import Phase, Progress
 from kernward.child.reservations import MemoryReservations
+from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
+from kernward.runtimes import load_runtime
+from kernward.runtimes.base import Context
 from kernward.suite.plugins import Registry, load_registry
 
 if TYPE_CHECKING:
-    from kernward.runtimes.opencl.context import Context
+    from kernward.child.programs import Programs
 
 
 class Session:
     """Each part is set up on first use, so checking assembly never loads a driver."""
 
-    def __init__(self, greeting: Greeting, send: Callable[[Progress], None]) -> None:
-        self.device = greeting.device
+    def __init__(self, device: Device | None, send: Callable[[Progress], None]) -> None:
+        self.device = device
         self._send = send
         self._phases = [Progress(Phase.VERIFY, "")]
 
@@ -32,20 +38,34 @@ class Session:
             self._phases.pop()
             self._send(self._phases[-1])
 
+    def memory(self, *, reuse: bool = False) -> Memory:
+        """For one case's buffers: new ones, or with `reuse` those that earlier cases left."""
+        return Memory(self.context, self._spares if reuse else Spares(self.context, 0))
+
     @cached_property
     def registry(self) -> Registry:
         with self.announce(Phase.START, "the plugins"):
             return load_registry()
 
     @cached_property
-    def context(self) -> "Context":
+    def context(self) -> Context:
         if self.device is None:
             raise KernwardError("there is no OpenCL device; run `kernward doctor`")
         with self.announce(Phase.START, "the driver"):
-            from kernward.runtimes.opencl.context import Context
-
-            return Context(self.device, self.announce)
+            return load_runtime(self.device.runtime).open(self.device)
 
     @cached_property
-    def ledger(self) -> MemoryReservations:
+    def programs(self) -> Programs:
+        from kernward.child.programs import Programs
+
+        return Programs(self.context, self.announce)
+
+    @cached_property
+    def reservations(self) -> MemoryReservations:
         return MemoryReservations(self.context.device)
+
+    @cached_property
+    def _spares(self) -> Spares:
+        # They are not reserved: they lie in the part of the memory that reservations leave alone.
+        device = self.context.device
+        return Spares(self.context, device.memory // 256 if device.type == "gpu" else 0)

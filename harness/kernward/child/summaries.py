@@ -3,21 +3,20 @@
 import functools
 import hashlib
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from kernward.child.checking import Workload, check, plan_case
-from kernward.child.protocol import Job, Phase, PlanSummary
+from kernward.child.checking import check, plan_case, target_of
+from kernward.child.protocol import Job, PlanSummary
 from kernward.child.session import Session
 from kernward.disk import Stamp, stamp_of
 from kernward.formats.sources import current_source
-from kernward.model.devices import limits_for, target_for
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError, errors
+from kernward.model.operations import Tensor
 from kernward.model.plans import Kernel, Launch, Plan
-from kernward.model.types import element_type
 from kernward.stores.kernels import compiler_variables
 from kernward.suite.plugins import Registry
 
@@ -26,9 +25,8 @@ _variables = functools.cache(compiler_variables)
 _first_stamp = functools.cache(stamp_of)
 
 
-def fingerprint(registry: Registry, case: Case, workload: Workload) -> str:
+def fingerprint(registry: Registry, case: Case, tensors: tuple[Tensor, ...], plan: Plan) -> str:
     """Empty if a kernel's file is unreadable, which the contract check reports."""
-    plan = workload.plan
     try:
         kernels = {kernel: _kernel(kernel) for kernel in {launch.kernel for launch in plan.launches}}
     except KernwardError:
@@ -39,7 +37,7 @@ def fingerprint(registry: Registry, case: Case, workload: Workload) -> str:
         else step
         for step in plan.steps
     ]
-    parts = code_digest(registry, case.solver), workload.tensors, steps, plan.scratch, _variables()
+    parts = code_digest(registry, case.solver), tensors, steps, plan.scratch, _variables()
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
@@ -102,34 +100,26 @@ def _kernel(kernel: Kernel) -> str:
     return f"{kernel.name} {_fields(kernel.args or ())} {kernel.index_type} {digests}"
 
 
-def start(session: Session) -> None:
-    for name in session.registry.solvers:
-        code_files(session.registry, name)
-        code_digest(session.registry, name)
+def note_code(registry: Registry) -> None:
+    for name in registry.solvers:
+        code_files(registry, name)
+        code_digest(registry, name)
 
 
-def outlines(session: Session, jobs: Sequence[Job], checked: bool) -> list[PlanSummary]:
-    """With `checked`, each plan is also held to its kernels' declarations."""
-    with session.announce(Phase.PLAN, ", ".join(job.case.solver for job in jobs)):
-        return [_outline(session, job, checked) for job in jobs]
-
-
-def outline_of(session: Session, job: Job, workload: Workload) -> PlanSummary:
-    plan = workload.plan
+def summary_of(session: Session, job: Job, tensors: tuple[Tensor, ...], plan: Plan) -> PlanSummary:
     return PlanSummary(
-        fingerprint=fingerprint(session.registry, job.case, workload),
-        workspace_bytes=int(sum(one.size * element_type(one.dtype).size for one in plan.scratch)),
+        fingerprint=fingerprint(session.registry, job.case, tensors, plan),
+        workspace_bytes=int(sum(one.nbytes for one in plan.scratch)),
         steps=len(plan.steps),
     )
 
 
-def _outline(session: Session, job: Job, checked: bool) -> PlanSummary:
-    target = target_for(session.device, limits_for(session.device, job.limits))
+def summarise(session: Session, job: Job, checked: bool) -> PlanSummary:
     try:
-        workload = plan_case(job.case, session.registry, target, job.settings)
+        tensors, plan = plan_case(job.case, session.registry, target_of(session, job), job.settings)
     except FindingError as error:
         return PlanSummary(findings=(error.finding,))
-    findings = errors(check(session, replace(job, compile=False), workload).findings) if checked else ()
-    outline = outline_of(session, job, workload)
-    files = files_behind(session.registry, job.case.solver, workload.plan) if outline.fingerprint else {}
-    return replace(outline, findings=findings, files=files)
+    findings = errors(check(session, replace(job, compile=False), tensors, plan).findings) if checked else ()
+    summary = summary_of(session, job, tensors, plan)
+    files = files_behind(session.registry, job.case.solver, plan) if summary.fingerprint else {}
+    return replace(summary, findings=findings, files=files)

@@ -7,12 +7,12 @@ from dataclasses import replace
 from kernward.contract import arguments, pointers
 from kernward.contract.comparison import Comparison, Fault
 from kernward.contract.geometry import check_geometry, check_local_memory
-from kernward.contract.parameters import Observed, Storage
+from kernward.contract.parameters import Observed
 from kernward.formats.lint import lint
 from kernward.messages import unknown
 from kernward.model.devices import Limits
 from kernward.model.findings import Code, Finding, errors, in_order
-from kernward.model.operations import Tensor
+from kernward.model.operations import Storage, Tensor
 from kernward.model.plans import Fill, Kernel, Launch, Local, Plan, Pointer
 from kernward.model.signatures import Kind, Signature
 from kernward.model.types import element_type
@@ -22,11 +22,8 @@ _lint = functools.lru_cache(maxsize=256)(lint)
 
 def storage_of(tensors: Sequence[Tensor], plan: Plan) -> dict[str, Storage]:
     """Every buffer that the plan's steps may name."""
-    buffers = {one.name: Storage(one.element, one.size * one.element.size, one.access) for one in tensors}
-    for scratch in plan.scratch:
-        element = element_type(scratch.dtype)
-        buffers[scratch.name] = Storage(element, scratch.size * element.size)
-    return buffers
+    listed: list[Storage] = [*tensors, *plan.scratch]
+    return {one.name: one for one in listed}
 
 
 def check_plan(
@@ -120,14 +117,14 @@ def _check_fill(fill: Fill, buffers: Mapping[str, Storage]) -> Iterator[Finding]
         yield finding(Code.BUFFER_SIZE, unknown("buffer", fill.buffer, buffers))
         return
     element = element_type(fill.type) if fill.type else storage.element
-    end = storage.size if fill.bytes is None else fill.offset + fill.bytes
-    if not 0 <= fill.offset < end <= storage.size:
-        yield finding(Code.BUFFER_SIZE, f"it covers bytes {fill.offset} to {end} of {storage.size}")
+    end = storage.nbytes if fill.bytes is None else fill.offset + fill.bytes
+    if not 0 <= fill.offset < end <= storage.nbytes:
+        yield finding(Code.BUFFER_SIZE, f"it covers bytes {fill.offset} to {end} of {storage.nbytes}")
     if fill.offset % element.size or end % element.size:
         yield finding(Code.ARG_RANGE, f"bytes {fill.offset} to {end} are not whole {element.name} elements")
     if not element.holds(fill.value):
         yield finding(Code.ARG_RANGE, f"{fill.value} does not fit {element.name}; give the fill a type")
-    if storage.read_only:
+    if storage.access == "in":
         yield finding(Code.ARG_ACCESS, "it is an input of the problem")
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from kernward.contract.parameters import Observed, Storage, declared_parameter, passed_parameter
+from kernward.contract.parameters import Observed, declared_parameter, passed_parameter
 from kernward.formats.errors import place
 from kernward.model.findings import Code, Finding, Table
+from kernward.model.operations import Storage
 from kernward.model.plans import Launch, Local, Pointer, Scalar, Value
 from kernward.model.signatures import Parameter, Signature
 

@@ -4,9 +4,10 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kernward.model.plans import Access, Arg, Local, Pointer, Scalar, Value
+from kernward.model.operations import Storage
+from kernward.model.plans import Arg, Local, Pointer, Scalar, Value
 from kernward.model.signatures import BY_VALUE, Kind, Parameter, is_never_read
-from kernward.model.types import SCALARS, ArgType, ScalarType, parse_type
+from kernward.model.types import SCALARS, ArgType, parse_type
 
 POINTER_SIZE = 8
 _NOUNS = {
@@ -19,21 +20,6 @@ _NOUNS = {
     Kind.SAMPLER: "a sampler",
     Kind.OTHER: "a pipe or queue",
 }
-
-
-@dataclass(frozen=True)
-class Storage:
-    """A buffer, as far as a check needs to know it."""
-
-    element: ScalarType
-    size: int
-    """Bytes."""
-    access: Access | None = None
-    """What the problem does with it. None for scratch memory."""
-
-    @property
-    def read_only(self) -> bool:
-        return self.access == "in"
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def access(comparison: Comparison) -> Iterator[Fault]:
         elif index < len(comparison.actual) and comparison.actual[index].const:
             cause = f"{pointer.buffer} is to be written, and the kernel takes it as const"
             yield comparison.fault(Code.ARG_ACCESS, index, cause, "written, but const in the kernel")
-        elif pointer.buffer in comparison.buffers and comparison.buffers[pointer.buffer].read_only:
+        elif pointer.buffer in comparison.buffers and comparison.buffers[pointer.buffer].access == "in":
             cause = f"{pointer.buffer} is to be written, and is an input of the problem"
             yield comparison.fault(
                 Code.ARG_ACCESS, index, cause, "an input", "write to the workspace instead"
@@ -63,9 +63,9 @@ def views(comparison: Comparison, alignment: int) -> Iterator[Fault]:
             cause = unknown("buffer", pointer.buffer, comparison.buffers)
             cause = "the plan asks for no workspace" if pointer.buffer == WORKSPACE else cause
             yield comparison.fault(Code.BUFFER_SIZE, index, cause, "no such buffer")
-        elif not 0 <= pointer.offset < _end(pointer, comparison) <= storage.size:
+        elif not 0 <= pointer.offset < _end(pointer, comparison) <= storage.nbytes:
             span = f"bytes {pointer.offset} to {_end(pointer, comparison)}"
-            cause = f"the view is {span} of {pointer.buffer}, which has {storage.size}"
+            cause = f"the view is {span} of {pointer.buffer}, which has {storage.nbytes}"
             yield comparison.fault(Code.BUFFER_SIZE, index, cause, "outside the buffer")
         elif pointer.offset % alignment:
             cause = f"the view's offset {pointer.offset} is not a multiple of {alignment}"
@@ -140,4 +140,4 @@ def _end(pointer: Pointer, comparison: Comparison) -> int:
     if pointer.bytes is not None:
         return pointer.offset + pointer.bytes
     storage = comparison.buffers.get(pointer.buffer)
-    return storage.size if storage else 0
+    return storage.nbytes if storage else 0

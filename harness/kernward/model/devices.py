@@ -56,7 +56,7 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class Device:
-    """One OpenCL device under one driver, as plain data."""
+    """One device under one driver, as plain data."""
 
     name: str
     type: str
@@ -78,6 +78,9 @@ class Device:
     alignment: int = 512
     limits: Limits = Limits()
     extensions: frozenset[str] = field(default=frozenset(), repr=False)
+    runtime: str = field(default="opencl", repr=False)
+    fp64: bool = field(default=False, repr=False)
+    """Whether its kernels can compute in double precision."""
     node: str = ""
     """The fleet node that has it; empty for this machine."""
     labels: frozenset[str] = frozenset()

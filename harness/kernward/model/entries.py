@@ -45,6 +45,13 @@ Values = tuple[float, ...] | Path
 """Elements in memory order: written out, or in a `.npy` file."""
 
 
+@dataclass(frozen=True)
+class OpSpec:
+    """What an `op` entry names."""
+
+    name: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class KernelSpec:
     """The `[entry.kernel]` table."""
@@ -72,14 +79,12 @@ class CommandSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """What all the cases of an entry share. Exactly one of `op`, `kernel` and `command` is set."""
+    """What all the cases of an entry share."""
 
     name: str
     file: Path
+    spec: OpSpec | KernelSpec | CommandSpec
     line: int = 1
-    op: str | None = None
-    kernel: KernelSpec | None = None
-    command: CommandSpec | None = None
     issue: str = ""
     stage: Stage = Stage.REGRESSION
     tags: tuple[str, ...] = ()
@@ -95,6 +100,18 @@ class Entry:
     """Seconds."""
     precompile: bool = False
     """Fill the stores before the Find that `find_budget` times."""
+
+    @property
+    def op(self) -> str | None:
+        return self.spec.name if isinstance(self.spec, OpSpec) else None
+
+    @property
+    def kernel(self) -> KernelSpec | None:
+        return self.spec if isinstance(self.spec, KernelSpec) else None
+
+    @property
+    def command(self) -> CommandSpec | None:
+        return self.spec if isinstance(self.spec, CommandSpec) else None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

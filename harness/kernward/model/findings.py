@@ -99,3 +99,9 @@ def in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 def errors(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(finding for finding in in_order(findings) if not finding.warning)
+
+
+def raise_first(findings: Iterable[Finding]) -> None:
+    """End the work on a case with the primary finding, unless all are warnings."""
+    if found := errors(findings):
+        raise FindingError(found[0])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from kernward.model.devices import Requires, Target
 from kernward.model.errors import KernwardError
-from kernward.model.plans import Access, Plan, require_access
+from kernward.model.plans import Access, Buffer, Plan, require_access
 from kernward.model.settings import Settings
 from kernward.model.types import ScalarType, element_type
 
@@ -62,9 +62,17 @@ class Tensor:
         return 1 + sum((length - 1) * step for length, step in zip(self.shape, self.strides, strict=True))
 
     @property
+    def nbytes(self) -> int:
+        return self.size * self.element.size
+
+    @property
     def dense(self) -> bool:
         steps = tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
         return self.strides is None or tuple(self.strides) == steps
+
+
+Storage = Tensor | Buffer
+"""A buffer that a plan's steps may name: one of the problem's, or the plan's own scratch memory."""
 
 
 class Sampler(Protocol):

@@ -9,7 +9,7 @@ from typing import Final, Literal, cast
 
 from kernward.messages import unknown
 from kernward.model.errors import KernwardError
-from kernward.model.types import element_type, parse_type
+from kernward.model.types import ScalarType, element_type, parse_type
 
 Access = Literal["in", "out", "inout"]
 ACCESSES: tuple[Access, ...] = ("in", "out", "inout")
@@ -208,6 +208,18 @@ class Buffer:
 
     def __post_init__(self) -> None:
         element_type(self.dtype)
+
+    @property
+    def element(self) -> ScalarType:
+        return element_type(self.dtype)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.element.size
+
+    @property
+    def access(self) -> None:
+        """Unlike a tensor, it is neither an input nor an output."""
 
 
 @dataclass(frozen=True, kw_only=True)

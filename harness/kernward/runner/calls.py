@@ -1,16 +1,15 @@
 """Calling a child on an entry's behalf."""
 
 from dataclasses import replace
-from typing import Any
 
-from kernward.child.protocol import Call
+from kernward.child.service import Call
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.entries import Entry
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.results import Observation
 from kernward.runner.sanitizer import with_reports
-from kernward.runner.supervisor import Child, Deadlines
+from kernward.runner.supervisor import Child, Deadlines, R
 from kernward.suite.settings import is_setting
 
 
@@ -23,11 +22,11 @@ def own_variables(entry: Entry) -> dict[str, str]:
     return {name: value for name, value in entry.env.items() if not is_setting(name)}
 
 
-def call_for(entry: Entry, child: Child, deadlines: Deadlines, function: str, *args: Any) -> Any:
+def call_for(entry: Entry, child: Child, deadlines: Deadlines, call: Call[R]) -> R:
     """With the rest of the entry's env. Every failure is a FindingError."""
     settings = {name: value for name, value in entry.env.items() if is_setting(name)}
     try:
-        return child.call(Call(function, args, settings), deadlines)
+        return child.call(call, deadlines, settings)
     except (KernwardError, RuntimeError) as error:
         *trace, last = str(error).rstrip().splitlines()
         message = f"the case could not be run: {last}"

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernward.child.protocol import Call
+from kernward.child import service
+from kernward.child.service import Call
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.errors import KernwardError
 from kernward.model.signatures import Module
@@ -35,14 +36,13 @@ def discover_sanitizer() -> Device:
 def _listed(env: Mapping[str, str]) -> list[Device]:
     with Child(None, {"OPENBLAS_NUM_THREADS": "1", **env}) as child:
         try:
-            devices: list[Device] = child.call(Call("kernward.child.service:list_devices"))
+            return child.call(Call(service.list_devices))
         except ChildLost as lost:
             raise KernwardError(
                 f"listing the OpenCL devices failed: {lost.finding.message}\n{lost.finding.output}"
             ) from None
         except RuntimeError as error:
             raise KernwardError(f"listing the OpenCL devices failed: {str(error).splitlines()[-1]}") from None
-    return devices
 
 
 def chosen_devices(specs: Sequence[str], *, sanitize: bool, check_only: bool) -> list[Device]:
@@ -79,7 +79,4 @@ def matches(device: Device, spec: str) -> bool:
 def compile_modules(path: Path, options: Sequence[str] = ()) -> tuple[Module, ...]:
     """Through the default device's compiler. Raises FindingError with its log if the file does not build."""
     with Child(select(discover())[0]) as child:
-        modules: tuple[Module, ...] = child.call(
-            Call("kernward.child.modules:modules_of", (path.absolute(), tuple(options)))
-        )
-    return modules
+        return child.call(Call(service.modules_of, path.absolute(), options))

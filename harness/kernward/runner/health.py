@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernward.child.protocol import Call
+from kernward.child import service
+from kernward.child.service import Call
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, FindingError, errors
-from kernward.model.results import Observation
 from kernward.model.settings import Settings
 from kernward.runner.calls import with_output
 from kernward.runner.supervisor import Pool
@@ -40,7 +40,7 @@ def self_test(pool: Pool, device: Device) -> str | None:
     child = pool.child(device)
     for planted, settings in _trials(device):
         try:
-            seen: Observation = child.call(Call("kernward.child.self_test:plant", (planted.number, settings)))
+            seen = child.call(Call(service.plant, planted.number, settings))
         except FindingError as error:
             return f"{error}\n{error.finding.output}".rstrip()
         except (KernwardError, RuntimeError) as error:

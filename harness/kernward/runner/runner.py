@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
+from kernward.child import service
 from kernward.child.protocol import Job, Phase
+from kernward.child.service import Call
 from kernward.model.devices import SIMULATOR, Device, Limits
 from kernward.model.entries import Case, Entry
 from kernward.model.findings import Code, Finding, FindingError, errors
@@ -19,7 +21,6 @@ from kernward.runner.verdict import verdict
 from kernward.suite.plugins import Registry
 from kernward.suite.settings import case_settings, heeded, is_setting
 
-_PERFORM = "kernward.child.pipeline:perform"
 _FATAL = {Code.CRASH, Code.TIMEOUT}
 _REACH = {Phase.START: Reach.NOTHING, Phase.LAUNCH: Reach.RAN, Phase.VERIFY: Reach.RAN}
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -183,7 +184,7 @@ class Runner(AbstractContextManager["Runner"]):
         child = self.child(entry, device)
         deadlines = Deadlines(run=entry.timeout or DEFAULT_TIMEOUT, build=job.settings.build_timeout)
         try:
-            seen: Observation = call_for(entry, child, deadlines, _PERFORM, job)
+            seen = call_for(entry, child, deadlines, Call(service.perform, job))
         except ChildLost:
             raise
         except FindingError as error:

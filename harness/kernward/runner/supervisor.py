@@ -14,9 +14,10 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import TypeVar, cast
 
-from kernward.child.protocol import Call, Greeting, Phase, Progress, Reply
+from kernward.child.protocol import Greeting, Phase, Progress, Reply
+from kernward.child.service import Call
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.runner.sanitizer import sanitizer_env
@@ -26,6 +27,8 @@ DEFAULT_TIMEOUT = 300.0
 _OUTPUT_KEPT = 32 << 10
 """Bytes from each end of what a call prints."""
 _POLL = 1.0
+
+R = TypeVar("R")
 KEPT_FOR_EACH_DEVICE = 3
 
 
@@ -101,16 +104,19 @@ class Child(AbstractContextManager["Child"]):
     def alive(self) -> bool:
         return not self._connection.closed and self._process.poll() is None
 
-    def call(self, call: Call, deadlines: Deadlines | None = None) -> Any:
-        """The function's value, or its exception. Raises ChildLost if the child dies or takes too long."""
+    def call(self, call: Call[R], deadlines: Deadlines | None = None, env: Mapping[str, str] = {}) -> R:
+        """The function's value, or its exception. `env` is set in the child for this call alone.
+
+        Raises ChildLost if the child dies or takes too long.
+        """
         try:
-            reply = self._await(call, deadlines or Deadlines())
+            reply = self._await((call, env), deadlines or Deadlines())
         except BaseException:
             self._kill()
             raise
         if reply.error:
             raise reply.error
-        return reply.value
+        return cast("R", reply.value)
 
     def output(self) -> str:
         """What it has printed since the last time this was asked: the start and the end, if that is a lot."""
@@ -138,10 +144,10 @@ class Child(AbstractContextManager["Child"]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _await(self, call: Call, deadlines: Deadlines) -> Reply:
+    def _await(self, request: object, deadlines: Deadlines) -> Reply:
         at, since, spent = Progress(Phase.START, ""), time.monotonic(), 0.0
         with suppress(EOFError, ConnectionError):
-            self._connection.send(call)
+            self._connection.send(request)
             while True:
                 running = at.phase in (Phase.PLAN, Phase.LAUNCH)
                 left = deadlines.allowance(at.phase) - spent * running - (time.monotonic() - since)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+from kernward.child import service
+from kernward.child.service import Call
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.entries import Case
 from kernward.model.findings import Code, Finding, FindingError, errors, in_order
@@ -15,7 +17,6 @@ from kernward.runner.runner import Observe, Runner
 from kernward.runner.supervisor import DEFAULT_TIMEOUT, Deadlines
 from kernward.runner.verdict import NO_BASELINE
 
-_SAMPLE = "kernward.child.timing:sample"
 _GPU_DRIFT, _CPU_DRIFT = 0.0125, 0.2
 """Clocks and temperature move between runs. A CPU is shared with the rest of the machine besides."""
 _SAMPLING_SECONDS, _RUNS_ALLOWED = 30, 15
@@ -104,7 +105,7 @@ def samples(runner: Runner, case: Case, device: Device) -> list[list[float]]:
     job, child = runner.job(case, device), runner.child(case.entry, device)
     allowed = _SAMPLING_SECONDS + _RUNS_ALLOWED * (case.entry.timeout or DEFAULT_TIMEOUT)
     deadlines = Deadlines(run=allowed, build=job.settings.build_timeout)
-    rounds: list[list[float]] | str = call_for(case.entry, child, deadlines, _SAMPLE, job)
+    rounds = call_for(case.entry, child, deadlines, Call(service.sample_times, job))
     child.output()  # What hundreds of launches printed must not be taken for the next case's.
     if isinstance(rounds, str):
         raise NotTimed(rounds)

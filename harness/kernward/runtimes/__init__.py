@@ -1,1 +1,15 @@
 """Internal: the only code that imports a driver. It runs in supervised child processes."""
+
+from kernward.runtimes.base import Runtime
+
+NAMES = ("opencl",)
+
+
+def load_runtime(name: str) -> Runtime:
+    """Importing a runtime loads its driver, so each is imported only when it is asked for."""
+    match name:
+        case "opencl":
+            from kernward.runtimes import opencl
+
+            return opencl
+    raise ValueError(f"no runtime is named {name!r}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernward.model.entries import CommandSpec, Entry, Stage
+from kernward.model.entries import CommandSpec, Entry, KernelSpec, OpSpec, Stage
 from kernward.suite import keys
 from kernward.suite.document import Document
 from kernward.suite.kernel_entries import read_kernel
@@ -111,11 +111,12 @@ def read_entry(node: Node, defaults: Table, file: Path, line: int, registry: Reg
         raise own["precompile"].error("precompile prepares the Find that find_budget times; set find_budget")
     if "limits" in table:
         fields["limits"] = read_limits(table["limits"], file.parent)
-    fields[kind] = _subject(kind, table, file.parent, registry)
+    spec = _spec(kind, table, file.parent, registry)
     env = keys.merged_env(level["env"] for level in (defaults, own) if "env" in level)
     expect = _expect_tables(kind, table, inherited="expect" not in own)
     entry = Entry(
         file=file,
+        spec=spec,
         line=line,
         env=keys.read_env(env, registry, is_command=kind == "command"),
         expect=tuple(map(keys.read_expectation, expect)),
@@ -136,13 +137,13 @@ def _kind(node: Node, own: Table, defaults: Table) -> str:
     raise node.error('it needs one of op = "NAME", command = "PROGRAM" and an [entry.kernel] table')
 
 
-def _subject(kind: str, table: Table, folder: Path, registry: Registry) -> object:
+def _spec(kind: str, table: Table, folder: Path, registry: Registry) -> OpSpec | KernelSpec | CommandSpec:
     node = table[kind]
     if kind == "kernel":
         return read_kernel(node, folder, KEYS)
     if kind == "op":
         with node.blamed():
-            return registry.operation(node.text()).name
+            return OpSpec(registry.operation(node.text()).name)
     words = node.words()
     if not words or not words[0]:
         raise node.error("command is empty; name a program")

@@ -4,8 +4,9 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from kernward.child import service
 from kernward.child.checking import plan_case
-from kernward.child.protocol import Call
+from kernward.child.service import Call
 from kernward.model.devices import Target
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.operations import Param, Problem
@@ -53,7 +54,7 @@ def check_plans(bench: Bench) -> Report:
     # Both start at once, and stay for the next solver.
     children = [bench.runner.pool.child(None, {"PYTHONHASHSEED": seed}) for seed in "12"]
     for child, step in zip(children, (1, -1), strict=True):
-        call = Call("kernward.child.kit:plans", (cases[::step], bench.target, bench.settings))
+        call = Call(service.plans, cases[::step], bench.target, bench.settings)
         try:
             rounds += [child.call(call)[::step] for _ in range(2)]
         except ChildLost as lost:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from kernward.child import service
 from kernward.child.checking import plan_case
-from kernward.child.protocol import Call
+from kernward.child.service import Call
 from kernward.model.entries import Case
 from kernward.model.findings import Finding, FindingError
 from kernward.model.results import Outcome, Result
 from kernward.testing.bench import Bench, Probe, Report
-from kernward.testing.workspace import check_workspace
+from kernward.testing.workspace import PAGE, check_workspace
 
 _MOST_FAILURES = 3
 """One bug fails many shapes, and a crash or a hang is slow, so a check ends after so many."""
@@ -53,9 +54,9 @@ def _cause(finding: Finding | None) -> object:
 def _waste(bench: Bench, case: Case, result: Result) -> Finding | None:
     runner, written = bench.runner, {}
     try:
-        plan = plan_case(case, runner.registry, bench.target, bench.settings).plan
+        _, plan = plan_case(case, runner.registry, bench.target, bench.settings)
         if plan.scratch and result.outcome is Outcome.PASSED:
-            call = Call("kernward.child.kit:scratch_written", (runner.job(case, bench.device),))
+            call = Call(service.scratch_written, runner.job(case, bench.device), PAGE)
             written = runner.pool.child(bench.device).call(call)
     except FindingError as error:
         return error.finding

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from kernward.contract.pointers import integer_arguments
 from kernward.model.findings import Code, Finding
 from kernward.model.plans import Launch, Plan, Pointer
-from kernward.model.types import element_type, parse_type
+from kernward.model.types import parse_type
 from kernward.suite.expressions import evaluate
 
 PAGE = 4096
@@ -17,7 +17,7 @@ _SLACK = 2 * PAGE
 def check_workspace(plan: Plan, written: Mapping[str, int]) -> Iterator[Finding]:
     """`written` has the bytes of each buffer that a run changed, in whole pages. Empty without a run."""
     for buffer in plan.scratch:
-        asked = buffer.size * element_type(buffer.dtype).size
+        asked = buffer.nbytes
         reach = max((end for launch in plan.launches for end in _ends(launch, buffer.name, asked)), default=0)
         changed = written.get(buffer.name, asked)
         if not reach:

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from kernward.child.protocol import Call
+from kernward.child import service
+from kernward.child.service import Call
 from kernward.disk import drafted, home_folder
 from kernward.formats.errors import ReadError
 from kernward.formats.files import read_bytes
@@ -17,6 +17,7 @@ from kernward.model.findings import FindingError
 from kernward.model.signatures import Module, Signature
 from kernward.runner.discovery import select
 from kernward.runner.supervisor import Child, Deadlines
+from kernward.runtimes.base import Unit
 from kernward.tracing.objects import DeviceName, Form, Kernel, Program
 
 OPTIONS = "options.txt"
@@ -124,15 +125,14 @@ class Signatures:
             except ReadError as error:
                 return f"its binary cannot be read ({error.cause})"
         if program.form is Form.SOURCE:
-            return self._compile(
-                program, "kernward.child.modules:modules_of", saved(program), build_options(program)
-            )
+            return self._compile(program, Call(service.modules_of, saved(program), build_options(program)))
         if program.units and all(unit.form is Form.SOURCE for unit in program.units):
-            files = [saved(unit) for unit in program.units]
-            return self._compile(program, "kernward.child.linking:modules_of_linked", program, files)
+            units = [
+                Unit(saved(one), one.content, one.options, one.folder, one.headers) for one in program.units
+            ]
+            return self._compile(program, Call(service.modules_of_linked, units, program.options))
         return "its program is not made from source, PTX or a code object"
 
-    def _compile(self, program: Program, function: str, *args: Any) -> Sequence[Module]:
+    def _compile(self, program: Program, call: Call[tuple[Module, ...]]) -> Sequence[Module]:
         device = self.device(program.device) or select(self._devices)[0]
-        modules: Sequence[Module] = self._child(device).call(Call(function, args), self._deadlines)
-        return modules
+        return self._child(device).call(call, self._deadlines)

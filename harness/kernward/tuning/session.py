@@ -7,14 +7,16 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from kernward.child.protocol import Attempt, Call, Job, Keep, PlanSummary, Stage
+from kernward.child import service
+from kernward.child.protocol import Attempt, Job, Keep, PlanSummary, Stage
+from kernward.child.service import Call
 from kernward.model.devices import Device
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
 from kernward.runner.calls import call_for, own_variables
 from kernward.runner.runner import Runner
-from kernward.runner.supervisor import DEFAULT_TIMEOUT, Child, Deadlines
+from kernward.runner.supervisor import DEFAULT_TIMEOUT, Child, Deadlines, R
 from kernward.stores import kernels
 from kernward.stores.database import Database, set_aside_since, target_name
 from kernward.tuning.clock import Clock
@@ -66,7 +68,7 @@ class FindSession:
             return []
         jobs = [self._job(query, case) for case in cases]
         try:
-            return list(self._call(query, "summaries:outlines", jobs, checked, driver=False, most=seconds))
+            return self._call(query, Call(service.summarise, jobs, checked), driver=False, most=seconds)
         except FindingError as error:
             if len(cases) == 1:
                 return [PlanSummary(findings=(error.finding,))]
@@ -90,9 +92,7 @@ class FindSession:
     def attempt(self, query: Query, case: Case, keep: Keep, seconds: float | None = None) -> Attempt:
         """`seconds` shortens the time that a build, and the launches, may take."""
         try:
-            attempt: Attempt = self._call(
-                query, "attempts:attempt", self._job(query, case), keep, most=seconds
-            )
+            attempt = self._call(query, Call(service.attempt, self._job(query, case), keep), most=seconds)
         except FindingError as error:
             return Attempt(findings=(error.finding,))
         self.runner.discard_if_harmed(query.entry, self.device, attempt.findings)
@@ -100,12 +100,12 @@ class FindSession:
 
     def without_binary(self, query: Query, case: Case) -> list[str]:
         """Raises FindingError if the solver fails."""
-        return list(self._call(query, "attempts:without_binary", self._job(query, case)))
+        return self._call(query, Call(service.without_binary, self._job(query, case)))
 
     def compute(self, query: Query, case: Case, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Raises FindingError if the solver fails."""
         try:
-            return dict(self._call(query, "arrays:compute", self._job(query, case), inputs))
+            return self._call(query, Call(service.compute, self._job(query, case), inputs))
         except FindingError as error:
             self.runner.discard_if_harmed(query.entry, self.device, [error.finding])
             raise
@@ -125,22 +125,20 @@ class FindSession:
         if child not in (self._driving if driver else self._started):
             with self.clock.stage(Stage.START):
                 if child not in self._started:
-                    child.call(Call("kernward.child.summaries:start"))
+                    child.call(Call(service.load_plugins))
                     self._started[child] = environment()
                 if driver:
                     self.prove()
-                    child.call(Call("kernward.child.attempts:start"))
+                    child.call(Call(service.open_device))
                     self._driving.add(child)
         return child
 
-    def _call(
-        self, query: Query, function: str, *args: Any, driver: bool = True, most: float | None = None
-    ) -> Any:
+    def _call(self, query: Query, call: Call[R], *, driver: bool = True, most: float | None = None) -> R:
         limits = query.entry.timeout or DEFAULT_TIMEOUT, query.settings.build_timeout
         run, build = (min(limit, most or limit) for limit in limits)
         child, deadlines = self._ready(query, driver), Deadlines(run=run, build=build)
         try:
-            return call_for(query.entry, child, deadlines, f"kernward.child.{function}", *args)
+            return call_for(query.entry, child, deadlines, call)
         finally:
             if printed := child.output():
                 print(printed, file=sys.stderr)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,29 +10,43 @@ from numpy.typing import NDArray
 
 from kernward.child.verify.inputs import Seeded, seed_for
 from kernward.child.verify.patterns import coordinates
+from kernward.contract.check import storage_of
 from kernward.messages import counted
 from kernward.model.arrays import bits_type, numpy_type
 from kernward.model.findings import Code, Finding
-from kernward.model.operations import Tensor
+from kernward.model.operations import Storage, Tensor
 from kernward.model.plans import Plan
-from kernward.model.types import ScalarType, element_type
+from kernward.model.types import ScalarType
 
 
 @dataclass(frozen=True, kw_only=True)
 class BufferLayout:
-    name: str
-    element: ScalarType
-    size: int
-    """Elements."""
+    storage: Storage
     poison: int
-    tensor: Tensor | None = None
-    """None for scratch memory."""
     seeded: Seeded | None = None
     """None where the body starts as poison."""
 
     @property
+    def name(self) -> str:
+        return self.storage.name
+
+    @cached_property
+    def element(self) -> ScalarType:
+        return self.storage.element
+
+    @cached_property
+    def size(self) -> int:
+        """Elements."""
+        return self.storage.size
+
+    @property
     def bytes(self) -> int:
         return self.size * self.element.size
+
+    @property
+    def tensor(self) -> Tensor | None:
+        """None for scratch memory."""
+        return self.storage if isinstance(self.storage, Tensor) else None
 
     @property
     def written(self) -> bool:
@@ -67,23 +82,14 @@ class BufferLayout:
 def layouts_for(
     tensors: Sequence[Tensor], plan: Plan, seed: int, first_poison: int = 0
 ) -> list[BufferLayout]:
-    slots = [
+    return [
         BufferLayout(
-            name=tensor.name,
-            element=tensor.element,
-            size=tensor.size,
-            poison=poison(tensor.element, number),
-            tensor=tensor,
-            seeded=None if tensor.access == "out" else Seeded(tensor.element, seed_for(seed, tensor.name)),
+            storage=one,
+            poison=poison(one.element, number),
+            seeded=Seeded(one.element, seed_for(seed, one.name)) if one.access in ("in", "inout") else None,
         )
-        for number, tensor in enumerate(tensors, first_poison)
+        for number, one in enumerate(storage_of(tensors, plan).values(), first_poison)
     ]
-    for number, buffer in enumerate(plan.scratch, first_poison + len(slots)):
-        element = element_type(buffer.dtype)
-        slots.append(
-            BufferLayout(name=buffer.name, element=element, size=buffer.size, poison=poison(element, number))
-        )
-    return slots
 
 
 def poison(element: ScalarType, number: int) -> int:
@@ -107,48 +113,48 @@ def quiet_bit(element: ScalarType) -> int:
     return 1 << element.precision - 2
 
 
-def check_zones(slot: BufferLayout, after: NDArray[Any]) -> Iterator[Finding]:
-    zone = (len(after) - slot.size) // 2
-    unit = "byte" if slot.element.kind == "void" else "element"
+def check_zones(layout: BufferLayout, after: NDArray[Any]) -> Iterator[Finding]:
+    zone = (len(after) - layout.size) // 2
+    unit = "byte" if layout.element.kind == "void" else "element"
     sides = {
         "before the start": (-zone, after[:zone]),
-        "past the end": (slot.size, after[zone + slot.size :]),
+        "past the end": (layout.size, after[zone + layout.size :]),
     }
     for side, (origin, bits) in sides.items():
-        hits = np.flatnonzero(bits != slot.poison) + origin
+        hits = np.flatnonzero(bits != layout.poison) + origin
         if hits.size:
             span = f"index {hits[0]}" if hits.size == 1 else f"indices {hits[0]} to {hits[-1]}"
             yield Finding(
                 code=Code.OUT_OF_BOUNDS,
-                message=f"{counted(hits.size, unit)} written {side} of {slot.name}",
-                subject=slot.name,
-                expected=f"indices 0 to {slot.size - 1}",
+                message=f"{counted(hits.size, unit)} written {side} of {layout.name}",
+                subject=layout.name,
+                expected=f"indices 0 to {layout.size - 1}",
                 actual=span,
                 hint="check the store's bounds, also for the work-items that only pad the grid",
             )
-    if slot.tensor and not slot.tensor.dense:
-        changed = after != slot.poison
-        slot.elements(changed)[...] = False
-        if (hits := np.flatnonzero(slot.body(changed))).size:
+    if layout.tensor and not layout.tensor.dense:
+        changed = after != layout.poison
+        layout.elements(changed)[...] = False
+        if (hits := np.flatnonzero(layout.body(changed))).size:
             yield Finding(
                 code=Code.OUT_OF_BOUNDS,
-                message=f"{counted(hits.size, unit)} written in the gaps between the rows of {slot.name}",
-                subject=slot.name,
+                message=f"{counted(hits.size, unit)} written in the gaps between the rows of {layout.name}",
+                subject=layout.name,
                 actual=f"the first at index {hits[0]}",
                 hint="bound the store by the row's length, not by its stride",
             )
 
 
-def check_input(slot: BufferLayout, before: NDArray[Any], after: NDArray[Any]) -> Iterator[Finding]:
-    assert slot.tensor is not None
-    changed = slot.elements(before) != slot.elements(after)
+def check_input(layout: BufferLayout, before: NDArray[Any], after: NDArray[Any]) -> Iterator[Finding]:
+    assert layout.tensor is not None
+    changed = layout.elements(before) != layout.elements(after)
     if changed.any():
         first = int(changed.argmax())
         yield Finding(
             code=Code.INPUT_MODIFIED,
-            message=f"{changed.sum()} of {changed.size} elements of the input {slot.name} changed",
-            subject=slot.name,
-            expected=f"{coordinates(slot.tensor, first)} = {slot.values(before).flat[first]}",
-            actual=str(slot.values(after).flat[first]),
+            message=f"{changed.sum()} of {changed.size} elements of the input {layout.name} changed",
+            subject=layout.name,
+            expected=f"{coordinates(layout.tensor, first)} = {layout.values(before).flat[first]}",
+            actual=str(layout.values(after).flat[first]),
             hint="look for a cast that drops const, or for swapped buffers",
         )

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from kernward.child.verify.bounds import Expected, guessed_magnitude, relative_bound, ulp
 from kernward.messages import unknown
 from kernward.model.arrays import numpy_type
-from kernward.model.entries import KernelSpec, Tolerance, Values
+from kernward.model.entries import Case, KernelSpec, OpSpec, Tolerance, Values
 from kernward.model.errors import KernwardError
 from kernward.model.operations import Operation, Problem, Tensor
 from kernward.model.plans import Local, Pointer, Scalar, Struct
 from kernward.model.types import parse_type
 from kernward.suite.blame import blame
+from kernward.suite.plugins import Registry
 
 
 def call_reference(file: Path, name: str, spec: KernelSpec, inputs: Mapping[str, NDArray[Any]]) -> Any:
@@ -218,6 +219,15 @@ class EntryOracle:
                 for key, tensor in outputs.items()
                 if key not in self.spec.want
             }
+
+
+def oracle_for(case: Case, registry: Registry) -> OperationOracle | EntryOracle:
+    match case.entry.spec, case.problem:
+        case KernelSpec() as spec, _:
+            return EntryOracle(spec, case.entry.tolerance)
+        case OpSpec(name), Problem() as problem:
+            return OperationOracle(registry.operation(name), problem, case.entry.tolerance)
+    raise TypeError(f"{case.name} has no plan to verify")
 
 
 def _loaded(values: Values, tensor: Tensor) -> NDArray[Any]:

@@ -19,8 +19,18 @@ _REFERENCE_NAN_HINT = "the NaN is the wanted value, not the kernel's: check the 
 
 
 @dataclass(frozen=True)
+class Judgement:
+    """What a verifier made of one run."""
+
+    findings: tuple[Finding, ...]
+    uncompared: tuple[str, ...] = ()
+    """Outputs that were held against no reference."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Output:
-    slot: BufferLayout
+    layout: BufferLayout
     image: NDArray[Any]
     """The bits of its allocation after the launch."""
     neighbours: Sequence[BufferLayout]
@@ -30,22 +40,22 @@ class Output:
 
     @property
     def tensor(self) -> Tensor:
-        assert self.slot.tensor is not None
-        return self.slot.tensor
+        assert self.layout.tensor is not None
+        return self.layout.tensor
 
     def poisoned(self) -> Mask:
         """The elements that still hold their poison."""
-        if self.slot.seeded:
+        if self.layout.seeded:
             return np.zeros(self.tensor.shape, np.bool_)
-        return self.meaningful(self.slot.elements(self.image) == self.slot.poison)
+        return self.meaningful(self.layout.elements(self.image) == self.layout.poison)
 
     def meaningful(self, mask: Mask) -> Mask:
         return mask if self.padding is None else mask & ~self.padding
 
     def check(self, expected: Expected) -> Iterator[Finding]:
-        wrong = self.meaningful(expected.wrong(self.slot.values(self.image), self.slot.element))
+        wrong = self.meaningful(expected.wrong(self.layout.values(self.image), self.layout.element))
         unwritten = self.poisoned()
-        if self.slot.element.is_integer:
+        if self.layout.element.is_integer:
             unwritten &= wrong
         yield from self._unwritten(unwritten)
         if (wrong := wrong & ~unwritten).any():
@@ -58,8 +68,8 @@ class Output:
 
         `again` reruns the case with other poison, and gives the elements that then hold it.
         """
-        unwritten, got = self.poisoned(), self.slot.values(self.image)
-        if self.slot.element.is_integer:
+        unwritten, got = self.poisoned(), self.layout.values(self.image)
+        if self.layout.element.is_integer:
             if unwritten.any():
                 expected = reference()
                 unwritten &= again() if expected is None else got != expected.want
@@ -101,19 +111,21 @@ class Output:
             )
 
     def _mismatch(self, wrong: Mask, expected: Expected) -> Finding:
-        got, want = self.slot.values(self.image)[wrong], expected.want[wrong]
+        got, want = self.layout.values(self.image)[wrong], expected.want[wrong]
         with np.errstate(all="ignore"):
-            if got.dtype == want.dtype and self.slot.element.is_integer:  # Too wide, it may be, for float64.
-                error = (np.maximum(got, want) - np.minimum(got, want)).view(bits_type(self.slot.element))
+            if (
+                got.dtype == want.dtype and self.layout.element.is_integer
+            ):  # Too wide, it may be, for float64.
+                error = (np.maximum(got, want) - np.minimum(got, want)).view(bits_type(self.layout.element))
             else:
                 error = np.abs(got.astype(np.float64) - want.astype(np.float64))
         worst = int(error.argmax())  # A NaN counts as the greatest.
         position = int(np.flatnonzero(wrong)[worst])
-        bound = expected.bound(self.slot.element, slice(position, position + 1))[0]
+        bound = expected.bound(self.layout.element, slice(position, position + 1))[0]
         how, hint = manner(got, want), ""
         if np.isnan(error[worst]):
             hint = _REFERENCE_NAN_HINT if np.isnan(want[worst]) else self._nan_hint(wrong)
-        spell = str if self.slot.element.is_integer else lambda value: f"{float(value):.9g}"
+        spell = str if self.layout.element.is_integer else lambda value: f"{float(value):.9g}"
         return self._finding(
             Code.MISMATCH,
             f"are wrong{f' ({how})' if how else ''}, {region(self.tensor, wrong)}",
@@ -128,8 +140,8 @@ class Output:
     ) -> Finding:
         return Finding(
             code=code,
-            message=f"{np.count_nonzero(mask)} of {mask.size} elements of {self.slot.name} {what}",
-            subject=self.slot.name,
+            message=f"{np.count_nonzero(mask)} of {mask.size} elements of {self.layout.name} {what}",
+            subject=self.layout.name,
             expected=expected,
             actual=actual,
             hint=hint,
@@ -145,10 +157,10 @@ class Output:
         return f"the NaN is the poison of {source.name}: the kernel reads it before writing it, or outside it"
 
     def _source_of_nan(self, mask: Mask) -> BufferLayout | None:
-        element = self.slot.element
+        element = self.layout.element
         if element.kind != "float":
             return None
         ignored = quiet_bit(element) | 1 << 8 * element.size - 1
-        marks = self.slot.elements(self.image)[mask] | ignored
-        alike = (slot for slot in self.neighbours if slot.element is element)
-        return next((slot for slot in alike if (marks == slot.poison | ignored).any()), None)
+        marks = self.layout.elements(self.image)[mask] | ignored
+        alike = (layout for layout in self.neighbours if layout.element is element)
+        return next((layout for layout in alike if (marks == layout.poison | ignored).any()), None)

@@ -66,33 +66,33 @@ __kernel void prepare(__global uchar* memory, ulong zone, ulong size, int bytes,
     }
 }
 
-// Raises flags[slot] if a zone changed, or the body of an input.
+// Raises flags[flag] if a zone changed, or the body of an input.
 __kernel void audit(__global const uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
-                    int is_input, uint seed, __global ulong* flags, int slot) {
+                    int is_input, uint seed, __global ulong* flags, int flag) {
     EACH(i, 2 * zone) {
-        if (load(memory, i < zone ? i : i + size, bytes) != poison) flags[slot] = 1;
+        if (load(memory, i < zone ? i : i + size, bytes) != poison) flags[flag] = 1;
     }
     EACH(i, is_input ? size : 0) {
-        if (load(memory, zone + i, bytes) != seeded(i, seed, bytes, digits)) flags[slot] = 1;
+        if (load(memory, zone + i, bytes) != seeded(i, seed, bytes, digits)) flags[flag] = 1;
     }
 }
 
-// Raises flags[slot] if an output holds poison or a NaN.
+// Raises flags[flag] if an output holds poison or a NaN.
 __kernel void screen(__global const uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
-                     __global ulong* flags, int slot) {
+                     __global ulong* flags, int flag) {
     EACH(i, size) {
-        if (load(memory, zone + i, bytes) == poison || isnan(decoded(memory, zone + i, bytes, digits))) flags[slot] = 1;
+        if (load(memory, zone + i, bytes) == poison || isnan(decoded(memory, zone + i, bytes, digits))) flags[flag] = 1;
     }
 }
 
-// Raises flags[slot] if an output is outside its bound, or the bound is no number.
+// Raises flags[flag] if an output is outside its bound, or the bound is no number.
 __kernel void compare(__global const uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
                       __global const double* want, __global const float* magnitude, double relative,
-                      double absolute, double smallest_normal, __global ulong* flags, int slot) {
+                      double absolute, double smallest_normal, __global ulong* flags, int flag) {
     EACH(i, size) {
         double allowed = bound(want[i], relative * magnitude[i] + absolute, digits, smallest_normal);
         double error = fabs(decoded(memory, zone + i, bytes, digits) - want[i]);
-        if (!(error <= allowed && isfinite(allowed))) flags[slot] = 1;
+        if (!(error <= allowed && isfinite(allowed))) flags[flag] = 1;
     }
 }
 

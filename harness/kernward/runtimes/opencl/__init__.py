@@ -1,1 +1,13 @@
 """Internal: the OpenCL runtime, through pyopencl."""
+
+from kernward.model.devices import Device
+from kernward.runtimes.opencl.context import OpenCLContext
+from kernward.runtimes.opencl.enumeration import enumerate_devices
+
+
+def devices() -> list[Device]:
+    return [device for device, _ in enumerate_devices()]
+
+
+def open(device: Device) -> OpenCLContext:
+    return OpenCLContext(device)

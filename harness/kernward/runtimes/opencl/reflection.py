@@ -14,6 +14,7 @@ import pyopencl as cl
 
 from kernward.model.signatures import Format, Kind, Parameter, Signature
 from kernward.model.types import SCALARS, ArgType, parse_type
+from kernward.runtimes.base import DriverError
 
 _NUMBERS = [name for name in SCALARS if name not in ("bfloat16", "void")]
 _KNOWN = [ArgType(SCALARS[name], lanes) for name in _NUMBERS for lanes in (1, 2, 3, 4, 8, 16)]
@@ -46,14 +47,17 @@ class _Question:
 def reflect(program: cl.Program, file: Path, rebuild: Callable[[str], cl.Program]) -> dict[str, Signature]:
     """Every kernel of a program built with `-cl-kernel-arg-info`. `rebuild` builds it with text appended."""
     device = program.devices[0]
-    names = filter(None, program.get_info(cl.program_info.KERNEL_NAMES).split(";"))
-    signatures = [_signature(cl.Kernel(program, name), device, file) for name in names]
+    signatures = [_signature(cl.Kernel(program, name), device, file) for name in kernel_names(program)]
     questions = dict.fromkeys(filter(None, (_question(one) for each in signatures for one in each.params)))
     answers = _ask(list(questions), rebuild, device) if questions else {}
     return {
         signature.name: replace(signature, params=tuple(_answered(one, answers) for one in signature.params))
         for signature in signatures
     }
+
+
+def kernel_names(program: cl.Program) -> list[str]:
+    return list(filter(None, program.get_info(cl.program_info.KERNEL_NAMES).split(";")))
 
 
 def _signature(kernel: cl.Kernel, device: cl.Device, file: Path) -> Signature:
@@ -123,7 +127,7 @@ def _ask(
     """For each question that the compiler can answer: which type it is, and its size."""
     try:
         program = rebuild("\n".join(_probes(questions)))
-    except cl.Error:
+    except DriverError:
         # One type that cannot be named again, such as an anonymous struct, must not hide the others.
         if len(questions) == 1:
             return {}

@@ -76,6 +76,7 @@ def _describe(handle: cl.Device, ordinal: int) -> Device:
             groups=_NVIDIA_GROUPS if vendor == "nvidia" else None,
         ),
         extensions=extensions,
+        fp64="cl_khr_fp64" in extensions,
     )
 
 

@@ -1,0 +1,29 @@
+"""Every runtime passes the checks of protocol_checks.py."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from kernward.child.service import Call
+from kernward.runner.supervisor import Child
+from kernward.runtimes import NAMES
+
+FOLDER = Path(__file__).parent
+CHECKS = re.findall(r"def (check_\w+)", (FOLDER / "protocol_checks.py").read_text())
+KERNELS = {"opencl": FOLDER / "protocol.cl"}
+
+
+@pytest.fixture(scope="module", params=NAMES)
+def run(request, cpu):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(FOLDER)
+        from protocol_checks import run_check
+
+        with Child({"opencl": cpu}[request.param]) as child:
+            yield lambda check: child.call(Call(run_check, check, KERNELS[request.param]))
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_a_runtime_keeps_the_protocol(run, check):
+    run(check)
