@@ -98,6 +98,14 @@ def cpu(own_state):
 
 
 @pytest.fixture(scope="session")
+def gpu(own_state):
+    """The first GPU, for tests marked `gpu`. They never hang or crash a kernel on purpose."""
+    from kernward.runner.discovery import discover, select
+
+    return select(discover(), ["gpu"])[0]
+
+
+@pytest.fixture(scope="session")
 def run_entries(cpu, tmp_path_factory):
     """Run entries, given as text with their files, on one warm Runner. Gives results by case name."""
     from kernward.runner.runner import Runner

@@ -7,21 +7,21 @@ import pytest
 
 from kernward.child.service import Call
 from kernward.runner.supervisor import Child
-from kernward.runtimes import NAMES
 
 FOLDER = Path(__file__).parent
 CHECKS = re.findall(r"def (check_\w+)", (FOLDER / "protocol_checks.py").read_text())
 KERNELS = {"opencl": FOLDER / "protocol.cl"}
 
 
-@pytest.fixture(scope="module", params=NAMES)
-def run(request, cpu):
+@pytest.fixture(scope="module", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def run(request):
+    device = request.getfixturevalue(request.param)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(FOLDER)
         from protocol_checks import run_check
 
-        with Child({"opencl": cpu}[request.param]) as child:
-            yield lambda check: child.call(Call(run_check, check, KERNELS[request.param]))
+        with Child(device) as child:
+            yield lambda check: child.call(Call(run_check, check, KERNELS[device.runtime]))
 
 
 @pytest.mark.parametrize("check", CHECKS)

@@ -13,6 +13,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from kernward.formats.sources import Source
+from kernward.formats.text import decode
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.findings import Code
 from kernward.model.signatures import Signature
@@ -76,7 +77,7 @@ def _link(context: cl.Context, parts: Sequence[cl.Program], options: str) -> cl.
 
 def _compile_unit(context: cl.Context, unit: Unit, appendix: str) -> cl.Program:
     def created(content: bytes, more: str = "") -> cl.Program:
-        return cl.Program(context, f"{content.decode(errors='replace')}\n\n{more}\n")
+        return cl.Program(context, f"{decode(content)}\n\n{more}\n")
 
     with chdir(unit.folder or os.curdir), _building():
         headers = [(name, created(content)) for name, content in unit.headers]
