@@ -7,26 +7,25 @@ up when one cannot be started, reports a crashed item whether or not it is tried
 import gc
 import os
 import shlex
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
-from queue import Empty
-from typing import Any
 
 import pytest
 from execnet import XSpec
-from xdist.dsession import DSession, Interrupted
-from xdist.workermanage import parse_tx_spec_config
 
 from kernward.distributed.dispatch import Dispatch
 from kernward.distributed.hosts import State
+from kernward.distributed.internals import XdistSession, tx_specs
+from kernward.distributed.link import last_line
 from kernward.distributed.nodes import Node, NodeList, read_nodes
 from kernward.distributed.pending import PendingResults
 from kernward.distributed.placement import worker_slots
-from kernward.distributed.pool import Worker, WorkerPool, last_line
+from kernward.distributed.pool import Worker, WorkerPool
 from kernward.distributed.progress import Display
+from kernward.distributed.run_state import RunState, usage_errors
+from kernward.distributed.synced_files import SyncedFiles
+from kernward.messages import counted
 from kernward.model.errors import KernwardError
-from kernward.pytest_plugin.node_files import files_for_nodes
-from kernward.pytest_plugin.run import Run, usage_errors
 from kernward.suite.nodes import beside
 
 _TICK = 0.2
@@ -35,8 +34,8 @@ _TICK = 0.2
 class XdistOptions:
     """Made before xdist reads the options. `_count` is that of `-n`, or None to go by the devices."""
 
-    def __init__(self, run: Run) -> None:
-        self._run, option = run, run.option
+    def __init__(self, run: RunState, files_for_nodes: Callable[[], SyncedFiles]) -> None:
+        self._run, self._files_for_nodes, option = run, files_for_nodes, run.option
         self._count: int | None = None
         if option.dist == "each":
             raise KernwardError("--dist each does not apply to entries; use --kw-each-device")
@@ -53,7 +52,7 @@ class XdistOptions:
 
     def _adopt_specs(self) -> None:
         option = self._run.option
-        node_list = nodes_of_specs(parse_tx_spec_config(self._run.config), option.px)
+        node_list = nodes_of_specs(tx_specs(self._run.config), option.px)
         option.tx, option.px = [], []
         if [replace(node, workers=None) for node in node_list.nodes] == [Node(name="local")]:
             option.numprocesses = node_list.nodes[0].workers
@@ -70,22 +69,10 @@ class XdistOptions:
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:
-        manager = config.pluginmanager
-        if not manager.hasplugin("dsession"):
-            if self._run.node_list and not config.option.collectonly:
-                raise pytest.UsageError("nodes need workers, so they cannot be used with -n 0 or --pdb")
-            return
-
-        manager.unregister(name="dsession")
-        _drop_status_line(manager)
-        manager.register(Controller(self._run, self._count), "dsession")
-        _drop_status_line(manager)
-
-
-def _drop_status_line(manager: pytest.PytestPluginManager) -> None:
-    """Each session registers one. It would write over the progress whenever a worker came late."""
-    if manager.hasplugin("terminaldistreporter"):
-        manager.unregister(name="terminaldistreporter")
+        if config.pluginmanager.hasplugin("dsession"):
+            Controller(self._run, self._count, self._files_for_nodes)
+        elif self._run.node_list and not config.option.collectonly:
+            raise pytest.UsageError("nodes need workers, so they cannot be used with -n 0 or --pdb")
 
 
 def nodes_of_specs(specs: Sequence[str], proxies: Sequence[str] = ()) -> NodeList:
@@ -132,14 +119,14 @@ def _node_of(spec: XSpec, proxies: Mapping[str | None, XSpec]) -> Node:
     )
 
 
-class Controller(DSession):  # type: ignore[misc]
-    """xdist calls `worker_NAME` for each event. Those of a worker that has lost its slot are dropped."""
+class Controller(XdistSession):
+    """Runs the workers until every item has its result. It registers itself."""
 
-    shouldstop: bool | str = False
-
-    def __init__(self, run: Run, workers: int | None) -> None:
+    def __init__(
+        self, run: RunState, workers: int | None, files_for_nodes: Callable[[], SyncedFiles]
+    ) -> None:
+        self._run, self._workers, self._files_for_nodes = run, workers, files_for_nodes
         super().__init__(run.config)
-        self._run, self._workers = run, workers
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -147,13 +134,13 @@ class Controller(DSession):  # type: ignore[misc]
 
     @pytest.hookimpl
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self._session = session
+        self._pytest_session = session
         with usage_errors():
             self._set_up()
         gc.freeze()  # Modules live to the end, where pytest would walk them again and again.
         try:
             while self._pool.workers:
-                self._handle_one()
+                self.handle_event(_TICK, self._pool.is_current)
                 self.shouldstop = self.shouldstop or session.shouldstop
                 if self.shouldstop or self._dispatch.finished:
                     self._dispatch.stop()
@@ -161,18 +148,16 @@ class Controller(DSession):  # type: ignore[misc]
         finally:
             self._display.close()
             self._dispatch.close()
-        if self.shouldstop:
-            raise Interrupted(str(self.shouldstop))
+        self.raise_if_stopped()
         if not (self._dispatch.finished or self._run.faults):
             self._run.faults.append("no worker could be started, so nothing was tested")
-        session.testsfailed += len(self._run.faults)
         return True
 
     def _set_up(self) -> None:
         run, config, fleet = self._run, self.config, self._run.fleet
         with_workers = [host for host in fleet.ready if host.devices or not run.devices]
         if remote := [host for host in with_workers if host.node.ssh]:
-            fleet.deliver(files_for_nodes(config, fleet.node_list.send), remote)
+            fleet.deliver(self._files_for_nodes(), remote)
             fleet.require_one()
         run.faults += (host.trouble for host in fleet.hosts if host.state is State.REFUSED)
         run.notices += (host.trouble for host in fleet.hosts if host.state is State.UNREACHABLE)
@@ -182,71 +167,53 @@ class Controller(DSession):  # type: ignore[misc]
         absent = {device: host.trouble for host in fleet.hosts if host.absent for device in host.devices}
         pending = PendingResults(slots, run.option.kw_each_device, absent)
         run.option.numprocesses, run.option.tx = len(slots), ["popen"] * len(slots)
-        self._pool = WorkerPool(config, fleet, slots, self.queue.put)
-        self.nodemanager = self._pool.manager
+        self.prepare(self._pytest_session, len(slots))
+        self._pool = WorkerPool(self, fleet, slots)
         self._display = Display(config, pending, self._pool)
         config.pluginmanager.register(self._display, "kernward-display")
-        self._dispatch = Dispatch(run, pending, self._pool, self._display, self._handlefailures)
+        self._dispatch = Dispatch(run, pending, self._pool, self._display, self.count_towards_maxfail)
         for slot in range(len(slots)):
             self._pool.start(slot)
 
-    def _handle_one(self) -> None:
-        try:
-            name, arguments = self.queue.get(timeout=_TICK)
-        except Empty:
-            return
-        worker = arguments.get("worker") or getattr(arguments.get("node"), "kernward_worker", None)
-        if worker is None or self._pool.workers.get(worker.slot) is worker:
-            getattr(self, f"worker_{name}")(**arguments)
-
-    def worker_connected(self, worker: Worker) -> None:
+    def on_connected(self, worker: Worker) -> None:
         try:
             self._pool.launch(worker)
         except OSError as error:
-            self.worker_died(worker, f"it did not start: {error}")
+            self.on_died(worker, f"it did not start: {error}")
         if self._dispatch.stopping:
             worker.tell("stop")
 
-    def worker_workerready(self, node: Any, workerinfo: dict[str, Any]) -> None:
-        node.workerinfo = workerinfo | {"id": node.gateway.id, "spec": node.gateway.spec}
-        self.config.hook.pytest_testnodeready(node=node)
-
-    def worker_collectionfinish(self, node: Any, ids: Sequence[str], group_names: object = None) -> None:
+    def on_collected(self, worker: Worker, ids: Sequence[str]) -> None:
         if not self._dispatch.collector:
-            self._session.testscollected, workers = len(ids), self._run.option.numprocesses
-            self._display.say(
-                f"{workers} worker{'s' * (workers != 1)} [{len(ids)} item{'s' * (len(ids) != 1)}]"
-            )
-        self.config.hook.pytest_xdist_node_collection_finished(node=node, ids=ids)
-        self._dispatch.collected(node.kernward_worker, ids)
+            self._pytest_session.testscollected, workers = len(ids), self._run.option.numprocesses
+            self._display.say(f"{counted(workers, 'worker')} [{len(ids)} item{'s' * (len(ids) != 1)}]")
+        self._dispatch.collected(worker, ids)
 
-    def worker_said(self, worker: Worker, word: str, details: tuple[Any, ...]) -> None:
+    def on_said(self, worker: Worker, word: str, *details: object) -> None:
         getattr(self._dispatch, word)(worker, *details)
 
-    def worker_internal_error(self, node: Any, formatted_error: str) -> None:
+    def on_internal_error(self, worker: Worker, traceback: str) -> None:
         """A fault in pytest or a plugin. The worker goes on to finish."""
-        node.kernward_worker.complaint = f"internal error: {last_line(formatted_error)}"
-        for line in formatted_error.splitlines():
+        worker.complaint = f"internal error: {last_line(traceback)}"
+        for line in traceback.splitlines():
             self._display.say(f"INTERNALERROR> {line}")
 
-    def worker_workerfinished(self, node: Any) -> None:
-        worker, output = node.kernward_worker, node.workeroutput
-        if output["exitstatus"] == pytest.ExitCode.USAGE_ERROR and output.get("usage_error"):
-            self._dispatch.usage_error(worker, output["usage_error"])
-        interrupted = output["exitstatus"] == pytest.ExitCode.INTERRUPTED and f"{worker.id} was interrupted"
-        self.shouldstop = self.shouldstop or output["shouldfail"] or output["shouldstop"] or interrupted
+    def on_finished(self, worker: Worker, status: int, usage_error: list[str] | None) -> None:
+        if usage_error:
+            self._dispatch.usage_error(worker, usage_error)
+        if status == pytest.ExitCode.INTERRUPTED:
+            self.shouldstop = self.shouldstop or f"{worker.id} was interrupted"
         if self.shouldstop or self._dispatch.stopping:
-            self.config.hook.pytest_testnodedown(node=node, error=None)
+            self.config.hook.pytest_testnodedown(node=worker.node, error=None)
             self._pool.remove(worker, kill=False)
         else:
-            self.worker_died(worker, worker.complaint or f"pytest ended with status {output['exitstatus']}")
+            self.on_died(worker, worker.complaint or f"pytest ended with status {status}")
 
-    def worker_errordown(self, node: Any, error: object) -> None:
-        cause = "its process died" if isinstance(error, str) else last_line(error)
-        self.worker_died(node.kernward_worker, cause)
+    def on_error(self, worker: Worker, error: object) -> None:
+        self.on_died(worker, last_line(error))
 
-    def worker_died(self, worker: Worker, cause: str) -> None:
-        if node := getattr(worker.gateway, "node", None):
-            self.config.hook.pytest_testnodedown(node=node, error=cause)
+    def on_died(self, worker: Worker, cause: str) -> None:
+        if worker.node:
+            self.config.hook.pytest_testnodedown(node=worker.node, error=cause)
         self._pool.remove(worker, kill=True)
         self._dispatch.died(worker, cause)

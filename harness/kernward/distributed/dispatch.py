@@ -10,26 +10,25 @@ from typing import Any
 
 import pytest
 
-from kernward.distributed import routing
 from kernward.distributed.hosts import Host, State, is_meant_for
+from kernward.distributed.internals import Event
 from kernward.distributed.pending import LostTask, PendingResults
-from kernward.distributed.pool import Event, Worker, WorkerPool
+from kernward.distributed.pool import Worker, WorkerPool
 from kernward.distributed.progress import Display
-from kernward.distributed.routing import RoutingInfo
+from kernward.distributed.routing import RoutingInfo, recorded_durations
+from kernward.distributed.run_state import RunState, attach_results, results_of
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding
 from kernward.model.results import Observation, Outcome, Reach, Result
-from kernward.pytest_plugin.items import reproducing_command, results_of
-from kernward.pytest_plugin.run import Run
-from kernward.reports.records import to_record
+from kernward.reports.run_status import some
 from kernward.reports.text import render_result
 from kernward.runner.health import taken_out
 from kernward.suite.cases import collect
 
 _MOST_FAILED_STARTS = 3
 """A slot is given up after so many workers in a row have died with no item to blame."""
-_IDS_NAMED = 3
+_CRASH_HINT = "kernels run in a child of the worker, so look for lack of memory, a hook, or a driver's fault"
 
 
 class Dispatch:
@@ -41,7 +40,7 @@ class Dispatch:
 
     def __init__(
         self,
-        run: Run,
+        run: RunState,
         pending: PendingResults,
         pool: WorkerPool,
         display: Display,
@@ -87,7 +86,7 @@ class Dispatch:
 
     def described(self, worker: Worker, pickled: bytes) -> None:
         routings = pickle.loads(pickled)
-        self._pending.open(routings, routing.recorded_durations(self.ids))
+        self._pending.open(routings, recorded_durations(self.ids))
         absent = [host for host in self._run.fleet.hosts if host.absent and not host.present]
         self._relay = ReportRelay(self._run, self.ids, routings, absent)
         self._display.begin(self.ids)
@@ -98,14 +97,14 @@ class Dispatch:
 
     def done(self, worker: Worker, number: int, pickled: bytes) -> None:
         assert self._relay
-        events, worker.running = self._relay.unpack(pickled, worker.gateway.node), False
+        events, worker.running = self._relay.unpack(pickled, worker.node), False
         self._failed_starts[worker.slot] = 0
-        task = self._pending.finish(worker.slot, number, was_declined(events))
+        task = self._pending.finish(worker.slot, number, _was_declined(events))
         if task:
             item = self._pending.item_of(number)
             self._relay.hold(item, events)
-            self._display.count(self._pending.device_of(number), has_failed(events))
-            self._display.note_duration(task.seconds, seconds_taken(events))
+            self._display.count(self._pending.device_of(number), _has_failed(events))
+            self._display.note_duration(task.seconds, _seconds_taken(events))
             self._release(item)
         self._feed(worker)
         if not task:
@@ -227,38 +226,34 @@ def _difference(first: str, ours: Sequence[str], second: str, theirs: Sequence[s
     parts = []
     for who, own, other in ((first, ours, theirs), (second, theirs, ours)):
         if only := sorted(set(own) - set(other)):
-            more = f" and {len(only) - _IDS_NAMED} more" * (len(only) > _IDS_NAMED)
-            parts.append(f"only {who} has {', '.join(only[:_IDS_NAMED])}{more}")
+            parts.append(f"only {who} has {some(only)}")
     return f"{first} and {second} collected different items: {'; '.join(parts) or 'their order differs'}"
 
 
-_CRASH_HINT = "kernels run in a child of the worker, so look for lack of memory, a hook, or a driver's fault"
-
-
 class ReportRelay:
-    """`_held` has, for each item, the hook calls of each of its tasks that is settled."""
+    """Passes workers' reports on to pytest: once for each item, however often and wherever it was tried.
+
+    `_held` has, for each item, the hook calls of each of its tasks that is settled.
+    """
 
     def __init__(
-        self, run: Run, ids: Sequence[str], routings: Sequence[RoutingInfo], absent: Sequence[Host]
+        self, run: RunState, ids: Sequence[str], routings: Sequence[RoutingInfo], absent: Sequence[Host]
     ) -> None:
         self._run, self._ids, self._routings, self._absent = run, ids, routings, absent
         self._held: dict[int, list[list[Event]]] = defaultdict(list)
         self._cases: Callable[[str], dict[str, Case]] = cache(self._collect)
 
     def unpack(self, pickled: bytes, node: object) -> list[Event]:
-        """From a worker's events, in xdist's form, to the hook calls that they stand for."""
-        config, events = self._run.config, []
-        for name, arguments in pickle.loads(pickled):
-            if name == "testreport":
-                report = config.hook.pytest_report_from_serializable(config=config, data=arguments["data"])
-                report.node = node
-                events.append(("logreport", {"report": report}))
-            else:
-                events.append((name, arguments))
+        config = self._run.config
+        events: list[Event] = pickle.loads(pickled)
+        for name, arguments in events:
+            if name == "logreport":
+                report = config.hook.pytest_report_from_serializable(config=config, data=arguments["report"])
+                arguments["report"], report.node = report, node
         return events
 
     def hold(self, item: int, events: list[Event]) -> None:
-        if self._absent and was_declined(events):
+        if self._absent and _was_declined(events):
             self._mention_absences(item, events)
         self._held[item].append(events)
 
@@ -287,7 +282,7 @@ class ReportRelay:
 
     def release_failures(self) -> None:
         """In a run that stops early, a failure on one device does not wait for the others."""
-        for item in [item for item, tries in self._held.items() if any(map(has_failed, tries))]:
+        for item in [item for item, tries in self._held.items() if any(map(_has_failed, tries))]:
             self.release(item)
 
     def _mention_absences(self, item: int, events: list[Event]) -> None:
@@ -300,7 +295,7 @@ class ReportRelay:
         if meant:
             _fail_with(report, replace(result, outcome=Outcome.FAILED, reason=f"it did not run: {reason}"))
         else:
-            report.__dict__["kernward"] = to_record([replace(result, reason=reason)])
+            attach_results(report, [replace(result, reason=reason)])
 
     def _lost_result(self, id: str, case: Case | None, lost_task: LostTask) -> Result:
         crash = Finding(code=Code.CRASH, message=lost_task.reason, subject="worker", hint=_CRASH_HINT)
@@ -309,7 +304,7 @@ class ReportRelay:
             return Result(id=id, outcome=Outcome.FAILED, findings=findings, reason=reason)
         seen = Observation(reach=Reach.NOTHING, findings=findings)
         result = self._run.runner.result(case, id, lost_task.device, Outcome.FAILED, reason, seen)
-        return replace(result, reproduce=reproducing_command(case, self._run))
+        return replace(result, reproduce=self._run.reproducing_command(case))
 
     def _collect(self, file: str) -> dict[str, Case]:
         try:
@@ -318,23 +313,23 @@ class ReportRelay:
             return {}  # It has changed since the workers read it.
 
 
-def has_failed(events: Sequence[Event]) -> bool:
+def _has_failed(events: Sequence[Event]) -> bool:
     return any(report.failed for report in _reports(events))
 
 
-def seconds_taken(events: Sequence[Event]) -> float:
+def _seconds_taken(events: Sequence[Event]) -> float:
     return sum(report.duration for report in _reports(events))
 
 
-def was_declined(events: Sequence[Event]) -> bool:
+def _was_declined(events: Sequence[Event]) -> bool:
     """Whether the case was checked and then skipped, as too large or not for this device."""
     records = getattr(_call_of(events), "kernward", ())
-    return any(record["outcome"] == Outcome.NOT_RUN for record in records) and not has_failed(events)
+    return any(record["outcome"] == Outcome.NOT_RUN for record in records) and not _has_failed(events)
 
 
 def _fail_with(report: pytest.TestReport, failure: Result) -> None:
     report.outcome, report.longrepr = "failed", render_result(failure)
-    report.__dict__["kernward"] = to_record([failure])
+    attach_results(report, [failure])
 
 
 def _merged(tries: Sequence[list[Event]]) -> list[Event]:
@@ -342,8 +337,8 @@ def _merged(tries: Sequence[list[Event]]) -> list[Event]:
     worst = max(tries, key=_severity)
     calls = [call for events in tries if (call := _call_of(events))]
     if shown := _call_of(worst):
-        records = [record for call in calls for record in getattr(call, "kernward", ())]
-        shown.__dict__["kernward"] = sorted(records, key=lambda record: (record["device"], record["driver"]))
+        results = [result for call in calls for result in results_of(call)]
+        attach_results(shown, sorted(results, key=lambda result: result.key))
         shown.duration = sum(call.duration for call in calls)
         shown.sections = [section for call in calls for section in call.sections]
         if len(failures := [str(call.longrepr) for call in calls if call.failed]) > 1:
@@ -354,7 +349,7 @@ def _merged(tries: Sequence[list[Event]]) -> list[Event]:
 def _severity(events: Sequence[Event]) -> tuple[bool, ...]:
     call = _call_of(events)
     return (
-        has_failed(events),
+        _has_failed(events),
         bool(call and call.failed),
         hasattr(call, "wasxfail"),
         bool(call and call.passed),

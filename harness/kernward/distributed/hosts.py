@@ -20,13 +20,14 @@ from kernward.distributed.routing import RoutingInfo
 from kernward.distributed.synced_files import SyncedFiles
 from kernward.model.devices import Device, Requires
 from kernward.model.errors import KernwardError
+from kernward.reports.run_status import some
 from kernward.runner.discovery import matches, select
 from kernward.suite.settings import is_setting
 
-_FILES_NAMED = 3
-
 _FORWARDED = ("KERNWARD_PLUGINS", "PYTEST_ADDOPTS", "PYTEST_PLUGINS")
 """Beside Kernward's settings, these decide what is collected."""
+_TEXT_FIELDS = ("name", "type", "vendor", "arch", "platform", "driver")
+_BLANK = Device(name="", type="", vendor="", arch="", platform="", driver="")
 
 
 class State(StrEnum):
@@ -181,19 +182,13 @@ def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
     if found or theirs["error"]:
         return "; ".join(filter(None, (*found, theirs["error"])))
     files = sorted({name for name, _ in ours["files"].items() ^ theirs["files"].items()})
-    more = f" and {len(files) - _FILES_NAMED} more" * (len(files) > _FILES_NAMED)
-    return f"the versions are equal, but the files differ: {', '.join(files[:_FILES_NAMED])}{more}" * bool(
-        files
-    )
-
-
-_WORDS = ("name", "type", "vendor", "arch", "platform", "driver")
-_BLANK = Device(name="", type="", vendor="", arch="", platform="", driver="")
+    return f"the versions are equal, but the files differ: {some(files)}" if files else ""
 
 
 def remember_devices(node: Node, devices: list[Device]) -> None:
+    """So that a later run knows what the node would have run, should it be absent."""
     listed = [
-        {key: getattr(device, key) for key in (*_WORDS, "index", "memory", "extensions")}
+        {key: getattr(device, key) for key in (*_TEXT_FIELDS, "index", "memory", "extensions")}
         for device in devices
     ]
     with suppress(OSError, KernwardError), drafted(_devices_file(node)) as draft:
@@ -205,7 +200,7 @@ def last_seen_devices(node: Node) -> list[Device]:
     with suppress(OSError, ValueError, TypeError, KeyError, KernwardError):
         return [
             Device(
-                **{key: str(one[key]) for key in _WORDS},  # type: ignore[arg-type]
+                **{key: str(one[key]) for key in _TEXT_FIELDS},  # type: ignore[arg-type]
                 index=int(one["index"]),
                 memory=int(one["memory"]),
                 extensions=frozenset(one["extensions"]),

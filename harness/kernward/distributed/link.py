@@ -1,6 +1,5 @@
 """The one connection to a node, through which its workers are started, and noticing when it freezes."""
 
-import atexit
 import os
 import shlex
 import signal
@@ -14,9 +13,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import execnet
-from execnet.gateway_base import Message, Popen2IO
-from execnet.gateway_bootstrap import bootstrap
-from execnet.gateway_io import popen_bootstrapline
 
 from kernward.distributed import agent
 from kernward.distributed.nodes import Node
@@ -25,8 +21,11 @@ from kernward.runner.supervisor import describe_exit
 from kernward.suite.settings import is_setting
 
 BEAT_SECONDS = 1.0
-_STEP = 0.25
+_WATCH_STEP = 0.25
 _CLOSING_SECONDS = 15
+_GREETING = "kernward-node"
+BROKEN = (OSError, EOFError, ValueError, AssertionError, execnet.RemoteError)
+"""What execnet raises, in one place or another, when the other end has gone."""
 
 
 @dataclass(eq=False)
@@ -58,40 +57,35 @@ class Watchdog:
         self._closed.set()
 
     def _watch(self) -> None:
-        while not self._closed.wait(_STEP):
+        while not self._closed.wait(_WATCH_STEP):
             for heartbeat in self._heartbeats.copy():
-                heartbeat.silence += _STEP
+                heartbeat.silence += _WATCH_STEP
                 if heartbeat.silence > heartbeat.limit + BEAT_SECONDS:
                     self.discard(heartbeat)
                     heartbeat.on_silence(f"no answer for {heartbeat.limit:g} s")
-
-
-_GREETING = "kernward-node"
-_BROKEN = (OSError, EOFError, ValueError, AssertionError, execnet.RemoteError)
-"""What execnet raises, in one place or another, when the other end has gone."""
 
 
 class LinkLost(Exception):
     """The message is the cause."""
 
 
+def last_line(error: object) -> str:
+    return str(error).strip().rpartition("\n")[2]
+
+
 def command_for(node: Node) -> list[str]:
     """The command that starts the node's Python, after a greeting that ends whatever a login prints."""
+    from kernward.distributed.internals import BOOTSTRAP_CODE
+
     if node.python:
         # Quoted, a leading tilde would not be expanded.
         words = ("~/" + shlex.quote(w[2:]) if w.startswith("~/") else shlex.quote(w) for w in node.python)
         python = " ".join(words)
     else:
         python = f'"$(command -v {shlex.quote(sys.executable)} || echo python3)"'
-    shell = ["sh", "-c", f"echo; echo {_GREETING}; exec {python} -u -c {shlex.quote(popen_bootstrapline)}"]
+    shell = ["sh", "-c", f"echo; echo {_GREETING}; exec {python} -u -c {shlex.quote(BOOTSTRAP_CODE)}"]
     # ssh takes an option's first value, so nothing later can bring a prompt back.
     return ["ssh", "-T", "-C", "-o", "BatchMode=yes", *node.ssh, shlex.join(shell)] if node.ssh else shell
-
-
-class _Pipes(Popen2IO):
-    def __init__(self, process: subprocess.Popen[bytes], group: execnet.Group) -> None:
-        super().__init__(process.stdin, process.stdout, group.execmodel)
-        self.wait, self.kill = process.wait, process.kill
 
 
 class Link:
@@ -101,15 +95,16 @@ class Link:
     """
 
     def __init__(self, node: Node, watchdog: Watchdog, timeout: float) -> None:
+        # It loads pytest, which `kernward devices` needs for nothing else.
+        from kernward.distributed.internals import NodeGateways
+
         self.scratch = ""
         self._node, self._watchdog = node, watchdog
         self._heartbeat = Heartbeat(timeout, self.cut)
         self._cause = ""
         self._process: subprocess.Popen[bytes] | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._group = execnet.Group()
-        # It would wait for an answer from each worker, and the agent ends them all anyway.
-        atexit.unregister(self._group._cleanup_atexit)
+        self._group = NodeGateways()
 
     def open(self, env: Mapping[str, str]) -> None:
         """Of Kernward's settings, the node gets those in `env` and no others."""
@@ -125,9 +120,7 @@ class Link:
             self._watchdog.add(self._heartbeat)
             if f"{_GREETING}\n".encode() not in (process.stdout or ()):
                 raise EOFError
-            spec = execnet.XSpec("ssh=node//id=agent//execmodel=thread")
-            gateway = bootstrap(_Pipes(process, self._group), spec)
-            self._group._register(gateway)
+            gateway = self._group.connect(process, "agent")
             self._beats = gateway.newchannel()
             self._beats.setcallback(lambda _: self._heartbeat.beat())
             self._agent = gateway.remote_exec(agent)
@@ -150,7 +143,7 @@ class Link:
 
     @property
     def alive(self) -> bool:
-        return not (self._cause or self._agent.isclosed() or getattr(self._agent.gateway, "_error", None))
+        return not (self._cause or self._agent.isclosed() or self._group.has_failed("agent"))
 
     def cause(self, otherwise: str = "") -> str:
         """Why the connection has ended."""
@@ -168,16 +161,16 @@ class Link:
     def guarded(self) -> Iterator[None]:
         try:
             yield
-        except _BROKEN as error:
-            raise LinkLost(self.cause(str(error).strip().rpartition("\n")[2])) from None
+        except BROKEN as error:
+            raise LinkLost(self.cause(last_line(error))) from None
 
     def close(self) -> None:
         """At the end of its input, the agent ends the workers and removes the scratch folder."""
         if self._process and self._process.stdin:
             for gateway in self._group:
                 if gateway.spec.via:
-                    with suppress(*_BROKEN):  # `exit` would wait for an answer.
-                        gateway._send(Message.GATEWAY_TERMINATE)
+                    with suppress(*BROKEN):
+                        self._group.tell_to_exit(gateway)
             with suppress(OSError):
                 self._process.stdin.close()
             with suppress(subprocess.TimeoutExpired):

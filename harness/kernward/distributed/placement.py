@@ -5,9 +5,12 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from kernward.distributed.hosts import Host
 from kernward.model.devices import Device
+
+if TYPE_CHECKING:
+    from kernward.distributed.hosts import Host
 
 _MOST_FOR_A_GPU = 8
 """Throughput on small cases peaks at 4 to 8 processes, and falls by 16."""
@@ -46,11 +49,11 @@ def worker_devices(devices: Sequence[Device], cores: int) -> list[Device]:
     """A device for each worker, taking turns, so that any prefix is spread evenly too."""
     # Two drivers for one card divide its workers between them.
     drivers = Counter(device.slot for device in devices)
-    slots = [
+    shares = [
         [device] * max(1, workers_for(device, cores // len(drivers)) // drivers[device.slot])
         for device in devices
     ]
-    return [device for turn in itertools.zip_longest(*slots) for device in turn if device]
+    return [device for turn in itertools.zip_longest(*shares) for device in turn if device]
 
 
 def deal_devices(
@@ -66,7 +69,7 @@ def deal_devices(
 
 
 def worker_slots(
-    hosts: Sequence[Host], workers: int | None = None, most: int | None = None
+    hosts: Sequence["Host"], workers: int | None = None, most: int | None = None
 ) -> list[WorkerSlot]:
     """`workers` is the number on a node that does not give its own, and `most` a bound on any node's.
 

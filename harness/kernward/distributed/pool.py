@@ -4,23 +4,20 @@ import itertools
 import os
 import pickle
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import execnet
 import pytest
-from xdist.workermanage import Marker, NodeManager, WorkerController
 
 from kernward.distributed.hosts import Fleet, Host
-from kernward.distributed.link import BEAT_SECONDS, Heartbeat
+from kernward.distributed.internals import XdistSession, kill_gateway, wait_until_ready
+from kernward.distributed.link import BEAT_SECONDS, BROKEN, Heartbeat, last_line
 from kernward.distributed.placement import WorkerSlot
 
 _SLOW_FACTOR = 10
 """Times the fleet's timeout, while a worker imports or runs a user's code, which can hold the GIL."""
-
-Event = tuple[str, dict[str, Any]]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -32,6 +29,8 @@ class Worker:
     host: Host
     heartbeat: Heartbeat = field(init=False)
     gateway: Any = None
+    node: Any = None
+    """What xdist's hooks know it by."""
     channel: Any = None
     collected: bool = False
     complaint: str = ""
@@ -43,38 +42,25 @@ class Worker:
                 self.channel.send(message)
 
 
-class _NodeController(WorkerController):  # type: ignore[misc]
-    """xdist would pass this machine's paths and `sys.path`."""
-
-    def setup_with(self, arguments: list[str]) -> None:
-        self.config.hook.pytest_configure_node(node=self)
-        self.channel = self.gateway.remote_exec(self.config.hook.pytest_xdist_getremotemodule())
-        self.channel.send((self.workerinput, arguments, {}, None))
-        self.channel.setcallback(self.process_from_remote, endmarker=Marker.END)
-
-
 class WorkerPool:
     """`workers` holds each slot's living worker. What happens to one is posted as an event of xdist's."""
 
-    def __init__(
-        self, config: pytest.Config, fleet: Fleet, slots: Sequence[WorkerSlot], post: Callable[[Event], None]
-    ) -> None:
+    def __init__(self, xdist: XdistSession, fleet: Fleet, slots: Sequence[WorkerSlot]) -> None:
         self.workers: dict[int, Worker] = {}
-        self.manager = NodeManager(config, ["popen"] * len(slots))
-        self._config, self._fleet, self._slots, self._post = config, fleet, slots, post
+        self._xdist, self._fleet, self._slots = xdist, fleet, slots
         self._hosts = {host.node.name: host for host in fleet.hosts}
         self._numbers = itertools.count()
-        config.hook.pytest_xdist_setupnodes(config=config, specs=self.manager.specs)
 
     def start(self, slot: int) -> None:
         worker = Worker(id=f"gw{next(self._numbers)}", slot=slot, host=self._hosts[self._slots[slot].node])
-        worker.heartbeat = Heartbeat(
-            0, lambda cause: self._post(("died", {"worker": worker, "cause": cause}))
-        )
+        worker.heartbeat = Heartbeat(0, lambda cause: self._xdist.post("died", worker, cause))
         self.expect(worker, promptly=False)
         self._fleet.watchdog.add(worker.heartbeat)
         self.workers[slot] = worker
         threading.Thread(target=self._connect, args=(worker,), daemon=True).start()
+
+    def is_current(self, worker: Worker) -> bool:
+        return self.workers.get(worker.slot) is worker
 
     def expect(self, worker: Worker, promptly: bool) -> None:
         # A little longer than a node gets, so that a frozen node is found out as a whole.
@@ -83,25 +69,19 @@ class WorkerPool:
 
     def launch(self, worker: Worker) -> None:
         """Start pytest in a worker that has connected. Raises OSError if it has died since."""
-        config, gateway, link, slot = self._config, worker.gateway, worker.host.link, self._slots[worker.slot]
-        config.hook.pytest_xdist_newgateway(gateway=gateway)
-        node = gateway.node = (_NodeController if link else WorkerController)(
-            self.manager, gateway, config, self._post
-        )
-        node.kernward_worker = worker
-        worker.channel = gateway.newchannel()
+        config, link, slot = self._xdist.config, worker.host.link, self._slots[worker.slot]
+        config.hook.pytest_xdist_newgateway(gateway=worker.gateway)
+        worker.channel = worker.gateway.newchannel()
         worker.channel.setcallback(lambda message: self._hear(worker, message))
-        node.workerinput["kernward"] = {
+        assignment = {
             "devices": pickle.dumps(list(slot.devices)),
             "threads": slot.threads,
             "channel": worker.channel,
             "scratch": link.scratch if link else "",
             "dist": config.option.dist,
         }
-        if link:
-            node.setup_with(arguments_for(config, link.scratch))
-        else:
-            node.setup()
+        worker.node = self._xdist.new_node(worker.gateway, worker, assignment)
+        self._xdist.start_pytest(worker.node, _arguments_for(config, link.scratch) if link else None)
 
     def remove(self, worker: Worker, kill: bool) -> None:
         del self.workers[worker.slot]
@@ -112,19 +92,18 @@ class WorkerPool:
     def _connect(self, worker: Worker) -> None:
         link = worker.host.link
         try:
-            local = f"popen//id={worker.id}//execmodel=main_thread_only"
-            gateway = link.spawn(worker.id) if link else self.manager.group.makegateway(local)
-            gateway._rinfo()  # xdist needs it later, and would wait for it.
-        except (OSError, EOFError, ValueError, AssertionError, execnet.RemoteError) as error:
-            self._post(("died", {"worker": worker, "cause": f"it did not start: {last_line(error)}"}))
+            gateway = link.spawn(worker.id) if link else self._xdist.local_gateway(worker.id)
+            wait_until_ready(gateway)
+        except BROKEN as error:
+            self._xdist.post("died", worker, f"it did not start: {last_line(error)}")
         else:
             worker.gateway = gateway
-            self._post(("connected", {"worker": worker}))
+            self._xdist.post("connected", worker)
 
     def _hear(self, worker: Worker, message: tuple[Any, ...]) -> None:
         worker.heartbeat.beat()
         if message[0] != "beat":
-            self._post(("said", {"worker": worker, "word": message[0], "details": message[1:]}))
+            self._xdist.post("said", worker, *message)
 
     def _kill(self, worker: Worker) -> None:
         """A node that cannot even do this is lost."""
@@ -132,15 +111,11 @@ class WorkerPool:
         heartbeat = Heartbeat(self._fleet.node_list.timeout, link.cut if link else lambda _: None)
         watchdog.add(heartbeat)
         with suppress(OSError, EOFError):
-            worker.gateway._io.kill()
+            kill_gateway(worker.gateway)
         watchdog.discard(heartbeat)
 
 
-def last_line(error: object) -> str:
-    return str(error).strip().rpartition("\n")[2]
-
-
-def arguments_for(config: pytest.Config, scratch: str) -> list[str]:
+def _arguments_for(config: pytest.Config, scratch: str) -> list[str]:
     """The options that come first also override those from `addopts`, which cannot be rewritten."""
     own = [f"--rootdir={config.rootpath}"]
     if config.inipath:

@@ -6,10 +6,12 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pytest
 
+from kernward.distributed.internals import write_own_line
 from kernward.distributed.pending import PendingResults
 from kernward.distributed.pool import WorkerPool
 from kernward.model.devices import Device
@@ -113,7 +115,9 @@ class Display:
         self._quiet = not self._terminal or verbosity < 0
         plain = verbosity or config.getoption("capture", "no") == "no" or os.environ.get("CI")
         self._live = not (plain or self._quiet or os.environ.get("TERM") == "dumb") and sys.stdout.isatty()
-        self._output = _live_table(config) if self._live else LogLines(self._write)
+        self._output = (
+            _live_table(config) if self._live else LogLines(partial(write_own_line, self._terminal))
+        )
         self._ids: Sequence[str] = ()
         self._done: Counter[Device | None] = Counter()
         self._failed: Counter[Device | None] = Counter()
@@ -145,12 +149,6 @@ class Display:
     def pytest_report_teststatus(self) -> Generator[None, Any, Any]:
         status = yield
         return (status[0], "", status[2]) if self._live and status else status
-
-    def _write(self, line: str) -> None:
-        # pytest does not count a row of dots from workers as an open line.
-        if self._terminal._tw.width_of_current_line and not self._terminal.currentfspath:
-            self._terminal.line("")
-        self._terminal.write_line(line)
 
     def _snapshot(self) -> Snapshot:
         pending, running, ready = self._pending, {}, set[Device]()

@@ -15,9 +15,14 @@ from kernward.runner.calls import own_variables
 
 _OVERHEAD = 0.01
 _UNKNOWN_SECONDS = 1.0
-_KEPT_SECONDS = 90 * 86400
 _OPERATIONS_A_SECOND = {"gpu": 1e11, "cpu": 1e9}
 """With verification. Only the order that follows from them matters much."""
+_KEPT_SECONDS = 90 * 86400
+_FILE = "v1.sqlite3"
+"""The format's version is in the name, so that two versions of Kernward can share a home."""
+_TABLE = """CREATE TABLE IF NOT EXISTS durations (
+    id TEXT, model TEXT, seconds REAL, recorded REAL, PRIMARY KEY (id, model)) WITHOUT ROWID"""
+_TROUBLE = (sqlite3.Error, OSError, UnicodeError, KernwardError)
 
 
 class RoutingInfo(NamedTuple):
@@ -65,15 +70,8 @@ def by_model(devices: Sequence[Device]) -> list[list[Device]]:
     return list(groups.values())
 
 
-_FILE = "v1.sqlite3"
-"""The format's version is in the name, so that two versions of Kernward can share a home."""
-_TABLE = """CREATE TABLE IF NOT EXISTS durations (
-    id TEXT, model TEXT, seconds REAL, recorded REAL, PRIMARY KEY (id, model)) WITHOUT ROWID"""
-_TROUBLE = (sqlite3.Error, OSError, UnicodeError, KernwardError)
-
-
 def recorded_durations(ids: Sequence[str]) -> list[dict[str, float]]:
-    """For each id, its seconds by device model."""
+    """For each id, its seconds by device model. They only guide the order, so trouble is ignored."""
     query = "SELECT model, seconds FROM durations WHERE id = ? AND seconds BETWEEN 0 AND 1e9"
     with suppress(*_TROUBLE), _database() as database:
         database.execute("BEGIN")

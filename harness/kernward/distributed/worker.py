@@ -4,7 +4,6 @@ xdist's own loop holds an item back until the next one comes, and cannot be told
 its orders from a second channel, and answers there with all of an item's reports at once.
 """
 
-import functools
 import gc
 import io
 import os
@@ -12,28 +11,28 @@ import pickle
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import suppress
 from typing import Any
 
 import pytest
 
+from kernward.distributed.internals import HeldReports
 from kernward.distributed.link import BEAT_SECONDS
 from kernward.distributed.routing import RoutingInfo, routing_of
-from kernward.pytest_plugin.items import CaseItem
-from kernward.pytest_plugin.run import Run
+from kernward.distributed.run_state import CASE, DEVICE, RunState
 
 Ticket = tuple[int, int, int | None]
+"""A task's number, its item's position, and which of the worker's devices it is for."""
 
 
 class WorkerLoop:
     """`_tickets` holds the tasks that can still be given back; `_changed` guards it and the flags."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunState) -> None:
         self._run = run
         self._channel = run.assignment["channel"]
         self._items: list[pytest.Item] = []
-        self._events: list[tuple[str, dict[str, Any]]] = []
         self._changed = threading.Condition()
         self._tickets: deque[Ticket] = deque()
         self._stopped = self._none_left = self._in_case = False
@@ -54,46 +53,37 @@ class WorkerLoop:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        plugins = session.config.pluginmanager.get_plugins()
-        relay: Any = next(plugin for plugin in plugins if type(plugin).__name__ == "WorkerInteractor")
-        relay.sendevent = functools.partial(self._intercept, relay.sendevent)
-        if all(isinstance(item, CaseItem) for item in self._items):  # Other tests may look at the collector.
+        self._reports = HeldReports(session.config)
+        if all(CASE in item.stash for item in self._items):  # Other tests may look at the collector.
             gc.freeze()  # All this lives to the end, where pytest would walk it again and again.
         following = None
         while not (session.shouldfail or session.shouldstop) and (ticket := following or self._next()):
-            number, relay.item_index, position = ticket
-            item = self._items[relay.item_index]
-            if isinstance(item, CaseItem):
+            number, index, position = ticket
+            if CASE in self._items[index].stash:
                 following = None
-                self._run_case(number, item, position)
+                self._run_case(number, index, position)
             else:
                 following = self._next(ask=True)
-                self._perform(number, item, self._items[following[1]] if following else None)
+                self._perform(number, index, self._items[following[1]] if following else None)
         return True
 
-    def _run_case(self, number: int, item: CaseItem, position: int | None) -> None:
-        runner = self._run.runner
-        item.device = device = None if position is None else self._run.devices[position]
+    def _run_case(self, number: int, index: int, position: int | None) -> None:
+        runner, stash = self._run.runner, self._items[index].stash
+        stash[DEVICE] = device = None if position is None else self._run.devices[position]
         self._in_case = True
         try:
-            if device and runner.launches(item.case) and not runner.healthy(device):
+            if device and runner.launches(stash[CASE]) and not runner.healthy(device):
                 self._say("faulty", number, runner.complaint(device))
             else:
-                self._perform(number, item, None)
+                self._perform(number, index, None)
         finally:
             self._in_case = False
 
-    def _perform(self, number: int, item: pytest.Item, following: pytest.Item | None) -> None:
+    def _perform(self, number: int, index: int, following: pytest.Item | None) -> None:
         self._say("started")
-        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        self._say("done", number, packed(self._events))
-        self._events.clear()
-
-    def _intercept(self, send: Callable[..., None], name: str, **arguments: Any) -> None:
-        if name in ("logstart", "testreport", "logfinish"):
-            self._events.append((name, arguments))
-        else:
-            send(name, **arguments)
+        pickled = io.BytesIO()
+        _PlainPickler(pickled).dump(self._reports.run(self._items, index, following))
+        self._say("done", number, pickled.getvalue())
 
     def _next(self, ask: bool = False) -> Ticket | None:
         """With `ask` it waits only for the controller's answer: fixtures end by what follows a test."""
@@ -126,8 +116,8 @@ class WorkerLoop:
         scratch, dist = self._run.assignment["scratch"], self._run.assignment["dist"]
         routings = []
         for item in self._items:
-            if isinstance(item, CaseItem):
-                routing = routing_of(item.case)
+            if CASE in item.stash:
+                routing = routing_of(item.stash[CASE])
                 routings.append(routing._replace(file=routing.file.removeprefix(scratch)))
             else:
                 module, group = item.nodeid.partition("::")[0], _group_of(item, dist)
@@ -154,12 +144,6 @@ def _group_of(item: pytest.Item, dist: str) -> str:
     marks = item.iter_markers("xdist_group") if dist == "loadgroup" else ()
     names = {str(mark.args[0] if mark.args else mark.kwargs.get("name", "default")) for mark in marks}
     return "@".join(["", *sorted(names)])
-
-
-def packed(events: object) -> bytes:
-    pickled = io.BytesIO()
-    _PlainPickler(pickled).dump(events)
-    return pickled.getvalue()
 
 
 class _PlainPickler(pickle.Pickler):

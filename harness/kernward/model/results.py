@@ -1,15 +1,16 @@
 """What became of a case, and of a whole run."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from kernward.model.findings import Finding
 
-RESOLUTION_MS = 0.002
-"""Device events cannot show a smaller change: the cost of a launch itself varies by about as much."""
 FORMAT_VERSION = 1
 MOST_SHARDS = 10_000
+RESOLUTION_MS = 0.002
+"""Device events cannot show a smaller change: the cost of a launch itself varies by about as much."""
 SHORTEST_MS = 1e-6
 """What a time of zero is taken as."""
 
@@ -93,10 +94,24 @@ class Outcome(StrEnum):
     FAILED = "failed"
     NOT_RUN = "not-run"
 
+    @property
+    def label(self) -> str:
+        """As in "3 checked only"."""
+        return {"checked": "checked only", "expected": "failed as expected"}.get(self, self.replace("-", " "))
+
+    @property
+    def weight(self) -> int:
+        """Of two results with one key the heavier counts: a failure before a pass, a run before a check."""
+        return ("not-run", "checked", "passed", "expected", "failed").index(self)
+
+
+WORST_FIRST = (Outcome.FAILED, Outcome.NOT_RUN, Outcome.EXPECTED, Outcome.CHECKED, Outcome.PASSED)
+"""The order in which a reader needs them."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """One case on one device. Its key is `id`, `device` and `driver`."""
+    """One case on one device."""
 
     id: str
     """The pytest node id."""
@@ -132,6 +147,21 @@ class Result:
     @property
     def primary(self) -> Finding | None:
         return next((finding for finding in self.findings if not finding.warning), None)
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.id, self.device, self.driver
+
+    @property
+    def uncompared(self) -> bool:
+        """It passed, but not every output was held against a reference."""
+        return self.outcome is Outcome.PASSED and not self.verified
+
+
+def count_outcomes(results: Iterable[Result], order: Iterable[Outcome] = WORST_FIRST) -> dict[Outcome, int]:
+    """Of the outcomes that occur."""
+    counts = Counter(result.outcome for result in results)
+    return {outcome: counts[outcome] for outcome in order if counts[outcome]}
 
 
 @dataclass(frozen=True, kw_only=True)

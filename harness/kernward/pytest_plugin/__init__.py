@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from kernward.pytest_plugin.empty_run import KIT, KitOutcomes, asks_for_cases, overlooked
+from kernward.pytest_plugin.empty_run import KIT_KEYWORD, KIT_OUTCOMES, asks_for_cases, overlooked
 from kernward.pytest_plugin.entry_files import has_entry_files, is_entry_file, outside_id
 from kernward.pytest_plugin.options import add_options, pytest_load_initial_conftests  # noqa: F401  A hook.
 
@@ -34,12 +34,35 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
         from kernward.pytest_plugin.activation import activate
 
         activate(config, leading)
-    return (yield)
+    status = yield
+    # Another plugin may have changed the status since the session finished.
+    recording = config.pluginmanager.get_plugin("kernward-recording")
+    return recording.conclude(status) if recording and recording.status is not None else status
+
+
+class _Kit:
+    """Notes the outcomes of the conformance kit's items, which run whether or not there are entries."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._outcomes = config.stash[KIT_OUTCOMES] = set()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.when == "call" and KIT_KEYWORD in report.keywords:
+            self._outcomes.add(report.outcome)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        done = yield
+        if self._outcomes == {"skipped"}:  # That may fail the run, which takes a record.
+            from kernward.pytest_plugin.activation import activate
+
+            activate(session.config, late=True)
+        return done
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(config.stash.setdefault(KIT, KitOutcomes()), "kernward-kit")
+        config.pluginmanager.register(_Kit(config), "kernward-kit")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

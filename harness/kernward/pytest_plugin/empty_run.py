@@ -4,37 +4,15 @@ from pathlib import Path
 
 import pytest
 
+from kernward.pytest_plugin.entry_files import has_entry_files
+
 KIT_KEYWORD = "kernward_conformance"
 """Tells the conformance kit's items from other tests."""
+KIT_OUTCOMES = pytest.StashKey[set[str]]()
+"""The kit's items leave no results, and a project may have no entries beside them."""
 
 
-class KitOutcomes:
-    """The kit's items leave no results, and a project may have no entries beside them."""
-
-    def __init__(self) -> None:
-        self.outcomes: set[str] = set()
-        self._saw_case = self._failed_the_run = False
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._saw_case |= hasattr(report, "kernward")
-        if report.when == "call" and KIT_KEYWORD in report.keywords:
-            self.outcomes.add(report.outcome)
-
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        idle = self.outcomes == {"skipped"} and not self._saw_case and not session.config.option.kw_shard
-        if idle and session.exitstatus == pytest.ExitCode.OK:
-            session.exitstatus, self._failed_the_run = pytest.ExitCode.TESTS_FAILED, True
-
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._failed_the_run:
-            line = "FAILED: every item of the conformance kit was skipped, so nothing was tested"
-            terminalreporter.line(line, red=True, bold=True)
-
-
-KIT = pytest.StashKey[KitOutcomes]()
-
-
-def _only_informs(config: pytest.Config) -> bool:
+def only_informs(config: pytest.Config) -> bool:
     modes = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test", "cacheshow")
     return any(getattr(config.option, mode, None) for mode in modes)
 
@@ -43,7 +21,16 @@ def asks_for_cases(config: pytest.Config) -> bool:
     """Options in a configuration file serve runs of ordinary tests too, so only the command line's count."""
     given = map(str, config.invocation_params.args)
     asked = config.option.kw_require_all or any(word.startswith("--kw-") for word in given)
-    return asked and not _only_informs(config)
+    return asked and not only_informs(config)
+
+
+def why_cases_are_needed(config: pytest.Config, no_case: str) -> str:
+    """The complaint about a run with no case; empty if its other tests are enough."""
+    if config.stash[KIT_OUTCOMES] == {"skipped"}:
+        return "every item of the conformance kit was skipped, so nothing was tested"
+    if config.stash[KIT_OUTCOMES] or not asks_for_cases(config):
+        return ""
+    return no_case if has_entry_files(config) else f"{no_case}; {whereabouts(config)}"
 
 
 def whereabouts(config: pytest.Config) -> str:

@@ -1,25 +1,25 @@
 """Entry files and cases as pytest's nodes, and results as its reports."""
 
-import os
-import shlex
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
-from _pytest.junitxml import xml_key
 
 from kernward.distributed.routing import by_model
+from kernward.distributed.run_state import CASE, DEVICE, attach_results, results_of
 from kernward.model.devices import Device
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result
 from kernward.pytest_plugin.empty_run import KIT_KEYWORD
 from kernward.pytest_plugin.run import RUN, Run
-from kernward.reports.records import result_from, to_record
+from kernward.reports.records import result_from
 from kernward.reports.text import render_result
 from kernward.suite.cases import collect
+
+_BLANK_RESULT = "kernward_case"
 
 
 class EntryFile(pytest.File):
@@ -41,16 +41,14 @@ class CaseFailed(Exception):
 class CaseItem(pytest.Item):
     def __init__(self, *, case: Case, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.case = case
+        self.case = self.stash[CASE] = case
         self.results: list[Result] = []
-        self.device: Device | None = None
-        """The controller's choice."""
         for tag in case.entry.tags:
             self.add_marker(tag)
 
     def runtest(self) -> None:
         run = self.config.stash[RUN]
-        self.results, command = [], reproducing_command(self.case, run)
+        self.results, command = [], run.reproducing_command(self.case)
         for device in self._devices(run):
             result = run.runner.run(self.case, self.nodeid, device)
             self.results.append(replace(result, reproduce=command))
@@ -63,7 +61,7 @@ class CaseItem(pytest.Item):
     def _devices(self, run: Run) -> list[Device | None]:
         """None leaves the choice to the runner."""
         if run.assignment or not run.option.kw_each_device:
-            return [self.device]
+            return [self.stash.get(DEVICE, None)]
         groups = by_model([device for device in run.devices if not self.case.unfit(device)])
         if run.runner.launches(self.case):
             return [next(filter(run.runner.healthy, group), group[0]) for group in groups] or [None]
@@ -79,57 +77,11 @@ class CaseItem(pytest.Item):
 
 
 class ItemReports:
-    """Puts an item's results on its report, which xdist then carries to the controller."""
+    """Puts an item's results on its report, which xdist then carries to the controller.
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        report = yield
-        if call.when != "call" or not isinstance(item, CaseItem) or not item.results:
-            return report
-        results, item.results = item.results, []
-        report.__dict__["kernward"] = to_record([_rooted(one, item.config.rootpath) for one in results])
-        outcomes = {result.outcome: result for result in results}
-        if report.passed and Outcome.EXPECTED in outcomes:
-            report.outcome, report.wasxfail = "skipped", outcomes[Outcome.EXPECTED].reason
-        elif report.passed and set(outcomes) == {Outcome.NOT_RUN}:
-            report.outcome = "skipped"
-            report.longrepr = (str(item.path), item.case.entry.line, f"Skipped: {results[0].reason}")
-        return report
-
-
-def _rooted(result: Result, root: Path) -> Result:
-    """With places relative to the project, so that one fault is one cause whichever checkout met it."""
-    if not result.findings or root.parent == root:
-        return result
-    findings = (replace(one, place=one.place.removeprefix(f"{root}/")) for one in result.findings)
-    return replace(result, findings=tuple(findings))
-
-
-def results_of(report: pytest.TestReport) -> list[Result]:
-    return [result_from(record) for record in getattr(report, "kernward", ())]
-
-
-def reproducing_command(case: Case, run: Run) -> str:
-    option = run.option
-    words = ["pytest", f"{os.path.relpath(case.entry.file, run.config.invocation_params.dir)}::{case.name}"]
-    words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
-    words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
-    words += ["--kw-each-device"] * option.kw_each_device
-    # With a baseline, a run that has no timed case fails for comparing nothing.
-    for name in ("nodes", "limits", "reruns", *("baseline", "threshold") * case.entry.timed):
-        if value := getattr(option, f"kw_{name}"):
-            words.append(f"--kw-{name}={value}")
-    seed = run.shell_settings.seed
-    return f"KERNWARD_SEED={seed} " * bool(seed) + shlex.join(words)
-
-
-_CARRIED = "kernward_case"
-
-
-class MissingResults:
-    """`_open` holds what is known of each case that has begun and has no result yet."""
+    A case that ends without one is given one: a marker skipped it, its set-up failed, or its worker died.
+    `_open` holds what is known of each case that has begun and has no result yet.
+    """
 
     def __init__(self) -> None:
         self._open: dict[str, Result] = {}
@@ -138,11 +90,11 @@ class MissingResults:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """The controller has no items, so a case introduces itself in its first report."""
         report = yield
         if call.when == "setup" and isinstance(item, CaseItem):
+            # The controller has no items, so a case introduces itself in its first report.
             entry = item.case.entry
-            report.__dict__[_CARRIED] = {
+            report.__dict__[_BLANK_RESULT] = {
                 "id": item.nodeid,
                 "outcome": Outcome.NOT_RUN.value,
                 "entry": entry.name,
@@ -150,18 +102,36 @@ class MissingResults:
                 "issue": entry.issue,
                 "check_only": entry.check_only,
             }
+        if call.when != "call" or not isinstance(item, CaseItem) or not item.results:
+            return report
+        results, item.results = item.results, []
+        attach_results(report, [_rooted(one, item.config.rootpath) for one in results])
+        outcomes = {result.outcome: result for result in results}
+        if report.passed and Outcome.EXPECTED in outcomes:
+            report.outcome, report.wasxfail = "skipped", outcomes[Outcome.EXPECTED].reason
+        elif report.passed and set(outcomes) == {Outcome.NOT_RUN}:
+            report.outcome = "skipped"
+            report.longrepr = (str(item.path), item.case.entry.line, f"Skipped: {results[0].reason}")
         return report
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
-        if record := getattr(report, _CARRIED, None):
+        if record := getattr(report, _BLANK_RESULT, None):
             self._open[report.nodeid] = result_from(record)
         if getattr(report, "kernward", None):
             self._open.pop(report.nodeid, None)
         elif (report.failed or report.skipped) and (known := self._open.pop(report.nodeid, None)):
             outcome = Outcome.FAILED if report.failed else Outcome.NOT_RUN
-            report.__dict__["kernward"] = to_record([replace(known, outcome=outcome, reason=_reason(report))])
+            attach_results(report, [replace(known, outcome=outcome, reason=_reason(report))])
         return (yield)
+
+
+def _rooted(result: Result, root: Path) -> Result:
+    """With places relative to the project, so that one fault is one cause whichever checkout met it."""
+    if not result.findings or root.parent == root:
+        return result
+    findings = (replace(one, place=one.place.removeprefix(f"{root}/")) for one in result.findings)
+    return replace(result, findings=tuple(findings))
 
 
 def _reason(report: pytest.TestReport) -> str:
@@ -180,15 +150,17 @@ def gist(report: pytest.CollectReport | pytest.TestReport) -> str:
 
 
 class JUnitProperties:
+    """Device, driver, finding and issue as properties of JUnit's test cases."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        # pytest takes `user_properties` from the teardown's report, and a lost worker's case has none.
-        if (log := self._config.stash.get(xml_key, None)) and report.when != "teardown":
-            for name, value in _properties(results_of(report)):
-                log.node_reporter(report).add_property(name, value)
+        from kernward.distributed.internals import add_junit_property
+
+        for name, value in _properties(results_of(report)) if report.when != "teardown" else ():
+            add_junit_property(self._config, report, name, value)
 
 
 def _properties(results: Sequence[Result]) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from kernward.distributed.internals import cache_values_folder
 from kernward.distributed.references import add_entry_file, add_modules
 from kernward.distributed.synced_files import SyncedFiles
 from kernward.pytest_plugin.entry_files import is_entry_file, searched_files, starting_points
@@ -30,8 +31,7 @@ def files_for_nodes(config: pytest.Config, extra: tuple[Path, ...]) -> SyncedFil
     for path in extra:
         synced.add_tree(path)
     if cache := getattr(config, "cache", None):
-        # --lf and its like select by these.
-        synced.add_tree(cache._cachedir / "v" / "cache")
+        synced.add_tree(cache_values_folder(cache))
     return synced
 
 

@@ -1,9 +1,4 @@
-"""Keeping `--kw-baseline FILE` and its like from moving pytest's root folder.
-
-pytest chooses its root folder and configuration file before it knows any plugin's options, so it takes a FILE
-that exists for a test path. One outside the project would lose the configuration and change every case's id.
-`--kw-baseline=FILE` is safe, so that is what workers are given, and what a misled pytest starts again with.
-"""
+"""The command-line and ini options. All are prefixed, so that none clashes with another project's."""
 
 import os
 from collections.abc import Generator, Iterable
@@ -12,6 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+
+_FILE_OPTIONS = ("--kw-results", "--kw-html", "--kw-baseline", "--kw-nodes", "--kw-limits")
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -58,11 +55,15 @@ def add_options(parser: pytest.Parser) -> None:
     add("--kw-html", metavar="FILE", help="write the report as one self-contained page")
 
 
-_OPTIONS = ("--kw-results", "--kw-html", "--kw-baseline", "--kw-nodes", "--kw-limits")
-
-
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None]:
+    """Keep `--kw-baseline FILE` and its like from moving pytest's root folder.
+
+    pytest chooses its root folder and configuration file before it loads any installed plugin, so no hook can
+    stop it taking a FILE that exists for a test path. One outside the project would lose the configuration
+    and change every case's id. `--kw-baseline=FILE` is safe, so that is what workers are given, and what a
+    misled pytest starts again with.
+    """
     given, known = early_config.invocation_params, early_config.known_args_namespace
     words, files = _joined(given.args)
     if files:
@@ -88,7 +89,7 @@ def _joined(given: Iterable[object]) -> tuple[list[str], list[str]]:
     words: list[str] = []
     files = []
     for word in map(str, given):
-        if words and words[-1] in _OPTIONS and not word.startswith("-"):
+        if words and words[-1] in _FILE_OPTIONS and not word.startswith("-"):
             words[-1] += f"={word}"
             files.append(word)
         else:

@@ -1,4 +1,4 @@
-"""`--kw-results`, `--kw-html` and the comparison with `--kw-baseline`, in the controlling process."""
+"""The record of a run, in the controlling process. The exit status, results file and page come from it."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
@@ -7,74 +7,76 @@ from pathlib import Path
 
 import pytest
 
+from kernward.distributed.routing import record_durations
+from kernward.distributed.run_state import results_of, usage_errors
+from kernward.model.devices import model_name
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result, RunRecord
+from kernward.pytest_plugin.empty_run import only_informs, why_cases_are_needed
 from kernward.pytest_plugin.entry_files import is_entry_file
-from kernward.pytest_plugin.items import CaseItem, JUnitProperties, MissingResults, gist, results_of
-from kernward.pytest_plugin.run import Run, gates_of, usage_errors
-from kernward.pytest_plugin.selection import sharding_of
+from kernward.pytest_plugin.items import CaseItem, gist
+from kernward.pytest_plugin.run import Run
+from kernward.pytest_plugin.selection import Sharding
 from kernward.reports.comparing import UNCOMPARED, compare, comparison_lines, nothing_compared
 from kernward.reports.destinations import destination
 from kernward.reports.provenance import new_record
 from kernward.reports.results_file import GrowingFile, write_results
-from kernward.reports.run_status import problems
-from kernward.reports.text import visible
+from kernward.reports.run_status import NO_CASE, problems, shortfall
 
 _Exit = pytest.ExitCode
-
-
-def plugins(run: Run) -> list[object]:
-    shared = [gates_of(run.config), sharding_of(run), MissingResults()]
-    return shared if run.is_worker else [*shared, JUnitProperties(run.config), Recording(run)]
 
 
 class Recording:
     """`_head` is the record without what the run adds. It stays None where there is nothing to record.
 
-    `_own_errors` are those that only this plugin knows of, so it must show them and fail the run.
+    `_errors` are those that pytest shows itself, and `_own_errors` those that only this plugin knows of.
+    Once the run is concluded, `status` is its exit status, `summary` tells of the baseline and the files, and
+    `failures` has the reasons for a red run that pytest does not show.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run, self._sharding, self._gates = run, sharding_of(run), gates_of(run.config)
+    def __init__(self, run: Run, sharding: Sharding) -> None:
+        self.results: list[Result] = []
+        self.status: int | None = None
+        self.summary: list[str] = []
+        self.failures: list[str] = []
+        self._run, self._sharding, self._gates = run, sharding, run.gates
         self._head: RunRecord | None = None
         self._file: Path | None = None
         self._page: Path | None = None
         self._growing: GrowingFile | None = None
         self._selected: dict[str, None] = {}
-        self._results: list[Result] = []
         self._errors: list[str] = []
         self._own_errors: list[str] = []
-        self._summary: list[str] = []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        self._begin()
+        self.begin()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self) -> None:
-        self._begin()  # Kernward may have been activated during collection.
+        self.begin()  # Kernward may have been activated during collection.
 
-    def _begin(self) -> None:
+    def begin(self) -> None:
         run, option = self._run, self._run.option
         with usage_errors():
-            shard = self._sharding.wanted
+            _ = self._sharding.wanted
             self._gates.validate()
-            wanted = {option.kw_results, option.kw_html, option.kw_baseline} != {None}
-            if self._head or not wanted or option.collectonly or getattr(option, "setuponly", False):
+            if self._head or only_informs(run.config):
                 return
             self._choose_files()
             self._keep_baseline()
-            self._head = replace(
-                new_record(run.config.rootpath),
-                stage=run.stage.value,
-                check_only=option.kw_check_only,
-                shard=shard,
-            )
-            # At once, so that no older run's verdict outlives this one's start.
-            self._restart_file()
-            if self._page:
-                self._write_page(self._page, self._record())
-            self._head = replace(self._head, devices=tuple(dict.fromkeys(one.model for one in run.devices)))
+            stored = self._file or self._page or self._gates.older_run
+            head = (
+                new_record(run.config.rootpath) if stored else RunRecord()
+            )  # It asks git, which takes time.
+            self._head = replace(head, stage=run.stage.value, check_only=option.kw_check_only)
+            if stored:
+                # At once, so that no older run's verdict outlives this one's start.
+                self._restart_file()
+                self._write_page(self._record(), NO_CASE)
+                self._head = replace(
+                    self._head, devices=tuple(dict.fromkeys(one.model for one in run.devices))
+                )
 
     def _choose_files(self) -> None:
         option, base = self._run.option, self._run.config.invocation_params.dir
@@ -122,13 +124,11 @@ class Recording:
             self._errors.append(f"{report.nodeid} could not be collected: {gist(report)}")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if not self._head:
-            return
         results = results_of(report)
-        self._results += results
+        self.results += results
         if results:
             self._selected[report.nodeid] = None
-        elif report.passed and report.when == "call":
+        elif (report.when, report.outcome) in (("setup", "skipped"), ("call", "skipped"), ("call", "passed")):
             self._selected.pop(report.nodeid, None)  # Another plugin's test of a TOML file.
         if report.failed and not any(result.outcome is Outcome.FAILED for result in results):
             self._errors.append(f"{report.nodeid} failed: {gist(report)}")
@@ -136,46 +136,66 @@ class Recording:
             with self._surviving():
                 self._growing.add(results)
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        """After other plugins have had their say, and before pytest prints the summary."""
+        try:
+            return (yield)
+        finally:
+            session.exitstatus = self.conclude(session.exitstatus)
+            if not (self._run.option.kw_check_only or self._run.option.kw_sanitize):
+                _keep_durations(self.results)
+
+    def conclude(self, status: int) -> int:
+        """The exit status, given pytest's: 0 exactly if the record has no problem. It writes the files.
+
+        When called again, a red run stays red, and a green one that has turned red is recorded so.
+        """
+        if self.status is not None and (self.status or not status):
+            return status or self.status
+        run = self._run
+        if status == _Exit.NO_TESTS_COLLECTED and (self._sharding.wholes or run.faults):
+            status = _Exit.OK  # A shard may be dealt nothing, and a fault says more.
         if not self._head:
-            return
-        record = self._concluded(session)
+            return status
         self._stop_file()
+        if_empty = NO_CASE if status or self.results else why_cases_are_needed(run.config, NO_CASE)
+        ended = status in (_Exit.OK, _Exit.TESTS_FAILED, _Exit.NO_TESTS_COLLECTED)
+        self._head = replace(self._head, finished=ended)
+        if status and not self._problems(self._record(), if_empty):
+            self._errors.append(f"pytest exited with status {int(status)}")
+        self._compare()
+        self._write_files(if_empty)
+        record = self._record()
+        found = self._problems(record, if_empty)
+        unshown = {*run.faults, *self._own_errors}
+        unshown.add(shortfall(record, run.option.kw_require_all, self._sharding.others_fit) or "")
+        self.failures = [problem for problem in found if not status or problem in unshown]
+        self.status = (status or _Exit.TESTS_FAILED) if found else _Exit.OK
+        return self.status
+
+    def _compare(self) -> None:
+        if self._head and (older := self._gates.older_run):
+            comparison = compare(older, self._record(), self._gates.timing.baseline.threshold)
+            self._head = replace(self._head, comparison=comparison)
+            self.summary += comparison_lines(comparison, self._run.option.verbose > 0)
+            if reason := nothing_compared(older, self._record(), comparison):
+                self._own_errors.append(UNCOMPARED + reason)
+
+    def _write_files(self, if_empty: str) -> None:
+        """A file that cannot be written fails the run, and the other file must say so."""
         if self._page:
             with self._surviving():
-                self._write_page(self._page, record)
-                self._summary.append(f"report: {self._page}")
+                self._write_page(self._record(), if_empty)
+                self.summary.append(f"report: {self._page}")
         if self._file:
+            errors = len(self._own_errors)
             with self._surviving():
-                write_results(self._file, record)
-                self._summary.append(f"results: {self._file}")
-        if self._own_errors and session.exitstatus == _Exit.OK:
-            session.exitstatus = _Exit.TESTS_FAILED
-
-    def _concluded(self, session: pytest.Session) -> RunRecord:
-        status = session.exitstatus
-        ended = status in (_Exit.OK, _Exit.TESTS_FAILED, _Exit.NO_TESTS_COLLECTED)
-        record = replace(self._record(), finished=ended)
-        if status != _Exit.OK and not self._problems(record):
-            self._errors.append(f"pytest exited with status {int(status)}")
-        if older := self._gates.older_run:
-            comparison = compare(older, record, self._gates.timing.baseline.threshold)
-            record = replace(record, comparison=comparison)
-            self._summary += comparison_lines(comparison, self._run.option.verbose > 0)
-            if reason := nothing_compared(older, record, comparison):
-                self._own_errors.append(UNCOMPARED + reason)
-        return replace(record, errors=self._record().errors)
-
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
-        yield  # Below pytest's own lists, which can be long.
-        if self._summary or self._own_errors:
-            terminalreporter.section("kernward baseline" if self._gates.older_run else "kernward files", "-")
-        for line in self._summary:
-            terminalreporter.line(line)
-        for error in dict.fromkeys(self._own_errors):
-            terminalreporter.line(visible(f"FAILED: {error}"), red=True, bold=True)
+                write_results(self._file, self._record())
+                self.summary.append(f"results: {self._file}")
+            if len(self._own_errors) > errors:
+                with self._surviving():
+                    self._write_page(self._record(), if_empty)
 
     def pytest_unconfigure(self) -> None:
         self._stop_file()
@@ -186,7 +206,7 @@ class Recording:
             self._head,
             shard=self._sharding.shard,
             selected=tuple(self._selected),
-            results=tuple(self._results),
+            results=tuple(self.results),
             errors=tuple(dict.fromkeys([*self._errors, *self._run.faults, *self._own_errors])),
         )
 
@@ -199,13 +219,14 @@ class Recording:
             self._growing.close()
         self._growing = None
 
-    def _write_page(self, path: Path, record: RunRecord) -> None:
-        from kernward.reports.page import write_page
+    def _write_page(self, record: RunRecord, if_empty: str) -> None:
+        if self._page:
+            from kernward.reports.page import write_page
 
-        write_page(path, record, self._problems(record))
+            write_page(self._page, record, self._problems(record, if_empty))
 
-    def _problems(self, record: RunRecord) -> list[str]:
-        return problems(record, self._run.option.kw_require_all, self._sharding.others_fit)
+    def _problems(self, record: RunRecord, if_empty: str) -> list[str]:
+        return problems(record, self._run.option.kw_require_all, self._sharding.others_fit, if_empty)
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:
@@ -215,3 +236,10 @@ class Recording:
         except KernwardError as error:
             self._own_errors.append(str(error))
             self._stop_file()
+
+
+def _keep_durations(results: Iterable[Result]) -> None:
+    """The next run goes by them."""
+    ran = [one for one in results if one.seconds and one.outcome not in (Outcome.CHECKED, Outcome.NOT_RUN)]
+    if ran:
+        record_durations((one.id, model_name(one.device, one.driver), one.seconds) for one in ran)

@@ -2,8 +2,8 @@
 
 import os
 import pickle
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import shlex
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,8 +13,9 @@ import pytest
 from kernward.commands.step import observe_command
 from kernward.distributed.nodes import Node, NodeList
 from kernward.distributed.placement import host_cores
+from kernward.distributed.run_state import usage_errors
 from kernward.model.devices import Device, Limits
-from kernward.model.entries import Stage
+from kernward.model.entries import Case, Stage
 from kernward.model.errors import KernwardError
 from kernward.model.results import RunRecord
 from kernward.model.settings import Settings
@@ -33,12 +34,14 @@ from kernward.tuning.budget import check_find_budget
 if TYPE_CHECKING:
     from kernward.distributed.hosts import Fleet
 
-_GATES = pytest.StashKey["Gates"]()
 _SENT = "kernward_baseline"
 
 
 class Gates:
-    """Only the controller reads the baseline: a worker may be on another host, or find it replaced."""
+    """`--kw-reruns` and `--kw-baseline`, as steps of the runner.
+
+    Only the controller reads the baseline: a worker may be on another host, or find it replaced.
+    """
 
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._option = config, config.option
@@ -68,6 +71,10 @@ class Gates:
         threshold = checked_threshold(self._option.kw_threshold, "--kw-threshold")
         return TimingGate(Baseline.of(self.older_run, threshold)) if self.older_run else TimingGate()
 
+    def steps(self) -> tuple[Step, ...]:
+        """Timing is outermost, so a flaky case is not timed and a slow one is not taken for flaky."""
+        return (self.timing, Reruns(self._option.kw_reruns)) if self._option.kw_reruns > 0 else (self.timing,)
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[_SENT] = pickle.dumps(self.timing.baseline)
@@ -77,31 +84,8 @@ class Gates:
         self.timing.id = item.nodeid
 
 
-def gates_of(config: pytest.Config) -> Gates:
-    return config.stash.setdefault(_GATES, Gates(config))
-
-
-def steps(config: pytest.Config) -> tuple[Step, ...]:
-    """Timing is outermost, so a flaky case is not timed and a slow one is not taken for flaky."""
-    reruns = [Reruns(config.option.kw_reruns)] if config.option.kw_reruns > 0 else []
-    return (gates_of(config).timing, *reruns)
-
-
-@contextmanager
-def usage_errors() -> Iterator[None]:
-    """Have pytest print a KernwardError as one of its own, with no traceback."""
-    try:
-        yield
-    except KernwardError as error:
-        raise pytest.UsageError(str(error)) from None
-
-
 class Run:
-    """The options, parsed, and what they lead to. Each part is worked out on first use.
-
-    `assignment` is what the controller tells a worker, and `node_list` lists a controller's nodes, if any.
-    `notices` says what went wrong with nodes, devices and workers, and `faults` which of that fails the run.
-    """
+    """The options, parsed, and what they lead to: a `RunState`. Each part is worked out on first use."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.config, self.option = config, config.option
@@ -110,6 +94,7 @@ class Run:
         self.node_list: NodeList | None = None
         self.notices: list[str] = []
         self.faults: list[str] = []
+        self.gates = Gates(config)
         self._closing = ExitStack()
         self.stage = Stage(self.option.kw_stage or ("nightly" if self.option.kw_check_only else "regression"))
 
@@ -154,7 +139,7 @@ class Run:
 
     @cached_property
     def fleet(self) -> "Fleet":
-        """A controller's hosts. Without a node_list, this machine is the only one."""
+        """A controller's hosts. Without a list of nodes, this machine is the only one."""
         from kernward.distributed.hosts import Fleet
 
         fleet = Fleet(self.node_list or NodeList(nodes=(Node(),)))
@@ -171,12 +156,28 @@ class Run:
     @cached_property
     def runner(self) -> Runner:
         options = RunOptions(
-            steps=(*steps(self.config), check_find_budget, observe_command),
+            steps=(*self.gates.steps(), check_find_budget, observe_command),
             check_only=self.option.kw_check_only,
             limits=self.limits,
             threads=self.assignment.get("threads"),
         )
         return self._closing.enter_context(Runner(self.devices, self.registry, options))
+
+    def reproducing_command(self, case: Case) -> str:
+        option = self.option
+        words = [
+            "pytest",
+            f"{os.path.relpath(case.entry.file, self.config.invocation_params.dir)}::{case.name}",
+        ]
+        words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
+        words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
+        words += ["--kw-each-device"] * option.kw_each_device
+        # With a baseline, a run that has no timed case fails for comparing nothing.
+        for name in ("nodes", "limits", "reruns", *("baseline", "threshold") * case.entry.timed):
+            if value := getattr(option, f"kw_{name}"):
+                words.append(f"--kw-{name}={value}")
+        seed = self.shell_settings.seed
+        return f"KERNWARD_SEED={seed} " * bool(seed) + shlex.join(words)
 
     def notice_faulty_devices(self) -> None:
         """Where there is no controller to do it."""

@@ -11,17 +11,21 @@ from typing import Any
 
 import pytest
 
+from kernward.distributed.run_state import usage_errors
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.results import MOST_SHARDS, Shard
 from kernward.pytest_plugin.entry_files import named_items
 from kernward.pytest_plugin.items import CaseItem
-from kernward.pytest_plugin.run import Run, usage_errors
+from kernward.pytest_plugin.run import Run
 from kernward.suite.settings import switched_off
 
 # Weights are arithmetic operations. Recorded durations would differ from one machine to the next.
 _ANY_TEST = 50_000_000
 _HEAVIEST = 10**18
+_COMMAND = 20 * _ANY_TEST
+_TIMING = 20 * _ANY_TEST
+_SENT = "kernward_shards"
 
 
 class Selection:
@@ -49,10 +53,6 @@ class Selection:
             return False
         solver = run.registry.solvers.get(case.solver)
         return solver is None or not switched_off(run.shell_settings, solver)
-
-
-_COMMAND = 20 * _ANY_TEST
-_TIMING = 20 * _ANY_TEST
 
 
 def parse_shard(text: str) -> Shard:
@@ -86,20 +86,17 @@ def digest(numbers: Mapping[str, int]) -> str:
     return hashlib.sha256(json.dumps(numbers, sort_keys=True).encode()).hexdigest()[:16]
 
 
-_SHARDING = pytest.StashKey["Sharding"]()
-_SENT = "kernward_shards"
-
-
 class Sharding:
-    """`_wholes` holds the digest of the whole selection from each process that found something to cut.
+    """`--kw-shard`: cuts the selected tests into parts of about equal cost, the same on every machine.
 
+    `wholes` holds the digest of the whole selection from each process that found something to cut.
     `others_fit` says that this run's devices could take a case of another shard. Then it is only the luck of
     the split if every case of this one is skipped.
     """
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._wholes: set[str] = set()
+        self.wholes: set[str] = set()
         self.others_fit = False
 
     @cached_property
@@ -109,7 +106,7 @@ class Sharding:
 
     @property
     def shard(self) -> Shard | None:
-        return self.wanted and replace(self.wanted, whole="+".join(sorted(self._wholes)))
+        return self.wanted and replace(self.wanted, whole="+".join(sorted(self.wholes)))
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
@@ -124,9 +121,9 @@ class Sharding:
         weights = {item.nodeid: weight(item.case if isinstance(item, CaseItem) else None) for item in items}
         numbers = split(weights, wanted.count)
         others = [item for item in items if numbers[item.nodeid] != wanted.number]
-        self._wholes.add(digest(numbers))
+        self.wholes.add(digest(numbers))
         self.others_fit = not config.option.collectonly and any(map(self._fits, others))
-        getattr(config, "workeroutput", {})[_SENT] = list(self._wholes), self.others_fit
+        getattr(config, "workeroutput", {})[_SENT] = list(self.wholes), self.others_fit
         config.hook.pytest_deselected(items=others)
         items[:] = [item for item in items if numbers[item.nodeid] == wanted.number]
 
@@ -141,14 +138,5 @@ class Sharding:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         wholes, others_fit = getattr(node, "workeroutput", {}).get(_SENT, ((), False))
-        self._wholes.update(wholes)
+        self.wholes.update(wholes)
         self.others_fit |= others_fit
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._wholes:
-            session.exitstatus = pytest.ExitCode.OK
-
-
-def sharding_of(run: Run) -> Sharding:
-    return run.config.stash.setdefault(_SHARDING, Sharding(run))

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from kernward.messages import counted
-from kernward.model.results import Comparison, Outcome, Result, RunRecord, Shard
+from kernward.model.results import Comparison, Result, RunRecord, Shard
 from kernward.reports.run_status import some, without_result
 
 T = TypeVar("T")
-_WEIGHT = (Outcome.NOT_RUN, Outcome.CHECKED, Outcome.PASSED, Outcome.EXPECTED, Outcome.FAILED)
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,9 @@ def _distinct(values: Iterable[T]) -> tuple[T, ...]:
 
 
 def _folded(results: Iterable[Result]) -> tuple[Result, ...]:
-    """One result for each key: a failure before a pass, and a run before a check."""
-    ranked = sorted(results, key=lambda result: (_WEIGHT.index(result.outcome), bool(result.timing)))
-    kept = {(result.id, result.device, result.driver): result for result in ranked}
+    """One result for each key."""
+    ranked = sorted(results, key=lambda result: (result.outcome.weight, bool(result.timing)))
+    kept = {result.key: result for result in ranked}
     return tuple(kept[key] for key in sorted(kept))
 
 

@@ -1,4 +1,4 @@
-"""Why a run, or a merge of several, is not green."""
+"""Whether a run is green. `problems` decides it for pytest's exit status, the page and `kernward merge`."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,13 @@ NO_CASE = "no case was selected, so nothing was tested"
 _NAMED = 3
 
 
-def problems(record: RunRecord, require_all: bool, may_idle: bool = False) -> list[str]:
-    """One line for each reason; none for a green run. A run that `may_idle` need not run any case."""
+def problems(
+    record: RunRecord, require_all: bool, may_idle: bool = False, if_empty: str = NO_CASE
+) -> list[str]:
+    """One line for each reason; none for a green run.
+
+    A run that `may_idle` may skip every case. One with no `if_empty` may have no case, as it has other tests.
+    """
     results, found = record.results, list(record.errors)
     if failed := sorted({result.id for result in results if result.outcome is Outcome.FAILED}):
         found.insert(0, f"{counted(len(failed), 'case')} failed")
@@ -20,8 +25,8 @@ def problems(record: RunRecord, require_all: bool, may_idle: bool = False) -> li
         found.append(f"{counted(len(lost), 'case')} had no result: {some(lost)}")
     if reason := shortfall(record, require_all, may_idle):
         found.append(reason)
-    if not (found or results or record.shard):
-        found.append(NO_CASE)
+    if if_empty and not (found or results or record.shard):
+        found.append(if_empty)
     return found
 
 

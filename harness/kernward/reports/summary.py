@@ -1,13 +1,12 @@
 """What a whole run came to, with its failures grouped by cause."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kernward.messages import counted
 from kernward.model.findings import Code, Finding
-from kernward.model.results import Outcome, Result
+from kernward.model.results import Outcome, Result, count_outcomes
 from kernward.reports.text import device_of, headline, near, shortened, visible
 
 _LISTED = 10
@@ -81,15 +80,6 @@ def _first_line(text: str) -> str:
     return text.strip().partition("\n")[0]
 
 
-WORDS = {
-    Outcome.PASSED: "passed",
-    Outcome.CHECKED: "checked only",
-    Outcome.EXPECTED: "failed as expected",
-    Outcome.FAILED: "failed",
-    Outcome.NOT_RUN: "not run",
-}
-
-
 def summary_lines(results: Sequence[Result], everything: bool = False) -> Iterator[str]:
     """`everything` lists every case where the default lists the first few."""
     sections = (
@@ -103,9 +93,8 @@ def summary_lines(results: Sequence[Result], everything: bool = False) -> Iterat
 
 
 def _tally(results: Sequence[Result]) -> str:
-    counts = Counter(result.outcome for result in results)
-    parts = {outcome: f"{counts[outcome]} {word}" for outcome, word in WORDS.items() if counts[outcome]}
-    if unverified := sum(result.outcome is Outcome.PASSED and not result.verified for result in results):
+    parts = {one: f"{count} {one.label}" for one, count in count_outcomes(results, Outcome).items()}
+    if unverified := sum(result.uncompared for result in results):
         parts[Outcome.PASSED] += f" ({unverified} without a comparison)"
     return ", ".join(parts.values())
 

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from kernward.model.results import Outcome, Result, RunRecord, TimeChange, TimingVerdict
+from kernward.model.results import (
+    WORST_FIRST,
+    Outcome,
+    Result,
+    RunRecord,
+    TimeChange,
+    TimingVerdict,
+    count_outcomes,
+)
 from kernward.reports.run_status import never_ran, without_result
-from kernward.reports.summary import WORDS, Cause, causes, entry_of, remarks
+from kernward.reports.summary import Cause, causes, entry_of, remarks
 from kernward.reports.text import device_of, headline, visible
 from kernward.reports.timings import SLOWEST_FIRST
-
-WORST_FIRST = (Outcome.FAILED, Outcome.NOT_RUN, Outcome.EXPECTED, Outcome.CHECKED, Outcome.PASSED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +41,7 @@ class Overview:
     def __init__(self, record: RunRecord) -> None:
         self._record = record
         self.results = record.results
-        self.counts = _counts(self.results)
+        self.counts = count_outcomes(self.results)
         self.cases = len({result.id for result in self.results})
         self.causes = causes(self.results)
         self.remarks = remarks(self.results)
@@ -58,7 +64,7 @@ class Overview:
 
     @cached_property
     def unverified(self) -> int:
-        return sum(result.outcome is Outcome.PASSED and not result.verified for result in self.results)
+        return sum(result.uncompared for result in self.results)
 
     @cached_property
     def grid(self) -> list[GridRow]:
@@ -70,7 +76,7 @@ class Overview:
                 number=self.entries[file, name],
                 file=file,
                 name=name,
-                cells={device: _counts(own) for device, own in cells.items()},
+                cells={device: count_outcomes(own) for device, own in cells.items()},
                 nowhere=len({result.id for own in cells.values() for result in own} & self.nowhere),
             )
             for (file, name), cells in by_entry.items()
@@ -106,12 +112,12 @@ class Overview:
     @cached_property
     def uncompared_timings(self) -> list[Result]:
         compared = {(change.id, change.device, change.driver) for change in self.changes}
-        timed = [(one.timing.ms, one) for one in self.results if one.timing and _key(one) not in compared]
+        timed = [(one.timing.ms, one) for one in self.results if one.timing and one.key not in compared]
         return [result for _, result in sorted(timed, key=lambda pair: -pair[0])]
 
     def is_new(self, cause: Cause) -> bool:
         """Whether one of its cases did not fail in the baseline."""
-        return not self._new_failures.isdisjoint(map(_key, cause.results))
+        return not self._new_failures.isdisjoint(result.key for result in cause.results)
 
     @cached_property
     def _new_failures(self) -> set[tuple[str, str, str]]:
@@ -123,17 +129,11 @@ class Overview:
         return sorted({device_of(result) for result in cause.results if result.device})
 
 
-def _counts(results: Iterable[Result]) -> dict[Outcome, int]:
-    counts = Counter(result.outcome for result in results)
-    return {outcome: counts[outcome] for outcome in WORST_FIRST if counts[outcome]}
-
-
-def _key(result: Result) -> tuple[str, str, str]:
-    return result.id, result.device, result.driver
-
-
 class Catalogue:
-    """`results` is in the order of the list, and `index` has one value for each of them in every column."""
+    """What the script needs to search, filter and list every result.
+
+    `results` is in the order of the list, and `index` has one value for each of them in every column.
+    """
 
     def __init__(self, overview: Overview) -> None:
         self._overview = overview
@@ -163,7 +163,7 @@ class Catalogue:
             "size": len(results),
             "columns": {name: _interned(values) for name, values in columns.items()},
             "labels": {
-                "outcome": WORDS,
+                "outcome": {outcome: outcome.label for outcome in Outcome},
                 "device": [visible(device) for device in overview.devices],
                 "entry": [visible(name or file) for file, name in overview.entries],
                 "cause": [visible(cause.title) for cause in overview.causes],

@@ -19,7 +19,6 @@ from kernward.model.results import RESOLUTION_MS, RunRecord
 from kernward.reports.comparing import duration
 from kernward.reports.page import drawings
 from kernward.reports.page.overview import Catalogue, Overview
-from kernward.reports.summary import WORDS
 from kernward.reports.text import device_of, near, telling_rows, visible
 
 _LONGEST_OUTPUT = 20_000
@@ -54,7 +53,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(words=WORDS, drawings=drawings, resolution_ms=RESOLUTION_MS)
+    environment.globals.update(drawings=drawings, resolution_ms=RESOLUTION_MS)
     environment.filters.update(
         counted=counted,
         device=device_of,
@@ -104,7 +103,10 @@ def _clipped(output: str) -> str:
 
 
 class Parts:
-    """`packed` holds each part as base64 of deflated JSON, in which no text can end its element."""
+    """What the page holds but does not show at first, compressed so that the browser need not parse it.
+
+    `packed` holds each part as base64 of deflated JSON, in which no text can end its element.
+    """
 
     def __init__(self) -> None:
         self.packed: list[Markup] = []
