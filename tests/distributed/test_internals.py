@@ -93,7 +93,7 @@ def private_uses(source):
         if isinstance(node, ast.Attribute) and ast.unparse(node.value) != "self":
             names.append(node.attr)
         elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("getattr", "hasattr", "setattr"):
-            names.append(ast.unparse(node.args[1]).strip("'"))
+            names += [one.value for one in node.args[1:2] if isinstance(one, ast.Constant)]
     return uses + [name for name in names if name[0] == "_" and name[-1] != "_" and name != "_replace"]
 
 

@@ -163,7 +163,7 @@ def pytest_runtest_call(item):
     assert len(site.reports()) == 40
 
 
-def test_a_terminal_gets_the_board_and_x_stops_at_the_first_failure(site):
+def test_a_terminal_gets_the_live_table_and_x_stops_at_the_first_failure(site):
     site.entries(*(site.entry(f"case-{number}", source="empty.cl") for number in range(20)))
     site.project.write("regressions/empty.cl", "__kernel void other(void) {}")
     ours, theirs = pty.openpty()

@@ -161,7 +161,7 @@ def test_progress_in_a_log_and_on_a_small_terminal():
     assert lines == ["kernward: 140 of 400 done, 1 failed, about 3 min left; devices: 20 running, 1 out"]
     with closing(
         LiveTable(Console(file=screen, force_terminal=True, width=90, height=12, _environ={}))
-    ) as board:
-        board._draw(snapshot)
+    ) as table:
+        table._draw(snapshot)
     for text in ("b 0", "lost", "[bold]H100", "case[x]", "and 15 more: 15 running", "about 3 min left"):
         assert text in screen.getvalue()

@@ -88,7 +88,7 @@ def test_a_lost_node_is_less_blame_than_a_dead_worker():
         assert [lost_task.crashed for lost_task in lost_tasks] == [True]
 
 
-def test_what_only_an_absent_device_could_run_is_forfeit():
+def test_what_only_an_absent_device_could_run_is_lost():
     pending = pending_of([(SMALL,)], [ANY, needing("gfx942")], absent={LARGE: "node b is unreachable"})
     (lost_task,) = pending.stranded()
     assert (lost_task.item, lost_task.device) == (1, LARGE)
