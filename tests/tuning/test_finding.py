@@ -118,7 +118,7 @@ def test_wrong_stored_parameters_fail_and_are_dropped(bench, ask):
     query = ask(16, "Treacherous", "MIOPEN_FIND_MODE=normal")
     find(bench, query)
     case = replace(query.cases[0], params={"fault": 1})
-    forged = {"params": case.params, "fingerprint": bench.outlines(query, [case])[0].fingerprint}
+    forged = {"params": case.params, "fingerprint": bench.summaries(query, [case])[0].fingerprint}
     bench.perf_db.put([replace(bench.find_db.get(query.key)["Treacherous"], **forged)])
     assert [(one.code, one.params) for one in find(bench, query).failures] == [("mismatch", {"fault": 1})]
     assert sources(find(bench, query)) == {"Treacherous": "timed"}

@@ -56,7 +56,7 @@ def test_audit_names_what_each_record_lacks(bench, ask):
     assert statuses(query) == [("perf", "ok"), ("find", "ok")]
 
     wrong = replace(query.cases[0], params={"fault": 1})
-    fingerprint = bench.outlines(query, [wrong])[0].fingerprint
+    fingerprint = bench.summaries(query, [wrong])[0].fingerprint
     bench.perf_db.put([replace(good, params=wrong.params, fingerprint=fingerprint)])
     bench.kernel_db.file.unlink()
     assert statuses(query) == [("perf", "failed"), ("find", "untuned"), ("find", "no-binary")]

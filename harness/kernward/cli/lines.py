@@ -18,9 +18,8 @@ from kernward.runner.discovery import discover, select
 from kernward.runner.runner import Runner
 from kernward.suite.cases import cases_for_line
 from kernward.suite.plugins import Registry
-from kernward.tuning.candidates import lost_child_as_error
 from kernward.tuning.queries import Query, queries_for_line
-from kernward.tuning.session import FindSession
+from kernward.tuning.session import FindSession, lost_child_as_error
 
 AddOptions = Callable[[argparse.ArgumentParser], None]
 

@@ -30,7 +30,7 @@ from kernward.runner.supervisor import DEFAULT_TIMEOUT
 from kernward.suite.limits import named_limits
 from kernward.suite.plugins import Registry, load_registry, raised
 from kernward.suite.settings import is_setting, own_name, parse_settings
-from kernward.tuning.budget import check_find_budget
+from kernward.tuning.find import check_find_budget
 
 DEFAULT_BUDGET = 300.0
 HANG_SECONDS = 10.0

@@ -29,7 +29,7 @@ from kernward.runner.timing import Baseline, TimingGate
 from kernward.suite.limits import named_limits
 from kernward.suite.plugins import Registry, load_registry
 from kernward.suite.settings import parse_settings
-from kernward.tuning.budget import check_find_budget
+from kernward.tuning.find import check_find_budget
 
 if TYPE_CHECKING:
     from kernward.distributed.hosts import Fleet

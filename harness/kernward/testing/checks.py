@@ -13,23 +13,22 @@ from kernward.model.operations import Param, Problem
 from kernward.model.plans import Plan
 from kernward.reports.text import render_finding
 from kernward.runner.supervisor import ChildLost
-from kernward.testing.bench import Bench, Probe, Report
 from kernward.testing.problems import USUAL_COUNT, edge_problems, huge_problems, tile_sizes
-from kernward.testing.running import run_probes
+from kernward.testing.solver import CheckResult, Probe, SolverUnderTest, run_probes
 
 _PROBLEMS_A_VALUE = 4
 
 
-def check_shapes(bench: Bench) -> Report:
-    return run_probes(bench, [Probe(problem) for problem in _problems(bench)])
+def check_shapes(tested: SolverUnderTest) -> CheckResult:
+    return run_probes(tested, [Probe(problem) for problem in _problems(tested)])
 
 
-def check_tunables(bench: Bench) -> Report:
+def check_tunables(tested: SolverUnderTest) -> CheckResult:
     """Every value of every tunable, with the others left to the solver."""
-    if not bench.solver.tunables:
-        return Report(summary=f"{bench.solver.name} declares no tunables")
-    problems = _problems(bench)
-    report = run_probes(bench, list(_tuned_probes(bench, problems)))
+    if not tested.solver.tunables:
+        return CheckResult(summary=f"{tested.solver.name} declares no tunables")
+    problems = _problems(tested)
+    report = run_probes(tested, list(_tuned_probes(tested, problems)))
     if report.failures:
         return report
     ignored = (
@@ -38,48 +37,50 @@ def check_tunables(bench: Bench) -> Report:
             message=f"the tunable {name} has no effect: all its values give the same plans",
             hint=f'read request.params["{name}"] in plan, or drop it from tunables',
         )
-        for name, values in bench.solver.tunables.items()
-        if len(set(values)) > 1 and not _matters(bench, name, values)
+        for name, values in tested.solver.tunables.items()
+        if len(set(values)) > 1 and not _matters(tested, name, values)
     )
-    shown = tuple(render_finding(finding, bench.solver.name) for finding in ignored)
+    shown = tuple(render_finding(finding, tested.solver.name) for finding in ignored)
     return dataclasses.replace(report, failures=shown)
 
 
-def check_plans(bench: Bench) -> Report:
+def check_plans(tested: SolverUnderTest) -> CheckResult:
     """Two processes, whose sets are ordered differently, plan every problem twice, in opposite orders."""
-    problems = _problems(bench)
-    probes = [*map(Probe, problems), *_tuned_probes(bench, problems)]
-    cases = [bench.case(probe) for probe in probes]
+    problems = _problems(tested)
+    probes = [*map(Probe, problems), *_tuned_probes(tested, problems)]
+    cases = [tested.case(probe) for probe in probes]
     rounds: list[list[Plan | Finding]] = []
     # Both start at once, and stay for the next solver.
-    children = [bench.runner.pool.child(None, {"PYTHONHASHSEED": seed}) for seed in "12"]
+    children = [tested.runner.pool.child(None, {"PYTHONHASHSEED": seed}) for seed in "12"]
     for child, step in zip(children, (1, -1), strict=True):
-        call = Call(service.plans, cases[::step], bench.target, bench.settings)
+        call = Call(service.plans, cases[::step], tested.target, tested.settings)
         try:
             rounds += [child.call(call)[::step] for _ in range(2)]
         except ChildLost as lost:
-            return Report(failures=(render_finding(lost.finding, bench.solver.name),))
+            return CheckResult(failures=(render_finding(lost.finding, tested.solver.name),))
     for probe, *made in zip(probes, *rounds, strict=True):
-        if finding := _instability(bench.solver.name, made):
-            return Report(failures=(bench.own_failure(probe, finding),))
-    return Report(tried=len(probes), summary=f"{bench.solver.name}: {len(probes)} plans are repeatable")
+        if finding := _instability(tested.solver.name, made):
+            return CheckResult(failures=(tested.own_failure(probe, finding),))
+    return CheckResult(tried=len(probes), summary=f"{tested.solver.name}: {len(probes)} plans are repeatable")
 
 
-def check_indices(bench: Bench) -> Report:
+def check_indices(tested: SolverUnderTest) -> CheckResult:
     """A problem past 2^31 elements is declined, or passes its contract check. Nothing is allocated."""
-    accepted, declined = huge_problems(bench.operation, bench.solver, _problems(bench))
+    accepted, declined = huge_problems(tested.operation, tested.solver, _problems(tested))
     if not accepted and not declined:
-        return Report(summary=f"no {bench.operation.name} problem with over 2^31 elements could be made")
+        return CheckResult(
+            summary=f"no {tested.operation.name} problem with over 2^31 elements could be made"
+        )
     # Where no device suits the solver, the contract is still checked, and that is all that is asked here.
-    report = run_probes(bench, [Probe(problem, check_only=True) for problem in accepted])
-    return Report(
+    report = run_probes(tested, [Probe(problem, check_only=True) for problem in accepted])
+    return CheckResult(
         tried=declined + report.tried,
         summary=f"{report.summary}, {declined} declined",
         failures=report.failures,
     )
 
 
-CHECKS: Mapping[str, Callable[[Bench], Report]] = {
+CHECKS: Mapping[str, Callable[[SolverUnderTest], CheckResult]] = {
     "shapes": check_shapes,
     "tunables": check_tunables,
     "plans": check_plans,
@@ -87,27 +88,27 @@ CHECKS: Mapping[str, Callable[[Bench], Report]] = {
 }
 
 
-def _problems(bench: Bench) -> list[Problem]:
-    tiles = tile_sizes(bench.solver, bench.tiles)
-    return edge_problems(bench.operation, bench.solver, tiles, bench.settings.seed, bench.count)
+def _problems(tested: SolverUnderTest) -> list[Problem]:
+    tiles = tile_sizes(tested.solver, tested.tiles)
+    return edge_problems(tested.operation, tested.solver, tiles, tested.settings.seed, tested.count)
 
 
-def _tuned_probes(bench: Bench, problems: Sequence[Problem]) -> Iterator[Probe]:
+def _tuned_probes(tested: SolverUnderTest, problems: Sequence[Problem]) -> Iterator[Probe]:
     """For each value, problems from the smallest to the largest. Each value gets others than the last."""
-    settings = [{name: value} for name, values in bench.solver.tunables.items() for value in values]
+    settings = [{name: value} for name, values in tested.solver.tunables.items() for value in values]
     step = -(-len(problems) // _PROBLEMS_A_VALUE)
     for number, params in enumerate(settings):
         spread = problems[::-1][number % step :: step]
         yield from (Probe(problem, params) for problem in reversed(spread))
 
 
-def _matters(bench: Bench, name: str, values: Sequence[Param]) -> bool:
+def _matters(tested: SolverUnderTest, name: str, values: Sequence[Param]) -> bool:
     """On any shape, however few are run, and on the nominal GPU too: a CPU may well ignore a parameter."""
-    problems = _problems(dataclasses.replace(bench, count=max(bench.count, USUAL_COUNT)))
-    for problem, target in itertools.product(reversed(problems), (bench.target, Target())):
-        cases = (bench.case(Probe(problem, {name: value})) for value in values)
+    problems = _problems(dataclasses.replace(tested, count=max(tested.count, USUAL_COUNT)))
+    for problem, target in itertools.product(reversed(problems), (tested.target, Target())):
+        cases = (tested.case(Probe(problem, {name: value})) for value in values)
         try:
-            plans = {repr(plan_case(case, bench.runner.registry, target, bench.settings)) for case in cases}
+            plans = {repr(plan_case(case, tested.runner.registry, target, tested.settings)) for case in cases}
         except FindingError:
             continue
         if len(plans) > 1:

@@ -9,9 +9,9 @@ from kernward.model.errors import KernwardError
 from kernward.pytest_plugin.empty_run import KIT_KEYWORD
 from kernward.pytest_plugin.run import RUN, Run
 from kernward.suite.settings import switched_off
-from kernward.testing.bench import Bench, Report
 from kernward.testing.checks import CHECKS
 from kernward.testing.problems import USUAL_COUNT
+from kernward.testing.solver import CheckResult, SolverUnderTest
 
 _OWN_RUN = pytest.StashKey[Run]()
 
@@ -37,9 +37,9 @@ def conformance(
     def test(check: str, pytestconfig: pytest.Config) -> None:
         try:
             run = _run_of(pytestconfig)
-            reports = [CHECKS[check](bench) for bench in _benches(run, solver, sizes, problems)]
+            reports = [CHECKS[check](tested) for tested in _on_each_device(run, solver, sizes, problems)]
         except (KernwardError, pytest.UsageError) as error:
-            reports = [Report(failures=(str(error),))]
+            reports = [CheckResult(failures=(str(error),))]
         _conclude(reports)
 
     setattr(test, KIT_KEYWORD, True)
@@ -60,7 +60,7 @@ def _run_of(config: pytest.Config) -> Run:
     return config.stash[_OWN_RUN]
 
 
-def _benches(run: Run, name: str, tiles: tuple[int, ...], problems: int) -> Iterator[Bench]:
+def _on_each_device(run: Run, name: str, tiles: tuple[int, ...], problems: int) -> Iterator[SolverUnderTest]:
     try:
         solver = run.registry.solver(name)
     except KernwardError as error:
@@ -72,7 +72,7 @@ def _benches(run: Run, name: str, tiles: tuple[int, ...], problems: int) -> Iter
     fitting = {one.model: one for one in reversed(run.devices) if not solver.requires.unmet_by(one)}
     devices: list[Device | None] = [one for one in run.devices if one in fitting.values()]
     for device in (devices if run.option.kw_each_device else devices[:1]) or [None]:
-        yield Bench(
+        yield SolverUnderTest(
             runner=run.runner,
             solver=solver,
             device=device,
@@ -83,7 +83,7 @@ def _benches(run: Run, name: str, tiles: tuple[int, ...], problems: int) -> Iter
         )
 
 
-def _conclude(reports: list[Report]) -> None:
+def _conclude(reports: list[CheckResult]) -> None:
     if failures := [failure for report in reports for failure in report.failures]:
         pytest.fail("\n\n".join(failures), pytrace=False)
     if not any(report.tried for report in reports):

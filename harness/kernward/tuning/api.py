@@ -22,10 +22,10 @@ from kernward.runner.discovery import discover, select
 from kernward.runner.runner import Runner
 from kernward.suite.plugins import load_registry
 from kernward.tuning import find as finding
-from kernward.tuning.candidates import candidates, failure_of, left_out, lost_child_as_error, none_applies
+from kernward.tuning.candidates import candidates, failure_of, left_out, none_applies
 from kernward.tuning.queries import Query, queries_for_line
 from kernward.tuning.results import FindResult
-from kernward.tuning.session import FindSession
+from kernward.tuning.session import FindSession, lost_child_as_error
 
 _LOCK = threading.Lock()
 

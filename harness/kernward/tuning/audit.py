@@ -9,7 +9,6 @@ from kernward.child.protocol import Keep
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
-from kernward.stores import kernels
 from kernward.stores.database import set_aside_since
 from kernward.tuning.candidates import declares, failure_of, holds
 from kernward.tuning.queries import Query, queries_for_line
@@ -48,12 +47,7 @@ def prune(session: FindSession, check: StoreCheck) -> None:
 
 
 def _damage(session: FindSession) -> Iterator[StoreCheck]:
-    databases = {
-        FIND: session.find_db.database,
-        PERF: session.perf_db.database,
-        kernels.NAME: session.kernel_db,
-    }
-    for name, database in databases.items():
+    for name, database in session.databases.items():
         known = set_aside_since(0)
         database.examine()
         dropped = database.drop_damaged()
@@ -116,7 +110,7 @@ def _current(session: FindSession, record: Measurement) -> tuple[Query, Case] | 
     case = as_measured(query.cases[0], record)
     if not declares(session.registry.solver(case.solver), record.params):
         return f"the solver no longer declares {dict(record.params)}"
-    if not holds(record, session.outlines(query, [case])[0]):
+    if not holds(record, session.summaries(query, [case])[0]):
         return "the solver, a kernel, a header or a compiler variable has changed"
     return query, case
 

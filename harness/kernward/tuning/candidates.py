@@ -1,15 +1,13 @@
 """The solvers of a query as they would run on a device: with their tuned parameters, and planned."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from kernward.child.protocol import PlanSummary
 from kernward.model.devices import Requires
 from kernward.model.entries import Case
-from kernward.model.errors import KernwardError
-from kernward.model.findings import Finding, FindingError
+from kernward.model.findings import Finding
 from kernward.model.operations import Param, Solver
 from kernward.reports.log import Level, Log
 from kernward.reports.text import render_finding
@@ -34,7 +32,7 @@ def candidates(session: FindSession, query: Query) -> list[Candidate]:
     sound = [case for case in fitting if not case.finding]
     found += _tuned(session, query, sound)
     plain = [case for case in sound if all(one.case.solver != case.solver for one in found)]
-    found += map(Candidate, plain, session.recalled_outlines(query, plain))
+    found += map(Candidate, plain, session.cached_summaries(query, plain))
     return sorted(found, key=lambda one: _promise(session.registry.solver(one.case.solver), one.summary))
 
 
@@ -68,15 +66,6 @@ def failure_of(case: Case, findings: Sequence[Finding]) -> Failure:
     )
 
 
-@contextmanager
-def lost_child_as_error() -> Iterator[None]:
-    """A session raises a finding where a child is lost as it starts, and no solver is to blame."""
-    try:
-        yield
-    except FindingError as error:
-        raise KernwardError(f"{error}\n{error.finding.output}".rstrip()) from None
-
-
 def _tuned(session: FindSession, query: Query, cases: Sequence[Case]) -> Iterator[Candidate]:
     stored = session.perf_db.get(query.key)
     tuned = [
@@ -85,7 +74,7 @@ def _tuned(session: FindSession, query: Query, cases: Sequence[Case]) -> Iterato
         if case.solver in stored
         and declares(session.registry.solver(case.solver), stored[case.solver].params)
     ]
-    for case, summary in zip(tuned, session.recalled_outlines(query, tuned), strict=True):
+    for case, summary in zip(tuned, session.cached_summaries(query, tuned), strict=True):
         if holds(stored[case.solver], summary):
             yield Candidate(case, summary, stored[case.solver])
         else:

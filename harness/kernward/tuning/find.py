@@ -1,20 +1,27 @@
-"""Find: rank the solvers of a problem, from the find-db or by verifying and timing them."""
+"""Find: rank a problem's solvers, from the find-db or by timing them; and an entry's `find_budget`."""
 
 import math
 from dataclasses import replace
 
 from kernward.child.protocol import Keep, Stage
+from kernward.model.devices import SIMULATOR, Device
+from kernward.model.entries import Case
+from kernward.model.errors import KernwardError
+from kernward.model.findings import Code, Finding, FindingError, Table, in_order
+from kernward.model.results import Observation, Reach
 from kernward.reports.log import Level, Log
+from kernward.runner.runner import Observe, Runner
 from kernward.tuning.candidates import Candidate, candidates, failure_of, holds, left_out
-from kernward.tuning.clock import Clock
-from kernward.tuning.queries import Query
+from kernward.tuning.queries import Query, query_for
 from kernward.tuning.results import Failure, FindResult, Solution
-from kernward.tuning.session import FindSession, measurement_of
+from kernward.tuning.session import Clock, FindSession, measurement_of
 from kernward.tuning.stores import Measurement
 from kernward.tuning.tune import tune
 
 SEARCH_BUDGET = 20.0
 """Seconds for each solver that a Find tunes."""
+_TRIES = 3
+"""After `precompile` every Find does the same work, so the best of a few tells it from a busy machine."""
 _ONE_OF = "implicit_gemm"
 """The family of which Find tries one solver, unless it is to find all solutions."""
 
@@ -91,7 +98,7 @@ class _Find:
         with self._clock.stage(Stage.TUNE, candidate.case.solver):
             best = tune(self._session, self._query, candidate.case, SEARCH_BUDGET).best
             case = replace(candidate.case, params=best.params if best else {})
-            return Candidate(case, self._session.outlines(self._query, [case])[0], best)
+            return Candidate(case, self._session.summaries(self._query, [case])[0], best)
 
     def _answer(self, candidate: Candidate) -> None:
         case, summary, mode = candidate.case, candidate.summary, self._settings.find_mode
@@ -103,7 +110,7 @@ class _Find:
             self._solutions.append(replace(_guess(candidate), time_ms=stored.time_ms, source="find-db"))
         elif mode == "fast":
             with self._clock.stage(Stage.VERIFY, case.solver):
-                findings = self._session.outlines(self._query, [case], checked=True)[0].findings
+                findings = self._session.summaries(self._query, [case], checked=True)[0].findings
             if findings:
                 self._failures.append(failure_of(case, findings))
             else:
@@ -167,4 +174,55 @@ def _guess(candidate: Candidate) -> Solution:
         workspace_bytes=candidate.summary.workspace_bytes,
         params=dict(candidate.case.params),
         source="guess",
+    )
+
+
+def check_find_budget(runner: Runner, case: Case, device: Device | None, inner: Observe) -> Observation:
+    budget = case.entry.find_budget
+    if budget is None or not runner.launches(case) or device is None or case.unfit(device):
+        return inner(case, device)
+    if device.type == SIMULATOR:
+        seen = inner(case, device)
+        return replace(seen, notes=(*seen.notes, "find_budget is not judged on Oclgrind"))
+    try:
+        # Before the case, whose own build would hide a cold store.
+        found = _timed_find(FindSession(runner, device), case, budget)
+        findings = [_too_slow(found, budget)] if found.seconds > budget else []
+    except (KernwardError, FindingError) as error:
+        findings = [Finding(code=Code.CRASH, message=f"the Find for find_budget failed: {error}")]
+    seen = inner(case, device)
+    return replace(seen, findings=in_order([*seen.findings, *findings])) if seen.reach is Reach.RAN else seen
+
+
+def _time_table(found: FindResult) -> Table:
+    longest = max(found.spent, key=lambda one: one.seconds)
+    return Table(
+        columns=("stage", "ms", "", ""),
+        rows=tuple(
+            (one.stage, f"{1000 * one.seconds:.2f}", one.detail, "the most" * (one is longest))
+            for one in found.spent
+        ),
+    )
+
+
+def _timed_find(session: FindSession, case: Case, budget: float) -> FindResult:
+    query = query_for(case, session.registry)
+    if not case.entry.precompile:
+        return find(session, query)
+    precompile(session, query)
+    tries = [find(session, query)]
+    while tries[-1].seconds > budget and len(tries) < _TRIES:
+        tries.append(find(session, query))
+    return min(tries, key=lambda one: one.seconds)
+
+
+def _too_slow(found: FindResult, budget: float) -> Finding:
+    return Finding(
+        code=Code.SLOW,
+        message=f"Find took {found.seconds:.3g} s, and the entry's find_budget is {budget:g} s",
+        subject="find_budget",
+        expected=f"at most {budget:g} s",
+        actual=f"{found.seconds:.3g} s",
+        table=_time_table(found),
+        hint="it compiled: run `kernward precompile` first, or set precompile = true" * bool(found.compiles),
     )

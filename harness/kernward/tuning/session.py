@@ -1,8 +1,11 @@
-"""A device with its stores, and the calls into its children that Find and tuning make."""
+"""A device with its stores, the calls into its children that Find and tuning make, and their time."""
 
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
@@ -19,9 +22,76 @@ from kernward.runner.runner import Runner
 from kernward.runner.supervisor import DEFAULT_TIMEOUT, Child, Deadlines, R
 from kernward.stores import kernels
 from kernward.stores.database import Database, set_aside_since, target_name
-from kernward.tuning.clock import Clock
 from kernward.tuning.queries import Query
+from kernward.tuning.results import Spent
 from kernward.tuning.stores import FIND, PERF, Measurement, Measurements, PlanSummaryCache, environment
+
+_UNCOUNTED = (Stage.START, Stage.WAIT)
+
+
+class Clock:
+    """`_seconds` holds each stage's time by solver, under "" where it is no one solver's.
+
+    `_compiles` holds the number of builds from source of each solver that was attempted.
+    """
+
+    def __init__(self) -> None:
+        self._started = time.perf_counter()
+        self._seconds: dict[Stage, defaultdict[str, float]] = {stage: defaultdict(float) for stage in Stage}
+        self._compiles: defaultdict[str, int] = defaultdict(int)
+        self._booked = 0.0
+
+    @contextmanager
+    def stage(self, stage: Stage, solver: str = "") -> Iterator[None]:
+        """Time that is booked inside the block is not booked again."""
+        started, booked = time.perf_counter(), self._booked
+        try:
+            yield
+        finally:
+            self._book(stage, solver, time.perf_counter() - started - (self._booked - booked))
+
+    def add(self, solver: str, attempt: Attempt) -> None:
+        self.count(solver, attempt.compiles)
+        for stage, seconds in attempt.seconds.items():
+            self._book(Stage(stage), solver, seconds)
+
+    def count(self, solver: str, compiles: int) -> None:
+        self._compiles[solver] += compiles
+
+    @property
+    def compiles(self) -> int:
+        return sum(self._compiles.values())
+
+    @property
+    def uncounted(self) -> dict[str, float]:
+        return {stage.value: sum(self._seconds[stage].values()) for stage in _UNCOUNTED}
+
+    def spent(self, look_up: str) -> tuple[Spent, ...]:
+        """The stages that count. `look_up` says what the find-db had."""
+        self._book(Stage.OTHER, "", time.perf_counter() - self._started - self._booked)
+        details = {Stage.LOOK_UP: look_up, Stage.BUILD: self._cache_report()}
+        return tuple(
+            Spent(
+                stage=stage.value, seconds=sum(shares.values()), detail=details.get(stage) or _listed(shares)
+            )
+            for stage, shares in self._seconds.items()
+            if stage not in _UNCOUNTED and (shares or stage is not Stage.TUNE)
+        )
+
+    def _book(self, stage: Stage, solver: str, seconds: float) -> None:
+        self._seconds[stage][solver] += seconds
+        self._booked += seconds
+
+    def _cache_report(self) -> str:
+        shares = self._seconds[Stage.BUILD]
+        return ", ".join(
+            f"{solver} {1000 * shares.get(solver, 0):.1f} (cache {'miss' if compiles else 'hit'})"
+            for solver, compiles in self._compiles.items()
+        )
+
+
+def _listed(shares: dict[str, float]) -> str:
+    return ", ".join(f"{solver} {1000 * seconds:.1f}" for solver, seconds in shares.items() if solver)
 
 
 class FindSession:
@@ -36,14 +106,19 @@ class FindSession:
         self.target = target_name(device)
         self.find_db, self.perf_db = (Measurements(self.target, name, strict=strict) for name in (FIND, PERF))
         self.kernel_db = Database(self.target, kernels.NAME, strict=strict)
+        self.databases = {
+            FIND: self.find_db.database,
+            PERF: self.perf_db.database,
+            kernels.NAME: self.kernel_db,
+        }
         self.clock = Clock()
-        self._recall = PlanSummaryCache(self.target)
+        self._summary_cache = PlanSummaryCache(self.target)
         self._started: WeakKeyDictionary[Child, str] = WeakKeyDictionary()
         self._driving: WeakSet[Child] = WeakSet()
 
     def require_writable(self) -> None:
-        """On a strict bench, raise before work is done that could not be kept."""
-        for database in (self.find_db.database, self.perf_db.database, self.kernel_db):
+        """On a strict session, raise before work is done that could not be kept."""
+        for database in self.databases.values():
             database.put(())
 
     def prove(self) -> None:
@@ -60,7 +135,7 @@ class FindSession:
         """Open the device now, and not within the first call that needs it."""
         self._ready(query, driver=True)
 
-    def outlines(
+    def summaries(
         self, query: Query, cases: Sequence[Case], *, checked: bool = False, seconds: float | None = None
     ) -> list[PlanSummary]:
         """With `checked`, each plan is held to its declarations too. The driver is not started."""
@@ -72,10 +147,10 @@ class FindSession:
         except FindingError as error:
             if len(cases) == 1:
                 return [PlanSummary(findings=(error.finding,))]
-            return [self.outlines(query, [case], checked=checked, seconds=seconds)[0] for case in cases]
+            return [self.summaries(query, [case], checked=checked, seconds=seconds)[0] for case in cases]
 
-    def recalled_outlines(self, query: Query, cases: Sequence[Case]) -> list[PlanSummary]:
-        """As `outlines`, but with no child where nothing has changed since the same was last asked."""
+    def cached_summaries(self, query: Query, cases: Sequence[Case]) -> list[PlanSummary]:
+        """As `summaries`, but with no child where nothing has changed since the same was last asked."""
         if not cases:
             return []
         solvers = [(case.solver, case.params, self._whereabouts(case.solver)) for case in cases]
@@ -83,11 +158,11 @@ class FindSession:
         question = repr(
             (query.line, solvers, query.settings, query.entry.env, limits, self.device, inherited)
         )
-        if (outlines := self._recall.get(question)) is None:
-            outlines = self.outlines(query, cases)
+        if (summaries := self._summary_cache.get(question)) is None:
+            summaries = self.summaries(query, cases)
             if self._started.get(self._child(query)) == inherited:
-                self._recall.put(question, outlines)
-        return outlines
+                self._summary_cache.put(question, summaries)
+        return summaries
 
     def attempt(self, query: Query, case: Case, keep: Keep, seconds: float | None = None) -> Attempt:
         """`seconds` shortens the time that a build, and the launches, may take."""
@@ -142,6 +217,15 @@ class FindSession:
         finally:
             if printed := child.output():
                 print(printed, file=sys.stderr)
+
+
+@contextmanager
+def lost_child_as_error() -> Iterator[None]:
+    """A session raises a finding where a child is lost as it starts, and no solver is to blame."""
+    try:
+        yield
+    except FindingError as error:
+        raise KernwardError(f"{error}\n{error.finding.output}".rstrip()) from None
 
 
 def measurement_of(query: Query, case: Case, attempt: Attempt) -> Measurement:

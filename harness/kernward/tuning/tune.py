@@ -172,7 +172,7 @@ class _Search:
                 store.delete(self._query.key, self._case.solver)
 
     def _is_new_plan(self, case: Case, seconds: float | None) -> bool:
-        fingerprint = self._session.outlines(self._query, [case], seconds=seconds)[0].fingerprint
+        fingerprint = self._session.summaries(self._query, [case], seconds=seconds)[0].fingerprint
         return not fingerprint or self._is_new(fingerprint)
 
     def _is_new(self, mark: object) -> bool:
