@@ -17,8 +17,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernward.distributed.hosts import WorkerSlot
 from kernward.distributed.pending import PendingResults
-from kernward.distributed.placement import WorkerSlot
 from kernward.distributed.routing import RoutingInfo
 from kernward.model.devices import Device, Requires
 

@@ -16,8 +16,8 @@ from kernward.distributed.link import command_for
 from kernward.distributed.live_table import LiveTable
 from kernward.distributed.nodes import Node, NodeList, read_nodes
 from kernward.distributed.progress import DeviceState, EtaEstimator, LogLines, Snapshot
-from kernward.distributed.references import add_entry_file
 from kernward.distributed.routing import RoutingInfo
+from kernward.distributed.synced_files import add_entry_file
 from kernward.formats.files import HEADER_SUFFIXES, SUFFIXES
 from kernward.model.devices import Requires
 from kernward.model.errors import KernwardError

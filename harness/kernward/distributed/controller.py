@@ -14,12 +14,11 @@ import pytest
 from execnet import XSpec
 
 from kernward.distributed.dispatch import Dispatch
-from kernward.distributed.hosts import State
+from kernward.distributed.hosts import State, worker_slots
 from kernward.distributed.internals import XdistSession, tx_specs
 from kernward.distributed.link import last_line
 from kernward.distributed.nodes import Node, NodeList, read_nodes
 from kernward.distributed.pending import PendingResults
-from kernward.distributed.placement import worker_slots
 from kernward.distributed.pool import Worker, WorkerPool
 from kernward.distributed.progress import Display
 from kernward.distributed.run_state import RunState, usage_errors

@@ -1,9 +1,10 @@
-"""The fleet as it is found: each node reached, compared with this machine, and asked for its devices."""
+"""The fleet as it is found: each node reached and compared with this one, its devices, and its workers."""
 
 import hashlib
-import json
+import itertools
 import os
 import pickle
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,6 +12,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from kernward.disk import drafted, home_folder
 from kernward.distributed import probe
@@ -24,9 +27,15 @@ from kernward.reports.run_status import some
 from kernward.runner.discovery import matches, select
 from kernward.suite.settings import is_setting
 
+_MOST_FOR_A_GPU = 8
+"""Throughput on small cases peaks at 4 to 8 processes, and falls by 16."""
+_MOST_FOR_A_CPU = 32
+_GPU_MEMORY_EACH = 4 << 30
+"""A worker's children take about half a GiB each for their contexts, outside the memory reservations."""
+_CPU_MEMORY_EACH = 1 << 30
+
 _FORWARDED = ("KERNWARD_PLUGINS", "PYTEST_ADDOPTS", "PYTEST_PLUGINS")
 """Beside Kernward's settings, these decide what is collected."""
-_TEXT_FIELDS = ("name", "type", "vendor", "arch", "platform", "driver")
 _BLANK = Device(name="", type="", vendor="", arch="", platform="", driver="")
 
 
@@ -159,10 +168,11 @@ def _examine(host: Host, link: Link, ours: Mapping[str, Any], sanitize: bool) ->
         gateway.exit()
     if answer["error"]:
         raise KernwardError(answer["error"])
-    node, host.cores = host.node, answer["cores"]
-    host.present = [
-        replace(one, node=node.name, labels=node.labels) for one in pickle.loads(answer["devices"])
-    ]
+    host.present, host.cores = _on_node(host.node, pickle.loads(answer["devices"])), answer["cores"]
+
+
+def _on_node(node: Node, devices: Sequence[Device]) -> list[Device]:
+    return [replace(device, node=node.name, labels=node.labels) for device in devices]
 
 
 def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
@@ -187,28 +197,14 @@ def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> str:
 
 def remember_devices(node: Node, devices: list[Device]) -> None:
     """So that a later run knows what the node would have run, should it be absent."""
-    listed = [
-        {key: getattr(device, key) for key in (*_TEXT_FIELDS, "index", "memory", "extensions")}
-        for device in devices
-    ]
     with suppress(OSError, KernwardError), drafted(_devices_file(node)) as draft:
-        draft.write_text(json.dumps(listed, default=sorted))
+        draft.write_bytes(msgspec.json.encode(devices))
 
 
 def last_seen_devices(node: Node) -> list[Device]:
     """Empty for a node that has never been reached from this home."""
-    with suppress(OSError, ValueError, TypeError, KeyError, KernwardError):
-        return [
-            Device(
-                **{key: str(one[key]) for key in _TEXT_FIELDS},  # type: ignore[arg-type]
-                index=int(one["index"]),
-                memory=int(one["memory"]),
-                extensions=frozenset(one["extensions"]),
-                node=node.name,
-                labels=node.labels,
-            )
-            for one in json.loads(_devices_file(node).read_bytes())
-        ]
+    with suppress(OSError, ValueError, msgspec.DecodeError, KernwardError):
+        return _on_node(node, msgspec.json.decode(_devices_file(node).read_bytes(), type=list[Device]))
     return []
 
 
@@ -228,3 +224,72 @@ def _names(spec: str, wanted: Requires) -> bool:
 def _devices_file(node: Node) -> Path:
     digest = hashlib.sha256(repr((node.name, node.ssh)).encode()).hexdigest()[:24]
     return home_folder("nodes") / f"v1-{digest}.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerSlot:
+    """A place for one worker, and for those that replace it."""
+
+    node: str
+    devices: tuple[Device, ...]
+    threads: int
+    runs_tests: bool = True
+    """Whether it takes ordinary pytest tests."""
+
+
+def host_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def workers_for(device: Device, cores: int) -> int:
+    """`cores` is the device's share of the host's."""
+    most, each = (
+        (_MOST_FOR_A_GPU, _GPU_MEMORY_EACH) if device.type == "gpu" else (_MOST_FOR_A_CPU, _CPU_MEMORY_EACH)
+    )
+    # Oclgrind's memory is a made-up figure.
+    by_memory = device.memory // each if device.type in ("gpu", "cpu") else most
+    return max(1, min(most, cores, by_memory))
+
+
+def worker_devices(devices: Sequence[Device], cores: int) -> list[Device]:
+    """A device for each worker, taking turns, so that any prefix is spread evenly too."""
+    # Two drivers for one card divide its workers between them.
+    drivers = Counter(device.slot for device in devices)
+    shares = [
+        [device] * max(1, workers_for(device, cores // len(drivers)) // drivers[device.slot])
+        for device in devices
+    ]
+    return [device for turn in itertools.zip_longest(*shares) for device in turn if device]
+
+
+def deal_devices(
+    devices: Sequence[Device], cores: int, workers: int | None = None
+) -> list[tuple[Device, ...]]:
+    """Each worker's devices: one, or several where there are fewer workers than devices."""
+    if not devices:
+        return [()] * (workers or cores)
+    if workers and workers < len(devices):
+        return [tuple(devices[first::workers]) for first in range(workers)]
+    turns = worker_devices(devices, cores)
+    return [(device,) for device in itertools.islice(itertools.cycle(turns), workers or len(turns))]
+
+
+def worker_slots(
+    hosts: Sequence[Host], workers: int | None = None, most: int | None = None
+) -> list[WorkerSlot]:
+    """`workers` is the number on a node that does not give its own, and `most` a bound on any node's.
+
+    Ordinary tests stay on this machine if it has workers, since all their files are here.
+    """
+    any_local = any(not host.node.ssh for host in hosts)
+    slots = []
+    for host in hosts:
+        device_sets = deal_devices(host.devices, host.cores, host.node.workers or workers)
+        if most and len(device_sets) > most:
+            device_sets = deal_devices(host.devices, host.cores, most)
+        threads, runs_tests = max(1, host.cores // len(device_sets)), not (host.node.ssh and any_local)
+        slots += [
+            WorkerSlot(node=host.node.name, devices=own, threads=threads, runs_tests=runs_tests)
+            for own in device_sets
+        ]
+    return slots

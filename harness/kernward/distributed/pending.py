@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from kernward.distributed.placement import WorkerSlot
+from kernward.distributed.hosts import WorkerSlot
 from kernward.distributed.policy import Places, Policy, Task
 from kernward.distributed.routing import RoutingInfo, by_model, estimate
 from kernward.model.devices import Device, Requires

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from kernward.distributed.internals import cache_values_folder
-from kernward.distributed.references import add_entry_file, add_modules
-from kernward.distributed.synced_files import SyncedFiles
+from kernward.distributed.synced_files import SyncedFiles, add_entry_file, add_modules
 from kernward.pytest_plugin.entry_files import is_entry_file, searched_files, starting_points
 
 

@@ -19,8 +19,7 @@ from kernward.pytest_plugin.run import Run
 from kernward.pytest_plugin.selection import Sharding
 from kernward.reports.comparing import UNCOMPARED, compare, comparison_lines, nothing_compared
 from kernward.reports.destinations import destination
-from kernward.reports.provenance import new_record
-from kernward.reports.results_file import GrowingFile, write_results
+from kernward.reports.results_file import GrowingFile, new_record, write_results
 from kernward.reports.run_status import NO_CASE, problems, shortfall
 
 _Exit = pytest.ExitCode

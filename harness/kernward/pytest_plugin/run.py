@@ -12,7 +12,6 @@ import pytest
 
 from kernward.commands.step import observe_command
 from kernward.distributed.nodes import Node, NodeList
-from kernward.distributed.placement import host_cores
 from kernward.distributed.run_state import usage_errors
 from kernward.model.devices import Device, Limits
 from kernward.model.entries import Case, Stage
@@ -140,7 +139,7 @@ class Run:
     @cached_property
     def fleet(self) -> "Fleet":
         """A controller's hosts. Without a list of nodes, this machine is the only one."""
-        from kernward.distributed.hosts import Fleet
+        from kernward.distributed.hosts import Fleet, host_cores
 
         fleet = Fleet(self.node_list or NodeList(nodes=(Node(),)))
         self._closing.callback(fleet.close)

@@ -2,9 +2,12 @@
 
 import json
 import os
+import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -127,3 +130,30 @@ class GrowingFile:
         for hidden in (self._spare, self._aside):
             with suppress(OSError):
                 hidden.unlink()
+
+
+def new_record(folder: Path) -> RunRecord:
+    """Of a run that starts now, in the checkout that holds `folder`."""
+    commit = _git(folder, "rev-parse", "--verify", "HEAD")
+    return RunRecord(
+        kernward=version("kernward"),
+        commit=commit,
+        dirty=bool(commit and _git(folder, "status", "--porcelain", "--untracked-files=no")),
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        finished=False,
+    )
+
+
+def _git(folder: Path, *words: str) -> str:
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *words],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return done.stdout.decode(errors="replace").strip()
