@@ -32,6 +32,12 @@ def contents(context, allocation):
     return array.tolist()
 
 
+def holding_too_much(context):
+    """NVIDIA's OpenCL allocates at the first use."""
+    context.fill(context.allocate(1 << 44), b"\0", 0, 1)
+    context.synchronize()
+
+
 def function(context, file, name):
     return context.compile(current_source(file, ())).function(name)
 
@@ -130,9 +136,9 @@ def check_every_refusal_is_a_driver_error(context, file):
     with pytest.raises(DriverError):
         program.function("absent")
     with pytest.raises(DriverError):
-        context.load(b"not a binary")
+        context.load(b"not a binary").function("scale")
     with pytest.raises(DriverError):
-        context.allocate(1 << 60)
+        holding_too_much(context)
     too_many = [2 * context.device.limits.work_group]
     with pytest.raises(DriverError) as failure:
         context.launch(program.function("place"), [y], too_many, too_many)
