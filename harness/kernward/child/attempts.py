@@ -93,7 +93,7 @@ def _attempt(session: Session, job: Job, watch: _Stopwatch) -> Attempt:
             filled(loaded, reuse=True) as memory,
             watch.stage(Stage.RUN),
         ):
-            return Attempt(outline=summary, time_ms=_median_time(loaded, memory))
+            return Attempt(summary=summary, time_ms=_median_time(loaded, memory))
 
 
 def _median_time(loaded: LoadedPlan, memory: Memory) -> float:

@@ -93,7 +93,7 @@ class PlanSummary:
 class Attempt:
     """A verified and timed run, or why there was none: `findings` for a fault, `skipped` otherwise."""
 
-    outline: PlanSummary = field(default_factory=PlanSummary)
+    summary: PlanSummary = field(default_factory=PlanSummary)
     time_ms: float | None = None
     findings: tuple[Finding, ...] = ()
     skipped: str = ""

@@ -139,7 +139,7 @@ def check_launched(launched: Launched, signature: Signature | None, limits: Limi
 def check_sizes(launched: Launched, comparison: Comparison, limits: Limits) -> list[Finding]:
     signature, arguments = comparison.signature, launched.kernel.arguments
     assert signature is not None
-    if not launched.status and signature.format is Format.OPENCL:
+    if not launched.status and signature.format.is_source:
         # It was worked out for another build, and the driver has the last word.
         signature = replace(signature, max_work_group=None)
     whole, group = _effective_sizes(launched, signature)

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from kernward.child.service import Call
 from kernward.disk import drafted, home_folder
 from kernward.formats.errors import ReadError
 from kernward.formats.files import read_bytes
+from kernward.formats.options import anchor_includes
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
@@ -51,12 +52,8 @@ def build_options(program: Program) -> tuple[str, ...]:
         words = shlex.split(program.options)
     except ValueError:
         words = program.options.split()
-    return (*_anchored(iter(words), program.folder), *([f"-I{program.folder}"] if program.folder else []))
-
-
-def _anchored(words: Iterator[str], folder: str) -> Iterator[str]:
-    for word in words:
-        yield f"-I{Path(folder, word[2:] or next(words, '.'))}" if word.startswith("-I") else word
+    anchored = anchor_includes(words, Path(program.folder).joinpath)
+    return (*anchored, *([f"-I{program.folder}"] if program.folder else []))
 
 
 def _write(file: Path, content: bytes) -> None:

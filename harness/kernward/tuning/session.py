@@ -238,9 +238,9 @@ def measurement_of(query: Query, case: Case, attempt: Attempt) -> Measurement:
         op=query.op,
         line=" ".join([*variables, query.line]),
         params=dict(case.params),
-        fingerprint=attempt.outline.fingerprint,
+        fingerprint=attempt.summary.fingerprint,
         time_ms=attempt.time_ms,
-        workspace_bytes=attempt.outline.workspace_bytes,
+        workspace_bytes=attempt.summary.workspace_bytes,
     )
 
 
