@@ -1,10 +1,6 @@
 """Where the right answer comes from: an operation's reference, or a kernel entry's own."""
 
-import inspect
-import runpy
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -13,79 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kernward.child.verify.bounds import Expected, guessed_magnitude, relative_bound, ulp
+from kernward.child.verify.references import call_reference
 from kernward.messages import unknown
 from kernward.model.arrays import numpy_type
 from kernward.model.entries import Case, KernelSpec, OpSpec, Tolerance, Values
 from kernward.model.errors import KernwardError
 from kernward.model.operations import Operation, Problem, Tensor
-from kernward.model.plans import Local, Pointer, Scalar, Struct
+from kernward.model.plans import Pointer
 from kernward.model.types import parse_type
 from kernward.suite.blame import blame
 from kernward.suite.plugins import Registry
-
-
-def call_reference(file: Path, name: str, spec: KernelSpec, inputs: Mapping[str, NDArray[Any]]) -> Any:
-    """By name if every required parameter is an argument's name, else with the arguments in order."""
-    passed = [
-        (value.name, _plain(value, inputs))
-        for value in spec.launch.args
-        if not isinstance(value, Local) and not (isinstance(value, Pointer) and value.access == "out")
-    ]
-    with _imports_from(file.parent):
-        functions = {key: one for key, one in runpy.run_path(str(file)).items() if callable(one)}
-        if name not in functions:
-            raise KernwardError(unknown("function", name, functions))
-        return _call(functions[name], passed)
-
-
-def _call(function: Callable[..., Any], passed: list[tuple[str, Any]]) -> Any:
-    signature = inspect.signature(function)
-    kinds = {parameter.kind for parameter in signature.parameters.values()}
-    takes_any = inspect.Parameter.VAR_KEYWORD in kinds
-    by_name = {name: value for name, value in passed if name and (takes_any or name in signature.parameters)}
-    calls: list[tuple[list[Any], dict[str, Any]]] = [([value for _, value in passed], {})]
-    if by_name and inspect.Parameter.VAR_POSITIONAL not in kinds:
-        calls.insert(0, ([], by_name))
-    for args, keywords in calls:
-        try:
-            signature.bind(*args, **keywords)
-        except TypeError:
-            continue
-        return function(*args, **keywords)
-    names = ", ".join(name or "(unnamed)" for name, _ in passed)
-    raise KernwardError(f"it takes {signature}, and can be given {names or 'nothing'}; outputs are returned")
-
-
-@contextmanager
-def _imports_from(folder: Path) -> Iterator[None]:
-    """Modules beside the file are forgotten afterwards: another entry's may have the same names."""
-    loaded = set(sys.modules)
-    sys.path.insert(0, str(folder))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
-        for name in set(sys.modules) - loaded:
-            top = name.partition(".")[0]
-            if (folder / top).is_dir() or (folder / f"{top}.py").is_file():
-                del sys.modules[name]
-
-
-def _plain(value: Scalar | Pointer | Struct, inputs: Mapping[str, NDArray[Any]]) -> Any:
-    if isinstance(value, Struct):
-        return tuple(_plain(member, inputs) for member in value.fields)
-    if isinstance(value, Pointer):
-        return _widened(inputs[value.buffer])
-    # Rounded as the kernel gets it, or a threshold of 0.1 would differ between the two.
-    lanes = _widened(np.array(value.lanes, numpy_type(parse_type(value.type).scalar)))
-    return lanes if len(lanes) > 1 else lanes.item()
-
-
-def _widened(array: NDArray[Any]) -> NDArray[Any]:
-    if array.dtype.kind not in "iu":
-        return array.astype(np.float64)
-    return array.astype(np.uint64 if array.dtype == np.uint64 else np.int64)
-
 
 Arrays = Mapping[str, NDArray[Any]]
 

@@ -1,0 +1,109 @@
+"""Calling a kernel entry's reference: a function in a Python file of the user's."""
+
+import inspect
+import runpy
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kernward.messages import unknown
+from kernward.model.arrays import numpy_type
+from kernward.model.entries import KernelSpec
+from kernward.model.errors import KernwardError
+from kernward.model.plans import Local, Pointer, Scalar, Struct
+from kernward.model.types import parse_type
+
+
+def call_reference(file: Path, name: str, spec: KernelSpec, inputs: Mapping[str, NDArray[Any]]) -> Any:
+    """By name if every required parameter is an argument's name, else with the arguments in order."""
+    passed = [
+        (value.name, _plain(value, inputs))
+        for value in spec.launch.args
+        if not isinstance(value, Local) and not (isinstance(value, Pointer) and value.access == "out")
+    ]
+    with _imports_from(file.parent):
+        functions = {key: one for key, one in runpy.run_path(str(file)).items() if callable(one)}
+        if name not in functions:
+            raise KernwardError(unknown("function", name, functions))
+        return _call(functions[name], passed)
+
+
+def _call(function: Callable[..., Any], passed: list[tuple[str, Any]]) -> Any:
+    signature = inspect.signature(function)
+    kinds = {parameter.kind for parameter in signature.parameters.values()}
+    takes_any = inspect.Parameter.VAR_KEYWORD in kinds
+    by_name = {name: value for name, value in passed if name and (takes_any or name in signature.parameters)}
+    calls: list[tuple[list[Any], dict[str, Any]]] = [([value for _, value in passed], {})]
+    if by_name and inspect.Parameter.VAR_POSITIONAL not in kinds:
+        calls.insert(0, ([], by_name))
+    for args, keywords in calls:
+        try:
+            signature.bind(*args, **keywords)
+        except TypeError:
+            continue
+        return function(*args, **keywords)
+    names = ", ".join(name or "(unnamed)" for name, _ in passed)
+    raise KernwardError(f"it takes {signature}, and can be given {names or 'nothing'}; outputs are returned")
+
+
+class _SourceLoader(SourceFileLoader):
+    """Python trusts cached bytecode while a file's size and time are the same, as after a quick edit."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+@dataclass(frozen=True)
+class _Neighbours:
+    """Finds the modules and packages of one folder, and has them compiled from their text."""
+
+    folder: Path
+
+    def holds(self, module: str) -> bool:
+        top = module.partition(".")[0]
+        return (self.folder / top).is_dir() or (self.folder / f"{top}.py").is_file()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if self.holds(name) else None
+        if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = _SourceLoader(name, spec.origin)
+        return spec
+
+
+@contextmanager
+def _imports_from(folder: Path) -> Iterator[None]:
+    """Modules beside the file are forgotten afterwards: another entry's may have the same names."""
+    loaded, neighbours = set(sys.modules), _Neighbours(folder)
+    sys.path.insert(0, str(folder))
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), neighbours)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(neighbours)
+        sys.path.remove(str(folder))
+        for name in filter(neighbours.holds, set(sys.modules) - loaded):
+            del sys.modules[name]
+
+
+def _plain(value: Scalar | Pointer | Struct, inputs: Mapping[str, NDArray[Any]]) -> Any:
+    if isinstance(value, Struct):
+        return tuple(_plain(member, inputs) for member in value.fields)
+    if isinstance(value, Pointer):
+        return _widened(inputs[value.buffer])
+    # Rounded as the kernel gets it, or a threshold of 0.1 would differ between the two.
+    lanes = _widened(np.array(value.lanes, numpy_type(parse_type(value.type).scalar)))
+    return lanes if len(lanes) > 1 else lanes.item()
+
+
+def _widened(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.kind not in "iu":
+        return array.astype(np.float64)
+    return array.astype(np.uint64 if array.dtype == np.uint64 else np.int64)
