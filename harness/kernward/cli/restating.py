@@ -31,7 +31,7 @@ _LISTED = 5
 _FOLDER = "regressions"
 _COPIED = (
     *("issue", "tags", "requires", "limits", "tolerance", "timeout", "check_only", "find_budget"),
-    *("precompile", "command", "trace", "fail_on", "pass_on", "kernel"),
+    *("precompile", "command", "trace", "guard", "dry_run", "fail_on", "pass_on", "kernel"),
 )
 
 

@@ -25,10 +25,12 @@ _CHUNK = 64 << 10
 _LARGEST_PIPE = 1 << 20
 
 
-def command_env(shell: Mapping[str, str], entry: Entry, device: Device, scratch: Path) -> dict[str, str]:
+def command_env(
+    shell: Mapping[str, str], entry: Entry, device: Device | None, scratch: Path
+) -> dict[str, str]:
     return {
         **shell,
-        **visible_only(device, shell),
+        **(visible_only(device, shell) if device else {}),
         **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch)),
         "PWD": str(entry.file.absolute().parent),
         **entry.env,

@@ -6,28 +6,21 @@ import os
 import shlex
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernward.child.protocol import Job
 from kernward.commands.process import Output, command_env, run_program
+from kernward.commands.watching import Ended, observe_watched
 from kernward.model.devices import Device
 from kernward.model.entries import Case, CommandSpec, Entry
-from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, in_order
 from kernward.model.results import Observation, Reach
 from kernward.runner.runner import Observe, Runner
 from kernward.runner.supervisor import DEFAULT_TIMEOUT, describe_exit
-from kernward.tracing.judge import judge
-from kernward.tracing.library import recording
-from kernward.tracing.signatures import Signatures
 
 _LAST_LINES = 15
 _LAST_CHARACTERS = 2000
-
-_Ended = tuple[Observation, int | None]
-"""With the program's status, or None if it did not end by itself."""
 
 
 def observe_command(runner: Runner, case: Case, device: Device | None, inner: Observe) -> Observation:
@@ -35,14 +28,15 @@ def observe_command(runner: Runner, case: Case, device: Device | None, inner: Ob
     if command is None or case.finding:
         return inner(case, device)
     job = runner.job(case, device)
-    if job.check_only:
+    # A dry run is a check, and needs no device.
+    if job.check_only and not command.dry_run:
         return _only_checked(case.entry, command)
-    if job.unfit or device is None:
+    if job.unfit and not command.dry_run:
         return Observation(reach=Reach.NOTHING, reason=job.unfit)
     with tempfile.TemporaryDirectory(prefix="kernward-", ignore_cleanup_errors=True) as scratch:
         env = command_env(os.environ, case.entry, device, Path(scratch))
         run = functools.partial(_run, case, command, Path(scratch))
-        seen = _traced(runner, job, device, run, env) if command.trace else run(env)[0]
+        seen = observe_watched(runner, job, device, run, env)
     place = f"{case.entry.file}:{case.entry.line}"
     return replace(seen, findings=tuple(replace(one, place=one.place or place) for one in seen.findings))
 
@@ -55,13 +49,15 @@ def _only_checked(entry: Entry, command: CommandSpec) -> Observation:
     return Observation(reach=Reach.CHECKED, notes=(f"it could not run here: {unusable}",) if unusable else ())
 
 
-def _run(case: Case, command: CommandSpec, scratch: Path, env: Mapping[str, str]) -> _Ended:
+def _run(
+    case: Case, command: CommandSpec, scratch: Path, env: Mapping[str, str], wrapper: Sequence[str]
+) -> Ended:
     words, folder = (*command.words, *case.words), case.entry.file.absolute().parent
     timeout = case.entry.timeout or DEFAULT_TIMEOUT
     output = Output({*command.fail_on, *command.pass_on})
     try:
         status = run_program(
-            words, folder=folder, env=env, scratch=scratch, timeout=timeout, sink=output.feed
+            (*wrapper, *words), folder=folder, env=env, scratch=scratch, timeout=timeout, sink=output.feed
         )
     except OSError as error:
         failure = cannot_start(words, folder, env.get("PATH"), error)
@@ -71,40 +67,6 @@ def _run(case: Case, command: CommandSpec, scratch: Path, env: Mapping[str, str]
     return Observation(
         reach=Reach.RAN, findings=in_order(findings), verified=True, output=output.text
     ), status
-
-
-def _traced(
-    runner: Runner,
-    job: Job,
-    device: Device,
-    run: Callable[[Mapping[str, str]], _Ended],
-    env: Mapping[str, str],
-) -> Observation:
-    signatures = Signatures(
-        lambda: [device, *runner.devices],
-        lambda one: runner.child(job.case.entry, one),
-        job.settings.build_timeout,
-    )
-    try:
-        with recording(env) as record:
-            seen, status = run(record.env)
-            if seen.reach is not Reach.RAN:
-                return seen
-            report = judge(record.folder, signatures, job.limits, status)
-    except KernwardError as error:
-        message, _, output = str(error).partition("\n")
-        failure = Finding(code=Code.BUILD_FAILED, message=message, output=output)
-        return Observation(reach=Reach.NOTHING, findings=(failure,))
-    others = dict.fromkeys(one.name for one in report.devices if one.name not in ("", device.name))
-    return replace(
-        seen,
-        findings=in_order([*report.findings, *seen.findings]),
-        notes=(
-            *report.notes,
-            *(f"the program chose {name}, not its worker's {device.name}" for name in others),
-        ),
-        launches=sum(report.launches.values()),
-    )
 
 
 def judge_exit(program: str, status: int | None, timeout: float = 0, printed: str = "") -> Iterator[Finding]:

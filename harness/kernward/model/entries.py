@@ -73,6 +73,10 @@ class CommandSpec:
     words: tuple[str, ...]
     """The program and its fixed arguments, as written."""
     trace: bool = False
+    guard: bool = False
+    """Guard and poison the program's own allocations. It implies `trace`."""
+    dry_run: str = ""
+    """The AMD architecture for which a stand-in plays the HIP runtime. It implies `trace`."""
     fail_on: tuple[str, ...] = ()
     pass_on: tuple[str, ...] = ()
 

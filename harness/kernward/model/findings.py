@@ -14,6 +14,7 @@ class Code(StrEnum):
     ARG_RANGE = "arg-range"
     ARG_ACCESS = "arg-access"
     ARG_ALIAS = "arg-alias"
+    ARG_POINTER = "arg-pointer"
     BUFFER_SIZE = "buffer-size"
     GEOMETRY = "geometry"
     LOCAL_MEMORY = "local-memory"

@@ -9,7 +9,7 @@ from kernward.model.entries import CommandSpec, Entry, KernelSpec, OpSpec, Stage
 from kernward.suite import keys
 from kernward.suite.document import Document
 from kernward.suite.kernel_entries import read_kernel
-from kernward.suite.limits import read_limits
+from kernward.suite.limits import amd_architecture, read_limits
 from kernward.suite.nodes import Node, Table
 from kernward.suite.plugins import Registry
 
@@ -31,7 +31,7 @@ _KEYS_OF = {
         "precompile",
     ),
     "kernel": (*_SHARED, "kernel", "tolerance", "timed"),
-    "command": (*_SHARED, "command", "args", "cases", "trace", "fail_on", "pass_on"),
+    "command": (*_SHARED, "command", "args", "cases", "trace", "guard", "dry_run", "fail_on", "pass_on"),
 }
 KEYS = frozenset(key for names in _KEYS_OF.values() for key in names)
 
@@ -147,12 +147,22 @@ def _spec(kind: str, table: Table, folder: Path, registry: Registry) -> OpSpec |
     words = node.words()
     if not words or not words[0]:
         raise node.error("command is empty; name a program")
+    guard = "guard" in table and table["guard"].flag()
+    if guard and "dry_run" in table:
+        raise table["guard"].error("guard watches kernels as they run, and under dry_run none does")
     return CommandSpec(
         words=tuple(words),
         trace="trace" in table and table["trace"].flag(),
+        guard=guard,
+        dry_run=_architecture(table["dry_run"]) if "dry_run" in table else "",
         fail_on=keys.read_patterns(table["fail_on"]) if "fail_on" in table else (),
         pass_on=keys.read_patterns(table["pass_on"]) if "pass_on" in table else (),
     )
+
+
+def _architecture(node: Node) -> str:
+    with node.blamed():
+        return amd_architecture(node.text())
 
 
 def _expect_tables(kind: str, table: Table, *, inherited: bool) -> list[Node]:

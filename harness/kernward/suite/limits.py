@@ -1,6 +1,7 @@
 """The launch limits of real GPUs, from data files."""
 
 import functools
+import re
 from pathlib import Path
 
 from kernward.messages import unknown
@@ -27,6 +28,13 @@ def limits_of_architecture(arch: str) -> Limits:
     """For code that this machine cannot run. No AMD or NVIDIA GPU allows more than 1,024 work-items."""
     shipped = arch in (file.stem for file in _SHIPPED.glob("*.toml"))
     return named_limits(arch) if shipped else Limits(work_group=1024)
+
+
+def amd_architecture(name: str) -> str:
+    """The name, if it is one such as `gfx908` or `gfx90a:xnack-`."""
+    if not re.fullmatch(r"gfx\d{1,2}[0-9a-f]{2}(:[a-z]+[+-]){0,4}", name):
+        raise KernwardError(f"a dry run needs an AMD architecture such as gfx908 or gfx90a, not {name!r}")
+    return name
 
 
 def read_limits(node: Node, folder: Path) -> Limits:
