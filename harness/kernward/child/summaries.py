@@ -33,6 +33,7 @@ def fingerprint(registry: Registry, case: Case, tensors: tuple[Tensor, ...], pla
         return ""
     steps = [
         (kernels[step.kernel], _fields(step.args), step.global_size, step.local_size)
+        + (step.shared,) * bool(step.shared)
         if isinstance(step, Launch)
         else step
         for step in plan.steps

@@ -14,6 +14,7 @@ from kernward.formats import bundle, metadata, outline
 from kernward.formats import errors as limits
 from kernward.formats import options as build_options
 from kernward.formats import text as content
+from kernward.formats.cxx_names import names_kernel
 from kernward.formats.errors import NoKernels, ReadError, ToolchainMissing
 from kernward.model.devices import Requires
 from kernward.model.errors import KernwardError
@@ -70,6 +71,8 @@ class FormatTraits:
     """For a binary format, what its files begin with, as a message puts it. Empty for text."""
     vendor: str = ""
     """Whose devices run it. Empty for anyone's."""
+    runtimes: tuple[str, ...] = ("opencl",)
+    """Those that can run it, the usual one first."""
     runs_on: Callable[[str], str] = str
     """From the architecture that code was built for, the requirement on a device's."""
     reader: Reader | None = None
@@ -149,8 +152,23 @@ FORMATS = {
         suffixes=(".cl", ".ocl"),
         header_suffixes=(".h", ".hpp", ".cl", ".clh", ".inc", ".inl"),
     ),
+    Format.CUDA: FormatTraits(
+        title="CUDA C++",
+        suffixes=(".cu",),
+        header_suffixes=(".h", ".hpp", ".cuh", ".inc", ".inl"),
+        vendor="nvidia",
+        runtimes=("cuda",),
+    ),
+    Format.HIP: FormatTraits(
+        title="HIP C++",
+        suffixes=(".hip",),
+        header_suffixes=(".h", ".hpp", ".cuh", ".inc", ".inl"),
+        vendor="amd",
+        runtimes=("hip",),
+    ),
     Format.PTX: FormatTraits(
         title="PTX",
+        runtimes=("opencl", "cuda"),
         suffixes=(".ptx",),
         vendor="nvidia",
         runs_on=_ptx_runs_on,
@@ -158,6 +176,7 @@ FORMATS = {
     ),
     Format.AMDGPU_ASSEMBLY: FormatTraits(
         title="AMDGPU assembly",
+        runtimes=("opencl", "hip"),
         suffixes=(".s", ".asm"),
         header_suffixes=(".inc", ".s", ".S"),
         vendor="amd",
@@ -165,6 +184,7 @@ FORMATS = {
     ),
     Format.AMDGPU_OBJECT: FormatTraits(
         title="a code object",
+        runtimes=("opencl", "hip"),
         suffixes=(".co", ".hsaco", ".hipfb"),
         starts_as="neither an ELF file nor an offload bundle",
         vendor="amd",
@@ -242,7 +262,9 @@ def kernel_requires(kernel: Kernel) -> Requires:
         modules = [module for file in kernel.files for module in read_modules(file, kernel.flags)]
     except (KernwardError, FindingError):
         return Requires()
-    holders = [module for module in modules if any(found.name == kernel.name for found in module.kernels)]
+    holders = [
+        module for module in modules if any(names_kernel(kernel.name, found.name) for found in module.kernels)
+    ]
     needs = [module_requires(module.format, module.arch) for module in holders]
     architectures = {arch for one in needs for arch in one.arch} if all(one.arch for one in needs) else set()
     return Requires(
@@ -324,6 +346,6 @@ def _member_for(data: bytes, file: Path, arch: str, kernel: str) -> bytes:
         held = dict.fromkeys(member.target.partition("--")[2] or module.arch for member, module in members)
         raise ReadError(file, f"it has no code for {arch}, only for {', '.join(held)}")
     for member, module in fitting:
-        if not kernel or any(signature.name == kernel for signature in module.kernels):
+        if not kernel or any(names_kernel(kernel, signature.name) for signature in module.kernels):
             return member.data
     raise ReadError(file, f"its code for {arch} has no kernel {kernel}")

@@ -1,9 +1,10 @@
 """A plan: everything that the host would do for one problem, as data."""
 
+import itertools
 import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import InitVar, dataclass
 from pathlib import Path
 from typing import Final, Literal, cast
 
@@ -45,8 +46,9 @@ class Kernel:
     """A kernel in a file, and the arguments that its author says it takes."""
 
     source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-    """A `.cl`, `.ptx`, `.s`, `.co` or `.hsaco` file, or several to search."""
+    """A file of source, assembly or code, or several to search."""
     name: str
+    """A C++ kernel is named as C++ spells it: `image::blur<float>`."""
     options: str | Sequence[str] = ()
     args: Sequence[Arg] | None = None
     """None makes the file's own metadata the declaration, as it should be for assembly."""
@@ -170,10 +172,23 @@ class Launch:
     kernel: Kernel
     args: Sequence[Value]
     """What the host passes, in order."""
-    global_size: Sequence[int]
+    global_size: Sequence[int] = ()
+    """In work-items."""
     local_size: Sequence[int] | None = None
+    grid: InitVar[int | Sequence[int] | None] = None
+    """In blocks. With `block`, it stands for the two sizes above, which are worked out from it."""
+    block: InitVar[int | Sequence[int] | None] = None
+    shared: int = 0
+    """Bytes of dynamic shared memory, under CUDA and HIP."""
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, grid: int | Sequence[int] | None, block: int | Sequence[int] | None) -> None:
+        if grid is not None or block is not None:
+            if grid is None or block is None or len(self.global_size) or self.local_size is not None:
+                raise KernwardError(
+                    f"the launch of {self.kernel.name} takes grid and block, or global_size and local_size"
+                )
+            for name, size in zip(("global_size", "local_size"), _work_sizes(grid, block), strict=True):
+                object.__setattr__(self, name, size)
         for name in ("args", "global_size", "local_size"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, tuple(value))
@@ -183,6 +198,13 @@ class Launch:
                     f"argument {position} of {self.kernel.name} is {value!r}; "
                     "expected a Scalar, Pointer, Local or Struct"
                 )
+
+
+def _work_sizes(grid: int | Sequence[int], block: int | Sequence[int]) -> tuple[list[int], list[int]]:
+    """As in CUDA, a dimension that one of the two leaves out is 1."""
+    sides = (side if isinstance(side, Iterable) else [side] for side in (grid, block))
+    pairs = list(itertools.zip_longest(*sides, fillvalue=1))
+    return [groups * items for groups, items in pairs], [items for _, items in pairs]
 
 
 @dataclass(frozen=True, kw_only=True)

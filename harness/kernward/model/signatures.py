@@ -8,6 +8,8 @@ from pathlib import Path
 
 class Format(StrEnum):
     OPENCL = "opencl"
+    CUDA = "cuda"
+    HIP = "hip"
     PTX = "ptx"
     AMDGPU_ASSEMBLY = "amdgpu-assembly"
     AMDGPU_OBJECT = "amdgpu-object"
@@ -15,7 +17,7 @@ class Format(StrEnum):
     @property
     def is_source(self) -> bool:
         """A runtime compiles it and reports its signatures. Kernward reads those of the others itself."""
-        return self is Format.OPENCL
+        return self in (Format.OPENCL, Format.CUDA, Format.HIP)
 
 
 class Kind(StrEnum):
