@@ -308,7 +308,7 @@ class ReportRelay:
 
     def _collect(self, file: str) -> dict[str, Case]:
         try:
-            return {case.name: case for case in collect(Path(file), self._run.registry)}
+            return {case.name: case for case in collect(Path(file), self._run.registry, self._run.families)}
         except KernwardError:
             return {}  # It has changed since the workers read it.
 

@@ -11,6 +11,7 @@ from kernward.distributed.nodes import NodeList
 from kernward.model.devices import Device
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
+from kernward.model.families import Family
 from kernward.model.results import Result
 from kernward.reports.records import result_from, to_record
 from kernward.runner.runner import Runner
@@ -41,6 +42,8 @@ class RunState(Protocol):
 
     @property
     def registry(self) -> Registry: ...
+    @property
+    def families(self) -> tuple[Family, ...]: ...
     @property
     def devices(self) -> list[Device]: ...
     @property

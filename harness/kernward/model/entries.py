@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from kernward.model.devices import Device, Limits, Requires
+from kernward.model.families import Family
 from kernward.model.findings import Code, Finding
 from kernward.model.operations import Param, Problem, Tensor
 from kernward.model.plans import Launch
@@ -96,6 +97,8 @@ class Entry:
     requires: Requires = field(default_factory=Requires)
     limits: Limits = field(default_factory=Limits)
     tolerance: Tolerance = field(default_factory=Tolerance)
+    inputs: tuple[Family, ...] = ()
+    """Empty leaves the families to the kind of entry."""
     timeout: float | None = None
     check_only: bool = False
     expect: tuple[Expectation, ...] = ()
@@ -126,6 +129,7 @@ class Case:
     problem: Problem | None = None
     solver: str = ""
     params: Mapping[str, Param] = field(default_factory=dict)
+    family: Family = Family.PLAIN
     words: tuple[str, ...] = ()
     """A command case's arguments: the entry's `args`, then the case's own."""
     requires: tuple[Requires, ...] = ()

@@ -24,8 +24,9 @@ _BLANK_RESULT = "kernward_case"
 
 class EntryFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
+        run = self.config.stash[RUN]
         try:
-            cases = collect(self.path, self.config.stash[RUN].registry)
+            cases = collect(self.path, run.registry, run.families)
         except KernwardError as error:
             raise self.CollectError(str(error)) from None
         for tag in {tag for case in cases for tag in case.entry.tags}:

@@ -32,6 +32,12 @@ def add_options(parser: pytest.Parser) -> None:
         help="gpu, cpu, all, an index or part of a name; repeatable (default: all GPUs, else the CPU)",
     )
     add("--kw-solver", action="append", metavar="NAME", help="run only this solver's cases; repeatable")
+    add(
+        "--kw-inputs",
+        action="append",
+        metavar="FAMILY",
+        help="plain, large, tiny, offset, ties, special, or all (but special), for entries without `inputs`",
+    )
     add("--kw-check-only", action="store_true", help="check contracts, and allocate and launch nothing")
     add(
         "--kw-limits",

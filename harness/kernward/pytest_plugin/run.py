@@ -16,6 +16,7 @@ from kernward.distributed.run_state import usage_errors
 from kernward.model.devices import Device, Limits
 from kernward.model.entries import Case, Stage
 from kernward.model.errors import KernwardError
+from kernward.model.families import Family
 from kernward.model.results import RunRecord
 from kernward.model.settings import Settings
 from kernward.reports.results_file import read_results
@@ -25,7 +26,9 @@ from kernward.runner.health import taken_out
 from kernward.runner.reruns import Reruns
 from kernward.runner.runner import Runner, RunOptions, Step
 from kernward.runner.timing import Baseline, TimingGate
+from kernward.suite.families import read_families
 from kernward.suite.limits import named_limits
+from kernward.suite.nodes import Node as Value
 from kernward.suite.plugins import Registry, load_registry
 from kernward.suite.settings import parse_settings
 from kernward.tuning.find import check_find_budget
@@ -100,7 +103,7 @@ class Run:
     def validate(self) -> None:
         """Refuse a bad option, variable or plugin before any case starts."""
         with usage_errors():
-            _ = self.shell_settings, self.solvers, self.limits
+            _ = self.shell_settings, self.solvers, self.families, self.limits
             if not self.option.collectonly:
                 _ = self.devices
 
@@ -117,6 +120,11 @@ class Run:
         """Those that `--kw-solver` names."""
         names = (name for listed in self.option.kw_solver or () for name in listed.split(","))
         return {self.registry.solver(name).name for name in names}
+
+    @cached_property
+    def families(self) -> tuple[Family, ...]:
+        """Those that `--kw-inputs` names."""
+        return read_families(Value(self.option.kw_inputs, ("--kw-inputs",))) if self.option.kw_inputs else ()
 
     @cached_property
     def limits(self) -> Limits:
@@ -169,6 +177,7 @@ class Run:
             f"{os.path.relpath(case.entry.file, self.config.invocation_params.dir)}::{case.name}",
         ]
         words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
+        words += [f"--kw-inputs={names}" for names in option.kw_inputs or ()]
         words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
         words += ["--kw-each-device"] * option.kw_each_device
         # With a baseline, a run that has no timed case fails for comparing nothing.

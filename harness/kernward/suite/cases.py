@@ -5,7 +5,8 @@ import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
@@ -13,8 +14,10 @@ from kernward.formats.files import kernel_requires
 from kernward.messages import unknown
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
+from kernward.model.families import Family
 from kernward.suite.document import MAX_REPORTED, read_document
 from kernward.suite.entries import Draft, entry_tables, read_entry
+from kernward.suite.families import in_each_family, with_families
 from kernward.suite.nodes import KeyPath, Node, NodeError
 from kernward.suite.op_cases import op_cases
 from kernward.suite.plugins import Registry
@@ -54,8 +57,11 @@ def _unique(label: str, words: tuple[str, ...], sharers: int) -> str:
     return f"{label[: _MAX_LABEL - len(digest) - 1]}-{digest}".lstrip("-")
 
 
-def collect(path: Path, registry: Registry) -> list[Case]:
-    """The file's cases, in its order. Raises one KernwardError that lists every bad entry."""
+def collect(path: Path, registry: Registry, families: Sequence[Family] = ()) -> list[Case]:
+    """The file's cases, in its order. Raises one KernwardError that lists every bad entry.
+
+    `families` are those of `--kw-inputs`.
+    """
     document = read_document(path)
     try:
         defaults, nodes = entry_tables(document)
@@ -70,7 +76,7 @@ def collect(path: Path, registry: Registry) -> list[Case]:
         try:
             draft = read_entry(node, defaults, file, line, registry)
             _claim_name(draft, first_lines)
-            cases += _expand(draft, registry)
+            cases += _expand(replace(draft, entry=with_families(draft.entry, families)), registry)
         except* NodeError as group:
             errors |= {(error.path, str(error)): error for error in _members(group)}
         if len(errors) > MAX_REPORTED:
@@ -124,12 +130,12 @@ def _claim_name(draft: Draft, first_lines: dict[str, int]) -> None:
 def _expand(draft: Draft, registry: Registry) -> list[Case]:
     entry = draft.entry
     if entry.op is not None:
-        return op_cases(draft, entry.op, registry)
+        return in_each_family(op_cases(draft, entry.op, registry))
     if entry.kernel is None:
         return command_cases(draft)
     requires = (entry.requires, kernel_requires(entry.kernel.launch.kernel))
     cost = float(min(sum(tensor.size for tensor in entry.kernel.tensors), 2**64))
-    return [Case(name=entry.name, entry=entry, requires=requires, cost=cost)]
+    return in_each_family([Case(name=entry.name, entry=entry, requires=requires, cost=cost)])
 
 
 def _members(group: ExceptionGroup[NodeError]) -> list[NodeError]:

@@ -8,6 +8,7 @@ from typing import Any
 from kernward.model.entries import CommandSpec, Entry, KernelSpec, OpSpec, Stage
 from kernward.suite import keys
 from kernward.suite.document import Document
+from kernward.suite.families import read_families
 from kernward.suite.kernel_entries import read_kernel
 from kernward.suite.limits import amd_architecture, read_limits
 from kernward.suite.nodes import Node, Table
@@ -25,12 +26,13 @@ _KEYS_OF = {
         "dtypes",
         "solvers",
         "params",
+        "inputs",
         "tolerance",
         "timed",
         "find_budget",
         "precompile",
     ),
-    "kernel": (*_SHARED, "kernel", "tolerance", "timed"),
+    "kernel": (*_SHARED, "kernel", "inputs", "tolerance", "timed"),
     "command": (*_SHARED, "command", "args", "cases", "trace", "guard", "dry_run", "fail_on", "pass_on"),
 }
 KEYS = frozenset(key for names in _KEYS_OF.values() for key in names)
@@ -41,6 +43,7 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "stage": lambda node: Stage(node.choice("stage", [stage.value for stage in Stage])),
     "tags": keys.read_tags,
     "requires": keys.read_requires,
+    "inputs": read_families,
     "tolerance": keys.read_tolerance,
     "timeout": lambda node: node.amount("a number of seconds"),
     "check_only": Node.flag,
