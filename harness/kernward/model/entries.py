@@ -99,6 +99,10 @@ class Entry:
     tolerance: Tolerance = field(default_factory=Tolerance)
     inputs: tuple[Family, ...] = ()
     """Empty leaves the families to the kind of entry."""
+    stress: bool | None = None
+    """None leaves it to the run."""
+    benign_races: tuple[str, ...] = ()
+    """Regular expressions. A race is excused where one matches the source line of either access."""
     timeout: float | None = None
     check_only: bool = False
     expect: tuple[Expectation, ...] = ()

@@ -29,6 +29,7 @@ class Code(StrEnum):
     INPUT_MODIFIED = "input-modified"
     UNWRITTEN = "unwritten"
     MISMATCH = "mismatch"
+    UNINITIALISED = "uninitialised"
     RACE = "race"
     COMMAND_FAILED = "command-failed"
     FLAKY = "flaky"

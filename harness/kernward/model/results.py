@@ -56,6 +56,15 @@ class TimeChange:
     """With `low`, the confidence interval of `ratio`."""
 
 
+class Condition(StrEnum):
+    """A condition of stress: one that a right kernel does not notice."""
+
+    FENCES = "fences"
+    POISON = "poisoned-local-memory"
+    DELAYS = "delayed-warps"
+    OCLGRIND = "oclgrind"
+
+
 class Reach(StrEnum):
     """How far a case got, findings aside."""
 
@@ -84,6 +93,10 @@ class Observation:
     """The file of each kernel that was launched."""
     output: str = ""
     timing: Timing | None = None
+    stress: tuple[Condition, ...] = ()
+    """The conditions that it was run under."""
+    stress_missing: Mapping[Condition, str] = field(default_factory=dict)
+    """Those that were due and could not be given, each with the reason."""
 
 
 class Outcome(StrEnum):
@@ -136,6 +149,10 @@ class Result:
     """Why it did not run, why the failure is expected, or how an `expect` was not met."""
     notes: tuple[str, ...] = ()
     verified: bool = False
+    stress: tuple[Condition, ...] = ()
+    """The conditions that it was run under."""
+    stress_missing: Mapping[Condition, str] = field(default_factory=dict)
+    """Those that were due and could not be given, each with the reason."""
     launches: int = 0
     seconds: float = 0
     timing: Timing | None = None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-_FILE_OPTIONS = ("--kw-results", "--kw-html", "--kw-baseline", "--kw-nodes", "--kw-limits")
+_FILE_OPTIONS = ("--kw-results", "--kw-html", "--kw-baseline", "--kw-nodes", "--kw-limits", "--kw-dump")
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -44,6 +44,12 @@ def add_options(parser: pytest.Parser) -> None:
         metavar="NAME",
         help="hold launches to a real GPU's limits, such as gfx908's or sm_90's",
     )
+    add(
+        "--kw-stress",
+        action="store_true",
+        help="rerun passing cases with fences, poisoned local memory, delayed warps or Oclgrind",
+    )
+    add("--kw-dump", metavar="FOLDER", help="save each failing case's arrays there")
     add("--kw-sanitize", action="store_true", help="run the small cases under Oclgrind, to find races")
     add("--kw-require-all", action="store_true", help="fail if a selected case ran on no device")
     add("--kw-each-device", action="store_true", help="run each case on every distinct device and driver")

@@ -165,6 +165,7 @@ class Run:
         options = RunOptions(
             steps=(*self.gates.steps(), check_find_budget, observe_command),
             check_only=self.option.kw_check_only,
+            stress=self.option.kw_stress,
             limits=self.limits,
             threads=self.assignment.get("threads"),
         )
@@ -179,7 +180,7 @@ class Run:
         words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
         words += [f"--kw-inputs={names}" for names in option.kw_inputs or ()]
         words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
-        words += ["--kw-each-device"] * option.kw_each_device
+        words += ["--kw-each-device"] * option.kw_each_device + ["--kw-stress"] * option.kw_stress
         # With a baseline, a run that has no timed case fails for comparing nothing.
         for name in ("nodes", "limits", "reruns", *("baseline", "threshold") * case.entry.timed):
             if value := getattr(option, f"kw_{name}"):

@@ -36,6 +36,8 @@ class RunOptions:
     steps: tuple[Step, ...] = ()
     """The outermost first."""
     check_only: bool = False
+    stress: bool = False
+    """For the entries that do not say."""
     limits: Limits = field(default_factory=Limits)
     threads: int | None = None
     """For NumPy in each child, where several workers share the machine."""
@@ -164,6 +166,8 @@ class Runner(AbstractContextManager["Runner"]):
             reason=reason,
             notes=seen.notes,
             verified=seen.verified,
+            stress=seen.stress,
+            stress_missing=seen.stress_missing,
             launches=seen.launches,
             timing=seen.timing,
             output=seen.output,

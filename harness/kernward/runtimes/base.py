@@ -68,6 +68,11 @@ class Context(Protocol):
     """All that a compiled program depends on, beside its source and options."""
     cheap_binaries: bool
     """False where asking a program for its binary costs as much as a build."""
+    delays: Path | None
+    """A header that, put in front of a source, delays each warp at random after every barrier.
+
+    Local memory needs nothing of a runtime: `child/stress.cl` poisons it, and is built like `verify.cl`.
+    """
 
     def compile(self, source: Source) -> Program: ...
 
@@ -77,6 +82,13 @@ class Context(Protocol):
     def load(self, binary: bytes, flags: Sequence[str] = ()) -> Program: ...
 
     def allocate(self, size: int) -> Allocation: ...
+
+    def allocate_fenced(self, size: int) -> Allocation | None:
+        """At least `size` bytes, with unmapped addresses just before the first and just after the last.
+
+        None where the device cannot do that. A view of it may start at any byte. An access beyond it must
+        be a DriverError or the end of the process. No address is needed, and the context is not used again.
+        """
 
     def view(self, allocation: Allocation, offset: int, size: int) -> Allocation:
         """`offset` is a multiple of the device's alignment. A view is freed before its allocation."""

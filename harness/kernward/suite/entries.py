@@ -27,12 +27,14 @@ _KEYS_OF = {
         "solvers",
         "params",
         "inputs",
+        "stress",
+        "benign_races",
         "tolerance",
         "timed",
         "find_budget",
         "precompile",
     ),
-    "kernel": (*_SHARED, "kernel", "inputs", "tolerance", "timed"),
+    "kernel": (*_SHARED, "kernel", "inputs", "stress", "benign_races", "tolerance", "timed"),
     "command": (*_SHARED, "command", "args", "cases", "trace", "guard", "dry_run", "fail_on", "pass_on"),
 }
 KEYS = frozenset(key for names in _KEYS_OF.values() for key in names)
@@ -44,6 +46,8 @@ _READERS: dict[str, Callable[[Node], Any]] = {
     "tags": keys.read_tags,
     "requires": keys.read_requires,
     "inputs": read_families,
+    "stress": Node.flag,
+    "benign_races": keys.read_patterns,
     "tolerance": keys.read_tolerance,
     "timeout": lambda node: node.amount("a number of seconds"),
     "check_only": Node.flag,
@@ -110,6 +114,8 @@ def read_entry(node: Node, defaults: Table, file: Path, line: int, registry: Reg
     if "name" not in table:
         node.need("name", '"issue-1012"')
     fields = {key: read(table[key]) for key, read in _READERS.items() if key in table}
+    if "sweep" in table:
+        fields.setdefault("stress", True)
     if "precompile" in own and fields["precompile"] and "find_budget" not in table:
         raise own["precompile"].error("precompile prepares the Find that find_budget times; set find_budget")
     if "limits" in table:

@@ -3,6 +3,7 @@
 import functools
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 import pyopencl as cl
@@ -13,7 +14,7 @@ from kernward.model.devices import Device
 from kernward.model.findings import Code
 from kernward.model.signatures import Signature
 from kernward.runtimes.base import Allocation, Argument, DriverError, Function, Program
-from kernward.runtimes.opencl import compiler, reflection
+from kernward.runtimes.opencl import compiler, fences, reflection
 from kernward.runtimes.opencl.enumeration import find_device
 
 _REVISION = "3261f5c649fabc578a25bff63acb3206fdb387ae125d5f71df5647ac0e2c0e2d"
@@ -78,6 +79,8 @@ class OpenCLContext:
         )
         # Asking PoCL for a binary compiles every kernel again, for any local size. It has a cache of its own.
         self.cheap_binaries = device.vendor != "pocl" and "Portable" not in device.platform
+        sleeps = device.type == "gpu" and device.vendor in ("nvidia", "amd")
+        self.delays = Path(__file__).with_name("delays.h") if sleeps else None
         self._transfers: list[cl.Event] = []
         self._timing: list[cl.Event] | None = None
 
@@ -100,7 +103,13 @@ class OpenCLContext:
         return Allocation(cl.Buffer(self.handle, cl.mem_flags.READ_WRITE, size), size)
 
     @_driver_call
+    def allocate_fenced(self, size: int) -> Allocation | None:
+        return fences.on_host(self.handle, size) if self.device.type == "cpu" else None
+
+    @_driver_call
     def view(self, allocation: Allocation, offset: int, size: int) -> Allocation:
+        if isinstance(allocation.handle, fences.HostBuffer):
+            return Allocation(fences.HostBuffer(self.handle, allocation.handle.memory[offset:][:size]), size)
         return Allocation(allocation.handle.get_sub_region(offset, size), size)
 
     @_driver_call
