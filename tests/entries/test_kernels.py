@@ -35,7 +35,7 @@ def test_every_form_of_argument(spec):
         'type = "local", bytes = "1 KiB"',
         'type = "struct", fields = [{ type = "struct", fields = { type = "char", value = true } }]',
     )
-    assert kernel.launch.args == (
+    assert kernel.launches[0].args == (
         Pointer(name="again", buffer="x", type="float*", access="out"),
         Pointer(name="x", buffer="x", type="float*", access="in"),
         Pointer(buffer="arg2", type="float4*", access="in"),
@@ -52,14 +52,14 @@ def test_every_form_of_argument(spec):
     )
     assert kernel.data == {"x": (1, 2, 3, 4)}
     assert kernel.want == {"x": (1, 2, math.inf, 3.4028235e38), "raw": (255,)}
-    assert kernel.launch.kernel.args is None
+    assert kernel.launches[0].kernel.args is None
 
 
 def test_tensor_names_never_clash(spec):
     names = ["p", "p", "arg0", "workspace", "q"]
     kernel = spec(*(f'name = "{name}", type = "half*", access = "in", size = 1' for name in names))
     assert [tensor.name for tensor in kernel.tensors] == ["arg0", "arg1", "arg2", "arg3", "q"]
-    assert [pointer.name for pointer in kernel.launch.args] == names
+    assert [pointer.name for pointer in kernel.launches[0].args] == names
 
 
 def test_a_64_bit_integer_stays_exact(spec):
@@ -73,7 +73,7 @@ def test_paths_are_relative_to_the_entry_file(spec, tmp_path):
         'name = "y", type = "bfloat16*", access = "inout", size = 6, data = "y.npy"',
         keys='global = 8\nreference = "refs.py:f"\nindex_type = "LONG"\noptions = "-DA -Iinc -I a/b -I/usr"',
     )
-    launched = kernel.launch.kernel
+    launched = kernel.launches[0].kernel
     assert (launched.files, launched.index_type) == ((tmp_path / "k.cl",), "long")
     assert launched.flags == ("-DA", f"-I{tmp_path}/inc", "-I", f"{tmp_path}/a/b", "-I/usr")
     assert (kernel.reference, kernel.data) == ((tmp_path / "refs.py", "f"), {"y": tmp_path / "y.npy"})
@@ -87,7 +87,7 @@ def test_what_the_contract_check_judges_loads_as_written(spec):
         'type = "float4", value = [1, 2]',
         'type = "local", bytes = 0',
         keys="global = [0, 5, 1, 1]\nlocal = [4]",
-    ).launch
+    ).launches[0]
     assert [arg.value for arg in launch.args[:3]] == [3623878656, 2.5, (1, 2)]
     assert (launch.args[3].bytes, launch.global_size, launch.local_size) == (0, (0, 5, 1, 1), (4,))
 

@@ -26,7 +26,7 @@ def plan_case(
 ) -> tuple[tuple[Tensor, ...], Plan]:
     """Raises FindingError if a plugin raises, or returns something that cannot be run."""
     if case.entry.kernel:
-        return case.entry.kernel.tensors, Plan(steps=[case.entry.kernel.launch])
+        return case.entry.kernel.tensors, Plan(steps=case.entry.kernel.launches)
     solver = registry.solver(case.solver)
     assert case.problem is not None
     with blame(f"{solver.op}.tensors"):

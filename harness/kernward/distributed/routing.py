@@ -44,7 +44,7 @@ class RoutingInfo(NamedTuple):
 def routing_of(case: Case) -> RoutingInfo:
     entry, problem = case.entry, case.problem
     if entry.kernel:
-        program = f"{entry.kernel.launch.kernel.files} {entry.kernel.launch.kernel.flags}"
+        program = " ".join(f"{one.kernel.files} {one.kernel.flags}" for one in entry.kernel.launches)
     else:
         program = f"{case.solver} {problem.dtype} {problem.direction}" if problem else entry.name
     env = repr(sorted(own_variables(case.entry).items()))

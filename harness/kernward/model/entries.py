@@ -55,9 +55,9 @@ class OpSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class KernelSpec:
-    """The `[entry.kernel]` table."""
+    """The `[entry.kernel]` tables. In a sweep, each case has an entry with a spec of its own."""
 
-    launch: Launch
+    launches: tuple[Launch, ...]
     tensors: tuple[Tensor, ...]
     """One for each buffer, in argument order. A buffer passed twice has the access of both uses."""
     data: Mapping[str, Values] = field(default_factory=dict)
@@ -65,6 +65,7 @@ class KernelSpec:
     want: Mapping[str, Values] = field(default_factory=dict)
     reference: tuple[Path, str] | None = None
     """A Python file and a function in it."""
+    swept: Mapping[str, int | float | str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +129,7 @@ class Entry:
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Case:
     name: str
-    """`entry[problem-dtype-direction-solver]`, `entry[arguments]` for a command, or `entry` alone."""
+    """`entry[problem-dtype-direction-solver]`, `entry[arguments]`, `entry[values]`, or `entry` alone."""
     entry: Entry
     problem: Problem | None = None
     solver: str = ""

@@ -1,26 +1,30 @@
 """From an entry file, or one pasted line, to cases."""
 
+import functools
 import hashlib
 import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
 from kernward.formats.files import kernel_requires
 from kernward.messages import unknown
-from kernward.model.entries import Case
+from kernward.model.devices import Requires
+from kernward.model.entries import Case, Entry
 from kernward.model.errors import KernwardError
-from kernward.model.families import Family
+from kernward.model.families import ALL, Family
+from kernward.model.plans import Kernel
 from kernward.suite.document import MAX_REPORTED, read_document
 from kernward.suite.entries import Draft, entry_tables, read_entry
-from kernward.suite.families import in_each_family, with_families
+from kernward.suite.families import families_of, in_each_family, in_family, with_families
 from kernward.suite.nodes import KeyPath, Node, NodeError
 from kernward.suite.op_cases import op_cases
 from kernward.suite.plugins import Registry
+from kernward.suite.sampling import spread_over
 
 LINE_ENTRY = "line"
 """The name of the entry that stands behind a pasted line."""
@@ -55,6 +59,25 @@ def _unique(label: str, words: tuple[str, ...], sharers: int) -> str:
         return label
     digest = hashlib.sha256("\0".join(words).encode()).hexdigest()[:12]
     return f"{label[: _MAX_LABEL - len(digest) - 1]}-{digest}".lstrip("-")
+
+
+def kernel_cases(draft: Draft) -> list[Case]:
+    entry, sweep, needs = draft.entry, draft.sweep, functools.cache(kernel_requires)
+    if sweep is None:
+        return in_each_family([kernel_case(entry.name, entry, needs)])
+    plain = {
+        point: kernel_case(f"{entry.name}[{label}]", draft.at(sweep.values(point)), needs)
+        for point, label in sweep.labels().items()
+    }
+    chosen = spread_over(sweep.points, families_of(entry, ALL), sweep.samples)
+    return [in_family(plain[point], family) for point, family in chosen]
+
+
+def kernel_case(name: str, entry: Entry, needs: Callable[[Kernel], Requires] = kernel_requires) -> Case:
+    assert entry.kernel is not None
+    requires = (entry.requires, *dict.fromkeys(needs(launch.kernel) for launch in entry.kernel.launches))
+    cost = float(min(sum(tensor.size for tensor in entry.kernel.tensors), 2**64))
+    return Case(name=name, entry=entry, requires=requires, cost=cost)
 
 
 def collect(path: Path, registry: Registry, families: Sequence[Family] = ()) -> list[Case]:
@@ -133,9 +156,7 @@ def _expand(draft: Draft, registry: Registry) -> list[Case]:
         return in_each_family(op_cases(draft, entry.op, registry))
     if entry.kernel is None:
         return command_cases(draft)
-    requires = (entry.requires, kernel_requires(entry.kernel.launch.kernel))
-    cost = float(min(sum(tensor.size for tensor in entry.kernel.tensors), 2**64))
-    return in_each_family([Case(name=entry.name, entry=entry, requires=requires, cost=cost)])
+    return kernel_cases(draft)
 
 
 def _members(group: ExceptionGroup[NodeError]) -> list[NodeError]:

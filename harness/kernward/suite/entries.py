@@ -1,15 +1,16 @@
 """The `[[entry]]` tables of a document, with its `[defaults]`, as validated entries."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from kernward.model.entries import CommandSpec, Entry, KernelSpec, OpSpec, Stage
-from kernward.suite import keys
+from kernward.model.entries import CommandSpec, Entry, OpSpec, Stage
+from kernward.suite import keys, sweeps
 from kernward.suite.document import Document
+from kernward.suite.expressions import Names
 from kernward.suite.families import read_families
-from kernward.suite.kernel_entries import read_kernel
+from kernward.suite.kernel_entries import group_sizes, launch_tables, read_kernel
 from kernward.suite.limits import amd_architecture, read_limits
 from kernward.suite.nodes import Node, Table
 from kernward.suite.plugins import Registry
@@ -34,7 +35,7 @@ _KEYS_OF = {
         "find_budget",
         "precompile",
     ),
-    "kernel": (*_SHARED, "kernel", "inputs", "stress", "benign_races", "tolerance", "timed"),
+    "kernel": (*_SHARED, "kernel", *sweeps.KEYS, "inputs", "stress", "benign_races", "tolerance", "timed"),
     "command": (*_SHARED, "command", "args", "cases", "trace", "guard", "dry_run", "fail_on", "pass_on"),
 }
 KEYS = frozenset(key for names in _KEYS_OF.values() for key in names)
@@ -68,6 +69,13 @@ class Draft:
     env: Table
     expect: list[Node]
     """The tables behind `entry.expect`, in the same order."""
+    launches: Sequence[Node] = ()
+    sweep: sweeps.Sweep | None = None
+    """Where there is one, `entry` is that of its first case."""
+
+    def at(self, swept: Names) -> Entry:
+        """The entry of one case of the sweep."""
+        return replace(self.entry, **_swept_fields(self.launches, self.table, swept, self.entry.file.parent))
 
     def lines(self) -> list[Node]:
         """The `cases`. Without any, `args` alone is the one case."""
@@ -99,6 +107,8 @@ def entry_tables(document: Document) -> tuple[Table, list[Node]]:
     listed = (node.value.get("cases", inherited) for node in entries if isinstance(node.value, dict))
     if sum(len(cases) if isinstance(cases, list) else 1 for cases in listed) > MAX_CASE_LINES:
         raise document.root.error(f"the file has more than {MAX_CASE_LINES:,} lines of cases; split it")
+    if sum(sweeps.most_cases(defaults, node) for node in entries) > sweeps.MAX_CASES:
+        raise document.root.error(f"the file's sweeps have more than {sweeps.MAX_CASES:,} samples; split it")
     return defaults, entries
 
 
@@ -113,25 +123,48 @@ def read_entry(node: Node, defaults: Table, file: Path, line: int, registry: Reg
     table = {key: value for key, value in defaults.items() if key in _KEYS_OF[kind]} | dict(own)
     if "name" not in table:
         node.need("name", '"issue-1012"')
-    fields = {key: read(table[key]) for key, read in _READERS.items() if key in table}
-    if "sweep" in table:
+    launches, sweep = [], None
+    if kind == "kernel":
+        launches = launch_tables(own.get("kernel"), defaults.get("kernel"), KEYS)
+        sweep = _sweep(table, own, launches)
+        swept = sweep.values(sweep.points[0]) if sweep else {}
+        fields = _swept_fields(launches, table, swept, file.parent)
+    else:
+        fields = {"spec": _spec(kind, table, registry)}
+    fields |= {key: read(table[key]) for key, read in _READERS.items() if key in table and key not in fields}
+    if sweep:
         fields.setdefault("stress", True)
     if "precompile" in own and fields["precompile"] and "find_budget" not in table:
         raise own["precompile"].error("precompile prepares the Find that find_budget times; set find_budget")
     if "limits" in table:
         fields["limits"] = read_limits(table["limits"], file.parent)
-    spec = _spec(kind, table, file.parent, registry)
     env = keys.merged_env(level["env"] for level in (defaults, own) if "env" in level)
     expect = _expect_tables(kind, table, inherited="expect" not in own)
     entry = Entry(
         file=file,
-        spec=spec,
         line=line,
         env=keys.read_env(env, registry, is_command=kind == "command"),
         expect=tuple(map(keys.read_expectation, expect)),
         **fields,
     )
-    return Draft(entry=entry, node=node, table=table, env=env, expect=expect)
+    return Draft(entry=entry, node=node, table=table, env=env, expect=expect, launches=launches, sweep=sweep)
+
+
+def _sweep(table: Table, own: Table, launches: Sequence[Node]) -> sweeps.Sweep | None:
+    if "sweep" in table:
+        return sweeps.read_sweep(table, group_sizes(launches))
+    if stray := next((own[key] for key in sweeps.KEYS if key in own), None):
+        raise stray.error(f"{stray.key} chooses among the cases of a sweep, and the entry has no sweep")
+    return None
+
+
+def _swept_fields(launches: Sequence[Node], table: Table, swept: Names, folder: Path) -> dict[str, Any]:
+    """What may differ between the cases of a kernel entry."""
+    with sweeps.naming(swept):
+        fields: dict[str, Any] = {"spec": read_kernel(launches, swept, folder)}
+        if swept and "tolerance" in table:
+            fields["tolerance"] = keys.read_tolerance(table["tolerance"].within(swept))
+        return fields
 
 
 def _kind(node: Node, own: Table, defaults: Table) -> str:
@@ -146,10 +179,8 @@ def _kind(node: Node, own: Table, defaults: Table) -> str:
     raise node.error('it needs one of op = "NAME", command = "PROGRAM" and an [entry.kernel] table')
 
 
-def _spec(kind: str, table: Table, folder: Path, registry: Registry) -> OpSpec | KernelSpec | CommandSpec:
+def _spec(kind: str, table: Table, registry: Registry) -> OpSpec | CommandSpec:
     node = table[kind]
-    if kind == "kernel":
-        return read_kernel(node, folder, KEYS)
     if kind == "op":
         with node.blamed():
             return OpSpec(registry.operation(node.text()).name)

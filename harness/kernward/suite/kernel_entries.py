@@ -1,269 +1,132 @@
 """The `[entry.kernel]` table. What the contract check judges is loaded as written, right or wrong."""
 
-import math
-import re
-from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from kernward.formats.options import anchor_includes
-from kernward.messages import unknown
-from kernward.model.entries import KernelSpec, Values
+from kernward.model.entries import KernelSpec
 from kernward.model.operations import Tensor
 from kernward.model.plans import (
-    ACCESSES,
-    WORKSPACE,
-    Access,
     Kernel,
     Launch,
     Local,
-    Pointer,
     Scalar,
     Struct,
     Value,
 )
-from kernward.model.types import SCALARS, ArgType, ScalarType, parse_type
+from kernward.model.types import parse_type
+from kernward.suite.buffers import BUFFER_KEYS, argument_name, argument_type, read_buffers, read_number
+from kernward.suite.expressions import Names
 from kernward.suite.nodes import Node, beside, existing_file
 
-_CHUNK = 1 << 20
+MAX_LAUNCHES = 64
 
-Shape = tuple[int, ...]
-
-
-def read_values(node: Node, element: ScalarType, folder: Path) -> tuple[Values, Shape]:
-    if isinstance(node.value, str):
-        path = existing_file(node, folder)
-        return path, _npy_shape(node, path, element)
-    shape, level = [], node.items()
-    shape.append(len(level))
-    while level and isinstance(level[0].value, list):
-        shape.append(len(level[0].value))
-        for row in level:
-            if not isinstance(row.value, list) or len(row.value) != shape[-1]:
-                raise row.error(f"{node.key}: rows differ in length; the first has {shape[-1]} items")
-        level = [item for row in level for item in row.items()]
-    if not level:
-        raise node.error(f"{node.key} is empty; a buffer needs an element")
-    return tuple(_element(item, element) for item in level), tuple(shape)
+_SIZES = ("global", "local", "grid", "block")
+_KEYS = ("source", "name", "options", *_SIZES, "shared", "args", "reference", "index_type")
+_ARGUMENT_KEYS = (*BUFFER_KEYS, "value", "bytes", "fields", "packed")
 
 
-def read_number(node: Node) -> float:
-    """Any number, inf and nan included. A boolean is 1 or 0."""
-    if not isinstance(node.value, int | float):
-        raise node.expected("a number")
-    return int(node.value) if isinstance(node.value, bool) else node.value
+def launch_tables(own: Node | None, default: Node | None, entry_keys: Collection[str]) -> list[Node]:
+    """An entry's launches, each with the keys of `[defaults.kernel]` that it does not set."""
+    if own is None or default is None or isinstance(default.value, list):
+        written, inherited = own or default, {}
+    else:
+        written, inherited = own, _table(default, entry_keys)
+    assert written is not None
+    if len(written.some_items()) > MAX_LAUNCHES:
+        raise written.error(f"an entry has at most {MAX_LAUNCHES} launches")
+    launches = []
+    for node in written.items():
+        table = _table(node, entry_keys)
+        replaced = ("grid",) * ("global" in table) + ("global",) * ("grid" in table)
+        replaced += ("block",) * ("local" in table) + ("local",) * ("block" in table)
+        kept = {key: value for key, value in inherited.items() if key not in replaced}
+        launches.append(Node(kept | table, node.path))
+    return launches
 
 
-def _element(node: Node, element: ScalarType) -> float:
-    value = read_number(node)
-    if not element.holds(value):
-        raise node.error(f"{node.key}: {_misfit(value, element)}")
-    return int(value) if element.is_integer else float(value)
-
-
-def _misfit(value: float, element: ScalarType) -> str:
-    least, most = element.bounds
-    holds = f"whole numbers from {least} to {most}" if element.is_integer else f"up to {most:.6g}"
-    return f"{value} does not fit {element.name}, which holds {holds}"
-
-
-def _npy_shape(node: Node, path: Path, element: ScalarType) -> Shape:
-    try:
-        # Mapping reads the header alone, checks the file's length, and refuses pickled objects.
-        array = np.lib.format.open_memmap(path, mode="r")
-    except Exception as error:  # NumPy's header parser lets the tokenizer's errors through.
-        raise node.error(
-            f"{path} is not a whole .npy file of numbers, as numpy.save writes: {error}"
-        ) from None
-    if array.dtype.kind not in "biuf":
-        raise node.error(f"{path} holds {array.dtype}; save integers or floats (float32 for bfloat16)")
-    if not array.size:
-        raise node.error(f"{path} is empty; a buffer needs an element")
-    if element.name == "bfloat16" or not np.can_cast(array.dtype, element.numpy):
-        flat = array.ravel(order="K")
-        for start in range(0, flat.size, _CHUNK):
-            for value in _extremes(flat[start : start + _CHUNK], element):
-                if not element.holds(value):
-                    raise node.error(f"{path}: {_misfit(value, element)}")
-    return tuple(array.shape) or (1,)
-
-
-def _extremes(chunk: NDArray[Any], element: ScalarType) -> list[float]:
-    """The values that are hardest to fit: the least, the greatest and, for integers, a fraction."""
-    if not element.is_integer:
-        chunk = chunk[np.isfinite(chunk)]
-    elif chunk.dtype.kind == "f" and (fractions := chunk[chunk != np.trunc(chunk)]).size:
-        return [fractions[0].item()]
-    return [chunk.min().item(), chunk.max().item()] if chunk.size else []
-
-
-_OWNER_KEYS = ("name", "type", "access", "size", "data", "want")
-_ALIAS_KEYS = ("name", "type", "access", "same_as", "want")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Buffers:
-    pointers: dict[int, Pointer]
-    """By the argument's position."""
-    tensors: list[Tensor]
-    data: dict[str, Values]
-    want: dict[str, Values]
-
-
-def argument_name(node: Node) -> str:
-    return node.table()["name"].string().strip() if "name" in node.value else ""
-
-
-def argument_type(node: Node) -> ArgType:
-    written = node.need("type", '"float*"')
-    with written.blamed():
-        return parse_type(written.text())
-
-
-def read_buffers(arguments: Mapping[int, Node], folder: Path) -> Buffers:
-    """`arguments` are the tables of the pointer arguments, by position."""
-    owners = {position: node for position, node in arguments.items() if "same_as" not in node.value}
-    uses = {position: {position: node} for position, node in owners.items()}
-    named: dict[str, list[int]] = {}
-    for position, node in owners.items():
-        named.setdefault(argument_name(node), []).append(position)
-    for position, node in arguments.items():
-        node.table(_OWNER_KEYS if position in owners else _ALIAS_KEYS)
-        if position not in owners:
-            uses[_owner(node.table()["same_as"], named)][position] = node
-    buffers = Buffers(pointers={}, tensors=[], data={}, want={})
-    for position, name in _tensor_names(owners).items():
-        _add(buffers, name, owners[position], uses[position], folder)
-    return buffers
-
-
-def _owner(same_as: Node, named: Mapping[str, list[int]]) -> int:
-    name = same_as.text()
-    if name not in named:
-        raise same_as.error(f"same_as: {unknown('buffer', name, filter(None, named))}")
-    if len(named[name]) > 1:
-        raise same_as.error(f"same_as: {len(named[name])} buffers are named {name!r}; rename one")
-    return named[name][0]
-
-
-def _tensor_names(owners: Mapping[int, Node]) -> dict[int, str]:
-    """The argument's name, or `arg3` where that is missing or could mean another buffer."""
-    names = {position: argument_name(node) for position, node in owners.items()}
-    counts = Counter(names.values())
-    return {
-        position: name
-        if name not in ("", WORKSPACE) and counts[name] == 1 and not re.fullmatch(r"arg\d+", name)
-        else f"arg{position}"
-        for position, name in names.items()
-    }
-
-
-def _add(buffers: Buffers, name: str, owner: Node, uses: Mapping[int, Node], folder: Path) -> None:
-    pointee = argument_type(owner)
-    element = SCALARS["uchar"] if pointee.scalar.kind == "void" else pointee.scalar
-    pointers = {position: _pointer(node, name, pointee) for position, node in uses.items()}
-    accesses = {pointer.access for pointer in pointers.values()}
-    access = accesses.pop() if len(accesses) == 1 else "inout"
-    shapes: list[tuple[Node, Shape]] = []
-    lanes = pointee.element_size // element.size
-    if size := owner.table().get("size"):
-        shapes.append((size, (size.integer(1) * lanes,)))
-    for key, contents, pointless in (("data", buffers.data, "out"), ("want", buffers.want, "in")):
-        for node in (use.table()[key] for use in uses.values() if key in use.value):
-            if access == pointless:
-                raise node.error(
-                    f'{key} has no effect on an "{access}" buffer; make it "inout", or drop {key}'
-                )
-            if name in contents:
-                raise node.error(f"the buffer {name} already has a {key}")
-            contents[name], shape = read_values(node, element, folder)
-            shapes.append((node, shape))
-    shape = _agreed_shape(owner, shapes, pointee, lanes)
-    buffers.pointers.update(pointers)
-    buffers.tensors.append(Tensor(name=name, shape=shape, dtype=element.name, access=access))
-
-
-def _pointer(node: Node, buffer: str, owners_type: ArgType) -> Pointer:
-    written = node.need("access", '"in", "out" or "inout"').choice("access", ACCESSES)
-    access: Access = next(access for access in ACCESSES if access == written)
-    pointee = argument_type(node) if "type" in node.value else owners_type
-    with node.blamed():
-        return Pointer(name=argument_name(node), buffer=buffer, type=str(pointee), access=access)
-
-
-def _agreed_shape(owner: Node, shapes: list[tuple[Node, Shape]], pointee: ArgType, lanes: int) -> Shape:
-    if not shapes:
-        raise owner.error("a buffer needs size, data or want, as in size = 64")
-    first, elements = shapes[0][0], math.prod(shapes[0][1])
-    each = f" (each {str(pointee).rstrip('*')} takes {lanes})" if lanes > 1 else ""
-    for node, shape in shapes[1:]:
-        if math.prod(shape) != elements:
-            raise node.error(
-                f"{node.key} has {math.prod(shape)} elements, {first.key} gives {elements}{each}"
-            )
-    if elements % lanes:
-        raise first.error(f"{first.key} has {elements} elements, which is no whole number of vectors{each}")
-    return max((shape for _, shape in shapes), key=len)
-
-
-_KEYS = ("source", "name", "options", "global", "local", "args", "reference", "index_type")
-_ARGUMENT_KEYS = (
-    "name",
-    "type",
-    "access",
-    "size",
-    "data",
-    "want",
-    "same_as",
-    "value",
-    "bytes",
-    "fields",
-    "packed",
-)
-
-
-def read_kernel(node: Node, folder: Path, entry_keys: Collection[str]) -> KernelSpec:
+def _table(node: Node, entry_keys: Collection[str]) -> dict[str, Node]:
     if not isinstance(node.value, dict):
         raise node.expected("an [entry.kernel] table")
     for key, stray in node.table().items():
         if key in entry_keys and key not in _KEYS:
             raise stray.error(f"{key} belongs to the entry; move it above [entry.kernel]")
-    table = node.table(_KEYS)
-    arguments = table["args"].items() if "args" in table else []
-    pointers = {position: item for position, item in enumerate(arguments) if _is_pointer(item)}
+    table = dict(node.table(_KEYS))
+    for one, other in (("global", "grid"), ("local", "block")):
+        if one in table and other in table:
+            raise table[other].error(f"{other} stands for {one}; give one of the two")
+    return table
+
+
+def group_sizes(launches: Sequence[Node]) -> list[Node]:
+    return [value for node in launches for key, value in node.table().items() if key in ("local", "block")]
+
+
+def read_kernel(launches: Sequence[Node], swept: Names, folder: Path) -> KernelSpec:
+    """The launches for one choice of the swept values."""
+    launches = [node.within(swept) for node in launches]
+    arguments = [node.table()["args"].items() if "args" in node.value else [] for node in launches]
+    pointers = {
+        (number, position): item
+        for number, items in enumerate(arguments)
+        for position, item in enumerate(items)
+        if _is_pointer(item)
+    }
     buffers = read_buffers(pointers, folder)
-    launch = Launch(
-        kernel=_kernel(node, folder),
-        args=[buffers.pointers.get(position) or _by_value(item) for position, item in enumerate(arguments)],
-        global_size=_work_size(node.need("global", "[64]")),
-        local_size=_work_size(table["local"]) if "local" in table else None,
-    )
-    reference = table.get("reference")
-    if reference and all(tensor.access == "in" for tensor in buffers.tensors):
-        raise reference.error('reference has nothing to compute: no buffer is "out" or "inout"')
+    passed = [
+        [buffers.pointers.get((number, position)) or _by_value(item) for position, item in enumerate(items)]
+        for number, items in enumerate(arguments)
+    ]
     return KernelSpec(
-        launch=launch,
+        launches=tuple(_launch(node, args, folder) for node, args in zip(launches, passed, strict=True)),
         tensors=tuple(buffers.tensors),
         data=buffers.data,
         want=buffers.want,
-        reference=_reference(reference, folder) if reference else None,
+        reference=_only_reference(launches, buffers.tensors, folder),
+        swept=swept,
     )
+
+
+def _launch(node: Node, args: Sequence[Value], folder: Path) -> Launch:
+    table, kernel = node.table(), _kernel(node, folder)
+    shared = table["shared"].size() if "shared" in table else 0
+    group = table.get("local") or table.get("block")
+    if "grid" in table:
+        block = _work_size(group or node.need("block", "[64]"))
+        return Launch(kernel=kernel, args=args, grid=_work_size(table["grid"]), block=block, shared=shared)
+    return Launch(
+        kernel=kernel,
+        args=args,
+        global_size=_work_size(node.need("global", "[64]")),
+        local_size=_work_size(group) if group else None,
+        shared=shared,
+    )
+
+
+def _only_reference(
+    launches: Sequence[Node], tensors: Sequence[Tensor], folder: Path
+) -> tuple[Path, str] | None:
+    written = [node.table()["reference"] for node in launches if "reference" in node.value]
+    if not written:
+        return None
+    if all(tensor.access == "in" for tensor in tensors):
+        raise written[0].error('reference has nothing to compute: no buffer is "out" or "inout"')
+    # A launch's own reference is meant in place of the default that the others have.
+    own = [node for node in written if node.path[0] != "defaults"] or written
+    if other := next((node for node in own if node.text() != own[0].text()), None):
+        raise other.error("an entry has one reference, which goes from its inputs to its outputs")
+    return _reference(own[0], folder)
 
 
 def _kernel(node: Node, folder: Path) -> Kernel:
     table = node.table()
     source = [existing_file(item, folder) for item in node.need("source", '"scale.cl"').some_items()]
-    name = node.need("name", '"the_kernel"').text()
-    written = table["options"].flags() if "options" in table else []
+    name = node.need("name", '"the_kernel"').filled().text()
+    written = table["options"].filled().flags() if "options" in table else []
     options = anchor_includes(written, lambda name: beside(folder, name))
     index = table.get("index_type")
     with (index or node).blamed():
-        index_type = str(parse_type(index.text())) if index else None
+        index_type = str(parse_type(index.filled().text())) if index else None
         return Kernel(source=source, name=name, options=options, index_type=index_type)
 
 
@@ -279,7 +142,7 @@ def _reference(node: Node, folder: Path) -> tuple[Path, str]:
 
 
 def _form(node: Node) -> str:
-    return node.need("type", '"float*"').text().lower()
+    return node.need("type", '"float*"').filled().text().lower()
 
 
 def _is_pointer(node: Node) -> bool:
@@ -309,12 +172,12 @@ def _member(node: Node) -> Scalar | Struct:
     for key, meant in (("bytes", "local"), ("fields", "struct")):
         if key in node.value:
             raise node.error(f'{key} goes with type = "{meant}", not {form!r}')
-    spelled = str(argument_type(node))
+    kind = argument_type(node)
     _refuse_other_keys(node, "value")
     value = node.need("value", "1")
-    lanes = tuple(read_number(item) for item in value.items())
+    lanes = tuple(read_number(item, real=not kind.scalar.is_integer) for item in value.items())
     is_vector = isinstance(value.value, list)
-    return Scalar(name=argument_name(node), type=spelled, value=lanes if is_vector else lanes[0])
+    return Scalar(name=argument_name(node), type=str(kind), value=lanes if is_vector else lanes[0])
 
 
 def _refuse_other_keys(node: Node, own: str, *optional: str) -> None:

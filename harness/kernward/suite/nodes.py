@@ -5,17 +5,19 @@ import math
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from kernward.formats.options import split_words
 from kernward.messages import nearest, unknown
 from kernward.model.errors import KernwardError
+from kernward.suite.expressions import Expression, Names, parse
 
 KeyPath = tuple[str | int, ...]
 
 _FLAG_AND_VALUE = re.compile(r"--?[A-Za-z][\w-]*\s")
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_]\w*)\}")
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?)\s*(?:([kmgt])(i?)b|b|bytes)?")
 
 
@@ -32,6 +34,17 @@ class NodeError(KernwardError):
 class Node:
     value: Any
     path: KeyPath = ()
+    scope: Names | None = None
+    """The swept values, in a kernel's table. Only there may an expression stand for a number."""
+
+    def within(self, scope: Names) -> "Node":
+        return replace(self, scope=scope)
+
+    def _member(self, value: Any, key: str | int) -> "Node":
+        """A merged table holds nodes, each with the place where it was written."""
+        if isinstance(value, Node):
+            return Node(value.value, value.path, self.scope)
+        return Node(value, (*self.path, key), self.scope)
 
     @property
     def key(self) -> str:
@@ -57,7 +70,7 @@ class Node:
         """A list's items. A single value is a list of one."""
         if not isinstance(self.value, list):
             return [self]
-        return [Node(item, (*self.path, position)) for position, item in enumerate(self.value)]
+        return [self._member(item, position) for position, item in enumerate(self.value)]
 
     def some_items(self) -> list["Node"]:
         if self.value == []:
@@ -68,7 +81,7 @@ class Node:
         """A table's values. With `keys`, any other key is an error."""
         if not isinstance(self.value, dict):
             raise self.expected(f"a table with keys among {', '.join(keys)}" if keys else "a table")
-        table = {key: Node(value, (*self.path, key)) for key, value in self.value.items()}
+        table = {key: self._member(value, key) for key, value in self.value.items()}
         for key, node in table.items():
             if keys is not None and key not in keys:
                 raise node.error(unknown("key", key, keys))
@@ -78,7 +91,7 @@ class Node:
         """The value of a key that this table must have."""
         if key not in self.value:
             raise self.error(f"{key} is missing; add it, as in {key} = {example}")
-        return Node(self.value[key], (*self.path, key))
+        return self._member(self.value[key], key)
 
     def string(self) -> str:
         if not isinstance(self.value, str):
@@ -96,6 +109,45 @@ class Node:
     def word(self) -> str:
         """A string, or a number as a command line would have it."""
         return str(self.value) if type(self.value) in (int, float) else self.string()
+
+    def filled(self) -> "Node":
+        """In a sweep, with each `{name}` in a string, or in a list's strings, replaced by its value."""
+        scope = self.scope
+        if not scope or not isinstance(self.value, str | list):
+            return self
+        if isinstance(self.value, list):
+            return replace(self, value=[item.filled().value for item in self.items()])
+
+        def value_of(match: re.Match[str]) -> str:
+            if match[1] not in scope:
+                raise self.error(f"{self.key}: {unknown('swept name', match[1], scope)}")
+            return str(scope[match[1]])
+
+        return replace(self, value=_PLACEHOLDER.sub(value_of, self.value))
+
+    def expression(self, names: Names, *, real: bool = False, condition: bool = False) -> Expression:
+        text = self.text()
+        try:
+            expression = parse(text, real=real, condition=condition)
+            if expression.names and not names:
+                raise KernwardError(f"{min(expression.names)} is not a swept name: the entry has no sweep")
+            expression.require(names, "swept name")
+        except KernwardError as error:
+            raise self.faulty(error) from None
+        return expression
+
+    def faulty(self, error: KernwardError) -> NodeError:
+        return self.error(f"{self.key}: in the expression {_shown(self.value)}: {error}")
+
+    def computed(self, *, real: bool = True) -> Any:
+        """The value, or what it comes to if it is an expression."""
+        if not isinstance(self.value, str) or self.scope is None:
+            return self.value
+        expression = self.expression(self.scope, real=real)
+        try:
+            return expression(self.scope)
+        except KernwardError as error:
+            raise self.faulty(error) from None
 
     def words(self) -> list[str]:
         """A list of words, or a string split as a shell would split it."""
@@ -133,9 +185,14 @@ class Node:
         return spelled in ("true", "1")
 
     def integer(self, least: int | None = None) -> int:
-        value = self._numeric()
+        value = self._numeric(real=False)
         if not (isinstance(value, int) or value.is_integer()) or (least is not None and value < least):
-            raise self.expected("a whole number" + ("" if least is None else f" of {least} or more"))
+            error = self.expected("a whole number" + ("" if least is None else f" of {least} or more"))
+            raise (
+                self.error(f"{error}, which is {value}")
+                if self.scope and isinstance(self.value, str)
+                else error
+            )
         return int(value)
 
     def amount(self, what: str, *, zero: bool = False) -> float:
@@ -150,16 +207,20 @@ class Node:
         if not isinstance(self.value, str):
             return self.integer(0)
         if not (match := _SIZE.fullmatch(self.value.strip().lower())):
+            if self.scope is not None:
+                return self.integer()
             raise self.expected('a number of bytes, or a size such as "64 KiB" or "8 GiB"')
         power = "kmgt".index(match[2]) + 1 if match[2] else 0
         return round(float(match[1]) * int((1024 if match[3] else 1000) ** power))
 
-    def _numeric(self) -> int | float:
+    def _numeric(self, *, real: bool = True) -> int | float:
         """The number, quoted or not; NaN for anything else."""
         if isinstance(self.value, str):
             with contextlib.suppress(ValueError):
-                return float(self.value)
-        return self.value if type(self.value) in (int, float) else math.nan
+                if self.value not in (self.scope or ()):
+                    return float(self.value)
+        value = self.computed(real=real)
+        return value if type(value) in (int, float) else math.nan
 
 
 Table = Mapping[str, Node]

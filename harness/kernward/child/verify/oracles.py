@@ -94,7 +94,10 @@ class EntryOracle:
 
     def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
         uses = (
-            one for one in self.spec.launch.args if isinstance(one, Pointer) and one.buffer == tensor.name
+            one
+            for launch in self.spec.launches
+            for one in launch.args
+            if isinstance(one, Pointer) and one.buffer == tensor.name
         )
         pointee = parse_type(next(uses).type or "void*")
         if pointee.lanes == 3:

@@ -23,24 +23,37 @@ from kernward.model.types import parse_type
 
 
 def call_reference(file: Path, name: str, spec: KernelSpec, inputs: Mapping[str, NDArray[Any]]) -> Any:
-    """By name if every required parameter is an argument's name, else with the arguments in order."""
-    passed = [
-        (value.name, _plain(value, inputs))
-        for value in spec.launch.args
-        if not isinstance(value, Local) and not (isinstance(value, Pointer) and value.access == "out")
-    ]
+    """By name if each required parameter is an argument or a swept name, else with the arguments in order."""
+    passed = [(value.name, _plain(value, inputs)) for value in _given(spec)]
     with _imports_from(file.parent):
         functions = {key: one for key, one in runpy.run_path(str(file)).items() if callable(one)}
         if name not in functions:
             raise KernwardError(unknown("function", name, functions))
-        return _call(functions[name], passed)
+        return _call(functions[name], passed, spec.swept)
 
 
-def _call(function: Callable[..., Any], passed: list[tuple[str, Any]]) -> Any:
+def _given(spec: KernelSpec) -> list[Scalar | Pointer | Struct]:
+    """What the launches read from outside. A later launch adds only the names and buffers that are new."""
+    made = {tensor.name for tensor in spec.tensors if tensor.access == "out"}
+    given: list[Scalar | Pointer | Struct] = []
+    for launch in spec.launches:
+        names = {value.name for value in given if value.name}
+        known = made | {value.buffer for value in given if isinstance(value, Pointer)}
+        given += [
+            value
+            for value in launch.args
+            if not isinstance(value, Local) and value.name not in names
+            if not (isinstance(value, Pointer) and (value.access == "out" or value.buffer in known))
+        ]
+    return given
+
+
+def _call(function: Callable[..., Any], passed: list[tuple[str, Any]], swept: Mapping[str, Any]) -> Any:
     signature = inspect.signature(function)
     kinds = {parameter.kind for parameter in signature.parameters.values()}
     takes_any = inspect.Parameter.VAR_KEYWORD in kinds
-    by_name = {name: value for name, value in passed if name and (takes_any or name in signature.parameters)}
+    named = [*swept.items(), *passed]
+    by_name = {name: value for name, value in named if name and (takes_any or name in signature.parameters)}
     calls: list[tuple[list[Any], dict[str, Any]]] = [([value for _, value in passed], {})]
     if by_name and inspect.Parameter.VAR_POSITIONAL not in kinds:
         calls.insert(0, ([], by_name))
@@ -50,7 +63,7 @@ def _call(function: Callable[..., Any], passed: list[tuple[str, Any]]) -> Any:
         except TypeError:
             continue
         return function(*args, **keywords)
-    names = ", ".join(name or "(unnamed)" for name, _ in passed)
+    names = ", ".join([*(name or "(unnamed)" for name, _ in passed), *sorted(swept.keys() - dict(passed))])
     raise KernwardError(f"it takes {signature}, and can be given {names or 'nothing'}; outputs are returned")
 
 
