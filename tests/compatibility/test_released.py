@@ -178,7 +178,8 @@ def test_public_names_take_the_released_parameters():
     for name, parameters in old.items():
         if parameters is not None:
             # New parameters must be optional, and must not move the old positional ones.
-            assert set(parameters) <= set(new[name]), name
+            # One that was required may have gained a default.
+            assert set(parameters) <= {*new[name], *(one.partition(" = ")[0] for one in new[name])}, name
             assert all(" = " in one or " var_" in one for one in set(new[name]) - set(parameters)), name
             positional = [one for one in parameters if " positional_" in one]
             assert new[name][: len(positional)] == positional, name
