@@ -146,7 +146,7 @@ def test_a_hip_library_of_two_translation_units(write, bundled, tmp_path):
     subprocess.run(["ld.lld", "-shared", "one.o", "two.o", "-o", "lib.so"], cwd=tmp_path, check=True)
     (module,) = read_modules(tmp_path / "lib.so")
     assert (module.arch, [kernel.name for kernel in module.kernels]) == ("gfx908", ["_Z3onePfi", "_Z3twoPfi"])
-    assert [(p.kind, p.size) for p in module.kernels[0].params] == [(Kind.BUFFER, 8), (Kind.BYTES, 4)]
+    assert [(p.kind, p.size) for p in module.kernels[0].params] == [(Kind.BUFFER, 8), (Kind.SCALAR, 4)]
     second = loadable(tmp_path / "lib.so", "gfx908", kernel="_Z3twoPfi")
     assert read_bytes(second, tmp_path)[0].kernels[0].name == "_Z3twoPfi"
 

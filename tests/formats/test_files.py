@@ -63,6 +63,6 @@ def test_ptx_loads_no_heavy_library(samples):
     program = (
         "import sys, pathlib; from kernward.formats.files import read_modules;"
         "read_modules(pathlib.Path(sys.argv[1]));"
-        "print(*{'yaml', 'elftools', 'msgpack', 'pyopencl'} & set(sys.modules))"
+        "print(*{'yaml', 'pycxxfilt', 'lz4', 'msgpack', 'pyopencl'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, samples / "handwritten.ptx"]).split() == []

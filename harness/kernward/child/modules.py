@@ -6,9 +6,11 @@ from pathlib import Path
 
 from kernward.child.protocol import Phase
 from kernward.child.session import Session
+from kernward.formats.cxx_names import declaration, names_kernel
 from kernward.formats.errors import ToolchainMissing
 from kernward.formats.files import SUFFIXES, format_of, loadable, module_requires, read_modules
 from kernward.messages import nearest
+from kernward.model import architectures
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.plans import Kernel
@@ -43,20 +45,20 @@ def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
             if not file.is_file() or _mentions(file, kernel.name):
                 raise FindingError(failures[-1]) from None
         for module in searched:
-            for signature in module.kernels:
-                if signature.name == kernel.name:
-                    found.setdefault((module.format.is_source, module.arch), signature)
+            for signature in _named(module, kernel):
+                found.setdefault((module.format.is_source, module.arch), signature)
     if found or skipped:
         return list(found.values())
     raise FindingError(failures[0] if failures else _missing(kernel, searched))
 
 
 def choose(session: Session, signatures: Sequence[Signature]) -> Signature | str:
-    """The first version that the session's device can run, or the reason that there is none."""
+    """The best version in the first file that the session's device can run, or why there is none."""
     assert session.device is not None
-    for signature in signatures:
-        if not module_requires(signature.format, signature.arch).unmet_by(session.device):
-            return signature
+    usable = [one for one in signatures if not module_requires(one.format, one.arch).unmet_by(session.device)]
+    if usable:
+        alike = (one for one in usable if one.file == usable[0].file)
+        return min(alike, key=lambda one: architectures.rank(one.arch))
     versions = " and ".join(f"{one.file.name} is {one.arch or one.format} code" for one in signatures)
     return f"{versions}, the device is {session.device.arch}"
 
@@ -65,18 +67,32 @@ def load(session: Session, kernel: Kernel, signature: Signature) -> Function:
     programs = session.programs
     if signature.format.is_source:
         return programs.from_source(signature.file, kernel.flags, kernel.name).function(kernel.name)
-    # AMD names a device by its whole target, whose flags (gfx90a:xnack-) choose among a bundle's members.
-    device = session.context.device
-    target = device.name if device.name.startswith(device.arch) else device.arch
+    target = session.context.device.target_id
     try:
         with session.announce(Phase.BUILD, str(signature.file)):
-            binary = loadable(signature.file, target, kernel.flags, kernel=kernel.name)
+            binary = loadable(signature.file, target, kernel.flags, kernel=signature.name)
     except KernwardError as error:
         failure = Finding(
             code=Code.BUILD_FAILED, message=str(error), kernel=kernel.name, place=str(signature.file)
         )
         raise FindingError(failure) from None
-    return programs.from_binary(signature.file, binary, kernel.name).function(kernel.name)
+    return programs.from_binary(signature.file, binary, kernel.name).function(signature.name)
+
+
+def _named(module: Module, kernel: Kernel) -> list[Signature]:
+    found = [one for one in module.kernels if names_kernel(kernel.name, one.name)]
+    if exact := [one for one in found if one.name == kernel.name]:
+        return exact
+    overloads = sorted({declaration(one.name) for one in found})
+    if len(overloads) > 1:
+        failure = Finding(
+            code=Code.KERNEL_MISSING,
+            message=f"{kernel.name} is overloaded in {module.file.name}",
+            kernel=kernel.name,
+            hint=f"name one with its parameters: {'; '.join(overloads[:8])}",
+        )
+        raise FindingError(failure)
+    return found
 
 
 def _mentions(file: Path, name: str) -> bool:
@@ -101,7 +117,7 @@ def _is_source(file: Path) -> bool:
 
 
 def _missing(kernel: Kernel, searched: Sequence[Module]) -> Finding:
-    names = [signature.name for module in searched for signature in module.kernels]
+    names = list({signature.title: None for module in searched for signature in module.kernels})
     close = nearest(kernel.name, names, 3) or [name for name in names if kernel.name in name][:3]
     files = (f"{one.file} ({one.arch or one.format}, {len(one.kernels)} kernels)" for one in searched)
     return Finding(

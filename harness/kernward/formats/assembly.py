@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from kernward.formats import metadata, yaml_tree
+from kernward.formats import cxx_types, metadata, yaml_tree
 from kernward.formats.errors import NoKernels, PastLimit, ReadError, ToolchainMissing
 from kernward.formats.options import Options
 from kernward.formats.outline import Block, Sources, gather
@@ -16,7 +16,7 @@ def read(sources: Sources, options: Options) -> Module:
     kernels = _kernels(sources, options)
     target = declared_target(sources) or options.target
     arch = metadata.processor(target) or next((kernel.arch for kernel in kernels), "")
-    kernels = [replace(kernel, arch=arch) for kernel in kernels]
+    kernels = [cxx_types.described(replace(kernel, arch=arch)) for kernel in kernels]
     return Module(file=file, format=Format.AMDGPU_ASSEMBLY, arch=arch, kernels=tuple(kernels))
 
 
@@ -99,12 +99,12 @@ def _defined(symbol: str, symbols: set[str], unseen_starts: tuple[str, ...]) -> 
 
 
 def _assembled(sources: Sources, options: Options) -> list[Signature]:
-    from kernward.formats import assembler, code_object
+    from kernward.formats import assembler, code_object, elf
 
     file = sources.main.file
     target = declared_target(sources) or options.target
     data = assembler.assemble(sources, options, target, preprocess=needs_preprocessor(sources, options))
     line = sources.main.blocks[0].line if len(sources.main.blocks) == 1 else None
     # The object's architecture is only a guess where nobody named one.
-    kernels = code_object.read(data, file).kernels
+    kernels = code_object.read(elf.Elf(memoryview(data), file)).kernels
     return [replace(kernel, format=Format.AMDGPU_ASSEMBLY, arch="", line=line) for kernel in kernels]

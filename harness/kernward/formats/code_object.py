@@ -13,22 +13,23 @@ from kernward.model.signatures import Format, Module, Signature
 
 _METADATA = ("AMDGPU", 32)
 _V2_METADATA = ("AMD", 10)
-_V2_ISA = ("AMD", "NT_GNU_BUILD_ID")  # Type 3.
+_V2_ISA = ("AMD", 3)
 
 # EF_AMDGPU_MACH, the low byte of the header's flags, from 0x20 on. A dash is a value not in use.
 _MACHINES = """
     600 601 700 701 702 703 704 - 801 802 803 810 900 902 904 906
     908 909 90c 1010 1011 1012 1030 1031 1032 1033 602 705 805 1035 1034 90a
-    940 1100 1013 1150 1103 1036 1101 1102 1200 - 1151 941 942 - 1201 950
-    - 9-generic 10-1-generic 10-3-generic 11-generic 1152 - - 1153 12-generic - - - - - 9-4-generic
+    940 1100 1013 1150 1103 1036 1101 1102 1200 1250 1151 941 942 - 1201 950
+    - 9-generic 10-1-generic 10-3-generic 11-generic 1152 - - 1153 12-generic
+    1251 12-5-generic 1172 1170 1171 9-4-generic
 """
 _PROCESSORS = {code: f"gfx{name}" for code, name in enumerate(_MACHINES.split(), 0x20) if name != "-"}
 
 
-def read(data: bytes, file: Path) -> Module:
-    parsed = elf.Elf(data, file)
-    if parsed.machine != "EM_AMDGPU":
-        raise ReadError(file, f"an ELF file for {parsed.machine}, not an AMDGPU code object")
+def read(parsed: elf.Elf) -> Module:
+    file = parsed.file
+    if parsed.machine != elf.AMDGPU:
+        raise ReadError(file, f"an ELF file for machine {parsed.machine}, not an AMDGPU code object")
     documents = list(_documents(parsed))
     if not documents:
         raise NoKernels(file, "the code object has no metadata note")
@@ -50,10 +51,10 @@ def _documents(parsed: elf.Elf) -> Iterator[object]:
         elif (owner, kind) == _V2_METADATA:
             from kernward.formats import yaml_tree
 
-            yield from yaml_tree.documents(text.decode(data), parsed.file)
+            yield from yaml_tree.documents(text.decode(bytes(data)), parsed.file)
 
 
-def _unpack(data: bytes, file: Path) -> object:
+def _unpack(data: memoryview, file: Path) -> object:
     text.check_size(len(data), errors.METADATA_BYTES, file, "the metadata")
     try:
         return msgpack.unpackb(data, unicode_errors="replace")
@@ -70,8 +71,9 @@ def _v2_processor(parsed: elf.Elf) -> str:
     return ""
 
 
-def _defined(kernel: Signature, symbols: dict[str, bool] | None) -> bool | None:
+def _defined(kernel: Signature, symbols: dict[str, elf.Symbol] | None) -> bool | None:
     if symbols is None:
         return None
     # A descriptor whose code is missing leaves the code's label undefined.
-    return symbols.get(kernel.symbol, False) and symbols.get(kernel.symbol.removesuffix(".kd"), True)
+    descriptor, code = symbols.get(kernel.symbol), symbols.get(kernel.symbol.removesuffix(".kd"))
+    return bool(descriptor and descriptor.section and (code is None or code.section))

@@ -145,7 +145,7 @@ def _resources(old: Signature, new: Signature) -> Iterator[Change]:
     known = {finding.message for finding in errors(lint(old))}
     for finding in errors(lint(new)):
         if finding.message not in known:
-            yield Change("metadata", finding.message.removeprefix(f"{new.name}: "))
+            yield Change("metadata", finding.message.removeprefix(f"{new.title}: "))
 
 
 def _both_differ(old: object, new: object) -> bool:

@@ -14,6 +14,7 @@ TOOL_SECONDS = 60
 _LONGEST_CAUSE = 400
 
 BINARY_BYTES = 1024 * MIB
+"""Of what is decompressed or assembled at once. A binary file is mapped, and may have any size."""
 TEXT_BYTES = 128 * MIB
 METADATA_BYTES = 32 * MIB
 

@@ -53,9 +53,9 @@ def lint(signature: Signature) -> tuple[Finding, ...]:
     return in_order(
         Finding(
             code=Code.METADATA,
-            kernel=signature.name,
+            kernel=signature.title,
             place=place(signature.file, signature.line),
-            **flaw._replace(message=f"{signature.name}: {flaw.message}")._asdict(),
+            **flaw._replace(message=f"{signature.title}: {flaw.message}")._asdict(),
         )
         for flaw in flaws
     )
@@ -69,7 +69,7 @@ def _size(label: str, parameter: Parameter, format: Format) -> Iterator[_Flaw]:
     elif size == 0:
         yield _Flaw(f"{label} has 0 bytes", name, "at least 1", "0", warning=True)
     elif parameter.kind in _POINTERS:
-        narrow = format is Format.PTX or parameter.space in ("local", "private", "region")
+        narrow = format in (Format.PTX, Format.FATBIN) or parameter.space in ("local", "private", "region")
         allowed = (4, 8) if narrow else (8,)
         if parameter.space and (parameter.kind is Kind.LOCAL) != (parameter.space == "local"):
             yield _Flaw(
@@ -81,7 +81,8 @@ def _size(label: str, parameter: Parameter, format: Format) -> Iterator[_Flaw]:
             )
     elif parameter.scalar and parameter.kind is Kind.SCALAR:
         needed = ArgType(SCALARS[parameter.scalar], parameter.lanes).element_size
-        if size != needed:
+        # In C++ three lanes take no room for a fourth.
+        if size not in (needed, SCALARS[parameter.scalar].size * parameter.lanes):
             message = f"{label} has {size} bytes, but its type {parameter.type_name} has {needed}"
             yield _Flaw(message, name, str(needed), str(size), "The runtime goes by the size.", warning=True)
 
@@ -104,8 +105,9 @@ def _overlaps(slots: list[_Slot]) -> Iterator[_Flaw]:
 def _alignment(slot: _Slot) -> Iterator[_Flaw]:
     parameter = slot.parameter
     # A structure's alignment cannot be told from its size.
-    natural = parameter.size if parameter.kind in (*_POINTERS, Kind.SCALAR) else 1
-    needed = natural if _power_of_two(natural) else 1
+    # C++ aligns a vector to 16 bytes at most.
+    natural = min(parameter.size, 16) if parameter.kind in (*_POINTERS, Kind.SCALAR) else 1
+    needed = natural if _power_of_two(parameter.size) else 1
     if slot.start < 0:
         yield _Flaw(f"{slot.label} is at the negative offset {slot.start}", parameter.name)
     elif parameter.align is not None and not _power_of_two(parameter.align):
@@ -117,7 +119,8 @@ def _alignment(slot: _Slot) -> Iterator[_Flaw]:
             f"a multiple of {needed}",
             str(slot.start),
             "A host that packs a C structure puts it elsewhere.",
-            warning=parameter.padding,
+            # Hand-written kernels pack pointers so on purpose, and load them a word at a time.
+            warning=parameter.padding or slot.start % 4 == 0,
         )
 
 

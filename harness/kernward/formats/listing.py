@@ -60,7 +60,9 @@ def _files(path: Path, seen: set[Path], unreadable: list[ReadError]) -> Iterator
 
 
 def kernel_lines(kernel: Signature, findings: Sequence[Finding]) -> Iterator[str]:
-    yield f"{kernel.name}  {' '.join(filter(None, (kernel.arch, place(kernel.file, kernel.line))))}"
+    yield f"{kernel.title}  {' '.join(filter(None, (kernel.arch, place(kernel.file, kernel.line))))}"
+    if kernel.demangled:
+        yield f"  symbol {kernel.name}"
     yield f"  {', '.join(_facts(kernel))}"
     if kernel.params:
         yield f"  {'#':>3}  offset  size  argument"
@@ -84,6 +86,7 @@ def difference_lines(difference: Difference) -> Iterator[str]:
 def kernel_data(kernel: Signature, findings: Sequence[Finding]) -> dict[str, Any]:
     return {
         "name": kernel.name,
+        "demangled": kernel.title,
         "file": str(kernel.file),
         "line": kernel.line,
         "format": kernel.format,

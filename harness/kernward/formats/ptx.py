@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from kernward.formats import errors
+from kernward.formats import cxx_types, errors
 from kernward.formats import text as content
 from kernward.formats.errors import PastLimit, ReadError
 from kernward.model.signatures import Format, Kind, Module, Parameter, Signature, is_padding
@@ -22,6 +22,10 @@ _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64}|(0[0-7]{0,22})|[
 def without_comments(text: str) -> str:
     """With comments and the content of strings gone, and every line still at its number."""
     return _STRING_OR_COMMENT.sub(lambda found: " " + "\n" * found[0].count("\n"), text)
+
+
+def is_ptx(data: memoryview) -> bool:
+    return bool(re.match(r"\s*\.version\s+\d", without_comments(content.decode(bytes(data[: 1 << 16])))))
 
 
 class _Tokens:
@@ -128,7 +132,7 @@ class _Scope:
     uses: set[str] = field(default_factory=set)
 
 
-def read(text: str, file: Path) -> Module:
+def read(text: str, file: Path, *, may_be_empty: bool = False) -> Module:
     tokens = _Tokens(text, file)
     if not tokens.skip(".version"):
         raise tokens.unexpected("PTX's .version")
@@ -153,17 +157,19 @@ def read(text: str, file: Path) -> Module:
             kernels.append(replace(kernel, arch=arch, line=line))
         elif token in _LINKAGES and not tokens.next.startswith("."):
             raise tokens.unexpected("a declaration")
-    if not kernels and not any(scope.uses for scope in scopes.values()):
+    if not kernels and not may_be_empty and not any(scope.uses for scope in scopes.values()):
         raise ReadError(file, "the PTX defines no .entry; is it cut short?")
-    sized = tuple(replace(kernel, local_memory=_shared_bytes(kernel.name, scopes)) for kernel in kernels)
-    return Module(file=file, format=Format.PTX, arch=arch, kernels=sized)
+    sized = (replace(kernel, local_memory=_shared_bytes(kernel.name, scopes)) for kernel in kernels)
+    return Module(file=file, format=Format.PTX, arch=arch, kernels=tuple(map(cxx_types.described, sized)))
 
 
 def _target(tokens: _Tokens) -> str:
     names = [tokens.name("a target")]
     while tokens.skip(","):
         names.append(tokens.name("a target"))
-    return next((name for name in names if name.startswith(("sm_", "compute_"))), "")
+    return next((name for name in names if name.startswith(("sm_", "compute_"))), "").replace(
+        "compute_", "sm_"
+    )
 
 
 def _entry(tokens: _Tokens, address_size: int, scopes: dict[str, _Scope]) -> Signature | None:

@@ -1,9 +1,11 @@
 """A file's bytes, within a limit, and the one place where bytes become text."""
 
 import math
+import mmap
 import re
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,14 +14,30 @@ from kernward.formats.errors import PastLimit, ReadError
 from kernward.messages import in_units
 from kernward.model.errors import KernwardError
 
+_MOST_COPIED = 4 * limits.MIB
 _NARROW = ["utf_8", "cp1252"]
 _WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 # How UTF-8's letters, punctuation and byte order mark look when they are taken for Windows-1252.
 _MISREAD = re.compile(rb"[\xc2-\xd6][\x80-\xbf]|[\xe2-\xe8][\x80-\xbf]{2}|\xef\xbb\xbf")
 
 
-def read(path: Path, limit: int, count: int = -1) -> bytes:
+def read(path: Path, limit: float = math.inf, count: int = -1) -> bytes:
     """The first `count` bytes, or all, of a file of at most `limit` bytes."""
+    with _opened(path, limit) as stream:
+        return stream.read(count)
+
+
+def mapped(path: Path) -> memoryview:
+    """A file of any size. Of a large one, only the pages that are looked at are read."""
+    with _opened(path, math.inf) as stream:
+        # A small file is copied, since a mapping faults if its file is cut short meanwhile.
+        if path.stat().st_size <= _MOST_COPIED:
+            return memoryview(stream.read())
+        return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+@contextmanager
+def _opened(path: Path, limit: float) -> Iterator[BinaryIO]:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -27,12 +45,12 @@ def read(path: Path, limit: int, count: int = -1) -> bytes:
             raise ReadError(path, "is a folder" if stat.S_ISDIR(status.st_mode) else "is not a regular file")
         check_size(status.st_size, limit, path)
         with path.open("rb") as stream:
-            return stream.read(count)
+            yield stream
     except OSError as error:
         raise ReadError(path, (error.strerror or str(error)).lower()) from None
 
 
-def check_size(size: int, limit: int, file: Path, what: str = "the file", line: int | None = None) -> None:
+def check_size(size: int, limit: float, file: Path, what: str = "the file", line: int | None = None) -> None:
     if size > limit:
         raise PastLimit(file, f"{what} has {size:,} bytes; the limit is {limit // limits.MIB} MiB", line)
 

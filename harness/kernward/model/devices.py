@@ -1,10 +1,9 @@
 """What a device is, what it allows, and what a case asks of it."""
 
-import re
 from dataclasses import dataclass, field, fields, replace
-from fnmatch import fnmatchcase
 
 from kernward.messages import in_units, unknown
+from kernward.model import architectures
 from kernward.model.errors import KernwardError
 
 DEVICE_TYPES = ("gpu", "cpu", "accelerator")
@@ -90,6 +89,11 @@ class Device:
         """Device and driver. Cards that share it are interchangeable, and results are keyed on it."""
         return model_name(self.name, self.driver)
 
+    @property
+    def target_id(self) -> str:
+        """The architecture with the features that AMD's drivers put in the name: `gfx90a:sramecc+:xnack-`."""
+        return self.name if self.name.startswith(f"{self.arch}:") else self.arch
+
     def __str__(self) -> str:
         return f"{self.node}: {self.model}" if self.node else self.model
 
@@ -118,8 +122,9 @@ class Requires:
 
     def unmet_by(self, device: Device) -> str | None:
         """Why the device does not qualify, or None if it does."""
-        if self.arch and not any(_arch_matches(device.arch, wanted) for wanted in self.arch):
-            return f"needs {' or '.join(self.arch)}, the device is {device.arch}"
+        if self.arch and not any(architectures.matches(device.target_id, one) for one in self.arch):
+            shown = device.target_id if any(":" in one for one in self.arch) else device.arch
+            return f"needs {' or '.join(self.arch)}, the device is {shown}"
         if self.vendor and device.vendor not in self.vendor:
             return f"needs vendor {' or '.join(self.vendor)}, the device's is {device.vendor}"
         if self.type and device.type not in (self.type, SIMULATOR):
@@ -131,13 +136,6 @@ class Requires:
         if missing := [name for name in self.labels if name not in device.labels]:
             return f"needs a node labelled {', '.join(missing)}"
         return None
-
-
-def _arch_matches(arch: str, wanted: str) -> bool:
-    if not wanted.endswith("+"):
-        return fnmatchcase(arch, wanted.partition(":")[0])
-    ours, least = (re.fullmatch(r"(sm_|gfx)([0-9a-f]+)", name) for name in (arch, wanted[:-1]))
-    return bool(ours and least and ours[1] == least[1] and int(ours[2], 16) >= int(least[2], 16))
 
 
 def model_name(device: str, driver: str) -> str:

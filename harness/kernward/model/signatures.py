@@ -13,6 +13,8 @@ class Format(StrEnum):
     PTX = "ptx"
     AMDGPU_ASSEMBLY = "amdgpu-assembly"
     AMDGPU_OBJECT = "amdgpu-object"
+    CUBIN = "cubin"
+    FATBIN = "fatbin"
 
     @property
     def is_source(self) -> bool:
@@ -72,6 +74,9 @@ class Parameter:
 @dataclass(frozen=True, kw_only=True)
 class Signature:
     name: str
+    """As a driver knows it: mangled, for a C++ kernel."""
+    demangled: str = ""
+    """As C++ spells it, without the parameters. Empty where the name is not mangled."""
     file: Path
     format: Format
     params: tuple[Parameter, ...]
@@ -79,7 +84,10 @@ class Signature:
     hidden: tuple[Parameter, ...] = ()
     """What the runtime adds."""
     arch: str = ""
-    """`gfx908` or `sm_52`, without feature flags. Empty for source, or where the file does not say."""
+    """`gfx908` or `sm_52`, without feature flags; `compute_52` for the PTX in a fat binary.
+
+    Empty for source, or where the file does not say.
+    """
     line: int | None = None
     required_local: tuple[int, ...] | None = None
     """The one work-group size that it accepts, in three dimensions."""
@@ -92,6 +100,11 @@ class Signature:
     defined: bool | None = None
     """Whether the file holds code for the symbol. None where that cannot be told."""
 
+    @property
+    def title(self) -> str:
+        """The name to show."""
+        return self.demangled or self.name
+
 
 @dataclass(frozen=True, kw_only=True)
 class Module:
@@ -101,6 +114,8 @@ class Module:
     format: Format
     arch: str
     kernels: tuple[Signature, ...]
+    left_out: str = ""
+    """Why it lists no kernels, where it may hold some."""
 
 
 _PADDING = re.compile(r"_*(?:pad|padding|pack|dummy|unused|reserved)(?:_?\d+)?_*", re.IGNORECASE)
