@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kernward.model.devices import Limits, Requires, Target
     from kernward.model.errors import KernwardError, ProblemError
-    from kernward.model.operations import Operation, Param, Problem, Request, Sampler, Solver, Tensor
+    from kernward.model.families import Family
+    from kernward.model.operations import Bound, Operation, Param, Problem, Request, Sampler, Solver, Tensor
     from kernward.model.plans import (
         Access,
         Arg,
@@ -32,8 +33,10 @@ if TYPE_CHECKING:
 __all__ = [
     "Access",
     "Arg",
+    "Bound",
     "Buffer",
     "Failure",
+    "Family",
     "Fill",
     "FindResult",
     "Kernel",
@@ -68,7 +71,8 @@ __all__ = [
 _HOMES = {
     "model.devices": ("Limits", "Requires", "Target"),
     "model.errors": ("KernwardError", "ProblemError"),
-    "model.operations": ("Operation", "Param", "Problem", "Request", "Sampler", "Solver", "Tensor"),
+    "model.families": ("Family",),
+    "model.operations": ("Bound", "Operation", "Param", "Problem", "Request", "Sampler", "Solver", "Tensor"),
     "model.plans": (
         "Access",
         "Arg",

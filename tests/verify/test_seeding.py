@@ -6,7 +6,7 @@ from kernward.child.verify.layouts import poison, quiet_bit
 from kernward.model.arrays import bits_type, numpy_type
 from kernward.model.types import SCALARS
 
-FLOATS = [scalar for scalar in SCALARS.values() if scalar.kind == "float"]
+FLOATS = [scalar for scalar in SCALARS.values() if scalar.kind == "float" and scalar.size > 1]
 
 
 @pytest.mark.parametrize("element", SCALARS.values(), ids=SCALARS)

@@ -11,6 +11,7 @@ from kernward.child.memory import Memory
 from kernward.child.modules import choose, load
 from kernward.child.protocol import Phase
 from kernward.child.session import Session
+from kernward.child.verify.inputs import Contents, seeded_inputs
 from kernward.child.verify.layouts import BufferLayout, layouts_for
 from kernward.model.arrays import numpy_type
 from kernward.model.findings import Code, Finding, FindingError
@@ -22,14 +23,21 @@ _CRASH_HINT = "on a GPU this is usually a stray address, or a group that needs t
 
 
 class LoadedPlan:
-    """A checked plan with its kernels loaded and its arguments packed. `seed` decides its inputs.
+    """A checked plan with its kernels loaded and its arguments packed. Without `inputs`, it gets plain ones.
 
     Making one raises CannotRun where its code is for another architecture.
     """
 
-    def __init__(self, session: Session, checked: CheckedPlan, seed: int = 0) -> None:
+    def __init__(
+        self,
+        session: Session,
+        checked: CheckedPlan,
+        seed: int = 0,
+        inputs: Mapping[str, Contents] | None = None,
+    ) -> None:
         self.session, self.tensors, self.plan, self.seed = session, checked.tensors, checked.plan, seed
-        self.layouts = layouts_for(self.tensors, self.plan, seed)
+        self.inputs = seeded_inputs(self.tensors, seed) if inputs is None else inputs
+        self.layouts = layouts_for(self.tensors, self.plan, self.inputs)
         functions: dict[Kernel, Function] = {}
         for kernel, versions in checked.signatures.items():
             signature = choose(session, versions)
@@ -74,7 +82,7 @@ class LoadedPlan:
             self.session.context.launch(function, arguments, step.global_size, step.local_size)
 
     def layouts_with_other_poison(self) -> list[BufferLayout]:
-        return layouts_for(self.tensors, self.plan, self.seed, first_poison=1)
+        return layouts_for(self.tensors, self.plan, self.inputs, first_poison=1)
 
     def attributed(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
         """Each finding with the last kernel that was given its buffer, one that writes it if any does."""

@@ -55,7 +55,7 @@ def _number(value: float, type: str) -> str:
     scalar = parse_type(type).scalar
     if scalar.is_integer or not isinstance(value, int | float | np.number) or abs(value) > scalar.bounds[1]:
         return str(int(value) if isinstance(value, bool) else value)
-    return str(np.dtype(scalar.numpy if scalar.name != "bfloat16" else "float32").type(value))
+    return str(np.dtype("float32" if scalar.carrier else scalar.numpy).type(value))
 
 
 def _range(buffer: str, offset: int, size: int | None) -> str:

@@ -120,6 +120,8 @@ def _same_elements(wanted: Parameter, given: Parameter) -> bool:
 
 def _same_scalar(wanted: Parameter, given: Parameter) -> bool:
     ours, theirs = SCALARS[wanted.scalar or "void"], SCALARS[given.scalar or "void"]
-    if ours is theirs or {ours.name, theirs.name} in ({"ushort", "half"}, {"ushort", "bfloat16"}):
+    if ours is theirs or {ours.name, theirs.name} == {"ushort", "half"}:
+        return True
+    if ours.name == theirs.carrier or theirs.name == ours.carrier:
         return True
     return wanted.signless and ours.is_integer and theirs.is_integer and ours.size == theirs.size

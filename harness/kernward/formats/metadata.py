@@ -11,7 +11,7 @@ from kernward.formats.errors import ReadError
 from kernward.messages import unknown
 from kernward.model.errors import KernwardError
 from kernward.model.signatures import Format, Kind, Parameter, Signature, is_padding
-from kernward.model.types import SCALARS, ArgType, parse_type
+from kernward.model.types import NUMBERS, ArgType, parse_type
 
 V2_XNACK = {"gfx901": "gfx900", "gfx903": "gfx902", "gfx905": "gfx904", "gfx907": "gfx906"}
 """Version 2's names for processors with XNACK on."""
@@ -46,8 +46,7 @@ _KINDS = {
 }
 _VALUE_TYPES = {
     f"{'i' if scalar.kind == 'signed' else scalar.kind[0]}{8 * scalar.size}": ArgType(scalar)
-    for scalar in SCALARS.values()
-    if scalar.name not in ("bfloat16", "void")
+    for scalar in NUMBERS
 }
 _NUMBER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64}|(0[0-7]{1,22})|0|[1-9][0-9]{0,19})")
 _TRUE = ("true", "yes", "on", "y", "1")

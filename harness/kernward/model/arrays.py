@@ -10,11 +10,14 @@ from kernward.model.types import ScalarType
 
 @functools.cache
 def numpy_type(element: ScalarType) -> np.dtype[Any]:
-    if element.name == "bfloat16":
+    """A `bool` is a byte, since NumPy's own would hide poison and any value but 0 and 1."""
+    if element.name == "bool":
+        return np.dtype(np.uint8)
+    if element.carrier:
         import ml_dtypes
 
-        brain_float: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-        return brain_float
+        narrow_float: np.dtype[Any] = np.dtype(getattr(ml_dtypes, element.numpy))
+        return narrow_float
     return np.dtype(element.numpy)
 
 

@@ -7,16 +7,19 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from kernward.model.devices import Requires, Target
 from kernward.model.errors import KernwardError
+from kernward.model.families import Family
 from kernward.model.plans import Access, Buffer, Plan, require_access
 from kernward.model.settings import Settings
 from kernward.model.types import ScalarType, element_type
 
 if TYPE_CHECKING:
+    from numpy.random import Generator
     from numpy.typing import NDArray
 
 
@@ -28,6 +31,29 @@ class Problem:
     direction: str = "fwd"
     validate: bool = field(default=True, compare=False)
     """False drops the comparison with the reference, and no other check."""
+
+
+Range = tuple[float, float]
+"""The least and the greatest value. An infinite end is open."""
+
+
+def checked_range(values: object, element: ScalarType) -> Range:
+    """From a pair, a `range`, or a mapping with `min`, `max` or both. Raises KernwardError."""
+    if isinstance(values, range) and values.step == 1:
+        values = values.start, values.stop - 1
+    if isinstance(values, Mapping) and values and set(values) <= {"min", "max"}:
+        values = values.get("min", -math.inf), values.get("max", math.inf)
+    if not (
+        isinstance(values, Sequence) and len(values) == 2 and all(isinstance(end, Real) for end in values)
+    ):
+        raise KernwardError(f"values is {values!r}; expected the least and the greatest, as in (0, 9)")
+    low, high = (int(end) if isinstance(end, Integral) else float(end) for end in values)
+    if not (low <= high and low != math.inf and high != -math.inf):
+        raise KernwardError(f"values: the range from {low} to {high} is empty")
+    for end in (low, high):
+        if abs(end) != math.inf and not element.holds(end):
+            raise KernwardError(f"values: {element.name} cannot hold {end}")
+    return low, high
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +69,22 @@ class Tensor:
     """Names for the axes, used to say where an output is wrong."""
     strides: tuple[int, ...] | None = None
     """In elements, for a tensor with gaps. The gaps are poisoned and guarded. Default: dense."""
+    # These two stay out of the repr, which stored fingerprints were taken from.
+    values: Range | range | Mapping[str, float] | None = field(default=None, repr=False)
+    """For an input: the least and the greatest value. Every family stays inside, and reaches both."""
+    exact: bool = field(default=False, repr=False)
+    """For an output: it must be the reference's value, rounded to its type."""
 
     def __post_init__(self) -> None:
         require_access(self.access, f"tensor {self.name}")
         element_type(self.dtype)
         if not self.shape or min(self.shape) < 1:
             raise KernwardError(f"tensor {self.name} has the shape {self.shape}; every axis needs an element")
+        if self.values is not None:
+            try:
+                object.__setattr__(self, "values", checked_range(self.values, self.element))
+            except KernwardError as error:
+                raise KernwardError(f"tensor {self.name}: {error}") from None
 
     @property
     def element(self) -> ScalarType:
@@ -118,6 +154,20 @@ class Operation(ABC, Generic[P]):
         """For each output element, the sum of its terms' absolute values. The error bound scales with it."""
         return None
 
+    def terms(self, problem: P) -> float:
+        """The most terms that an output element sums. Beside `magnitude`, for terms of one sign."""
+        return self.cost(problem) / sum(one.size for one in self.tensors(problem) if one.access != "in")
+
+    def inputs(self, problem: P, rng: Generator, family: Family) -> Mapping[str, NDArray[Any]] | None:
+        """Values for the inputs that need a structure, such as sorted offsets. The others are seeded."""
+        return None
+
+    def accepts(
+        self, problem: P, inputs: Mapping[str, NDArray[Any]], output: str, got: NDArray[Any]
+    ) -> NDArray[Any] | None:
+        """Where several results are right: True for each element of `got` that is, whatever the reference."""
+        return None
+
     def reference_at(
         self, problem: P, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
     ) -> NDArray[Any] | None:
@@ -163,6 +213,20 @@ class Request(Generic[P]):
     settings: Settings = field(default_factory=Settings)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Bound:
+    """What a solver's method adds to the usual error bound, as shares of the operation's `magnitude`."""
+
+    relative: float = 0
+    """Of the element's own magnitude."""
+    of_largest: float = 0
+    """Of the output's largest magnitude, for a transform that mixes an element with its neighbours."""
+
+    def __post_init__(self) -> None:
+        if not (self.relative >= 0 and self.of_largest >= 0 and self.relative + self.of_largest <= 1 / 16):
+            raise KernwardError(f"{self}: the shares are 0 or more, and together at most 1/16")
+
+
 class Solver(ABC, Generic[P]):
     """Subclasses set `name` and `op`, and implement `plan`."""
 
@@ -176,6 +240,10 @@ class Solver(ABC, Generic[P]):
 
     def why_not(self, problem: P) -> str | None:
         """The reason this solver does not apply, or None where it does. It must not depend on the machine."""
+        return None
+
+    def bound(self, problem: P) -> Bound | None:
+        """For a method that rounds more than a plain sum does, such as Winograd's or TF32."""
         return None
 
     @abstractmethod

@@ -18,6 +18,8 @@ class ScalarType:
     numpy: str
     precision: int = 0
     """Significand bits of a float, the implied one included."""
+    carrier: str = ""
+    """For a type that OpenCL C lacks: the unsigned integer as which a kernel may take its bits."""
 
     @property
     def is_integer(self) -> bool:
@@ -26,7 +28,9 @@ class ScalarType:
     @functools.cached_property
     def bounds(self) -> tuple[float, float]:
         """The least and the greatest finite value."""
-        bits = 8 * self.size
+        bits = 1 if self.name == "bool" else 8 * self.size
+        if self.kind == "float" and not self.has_infinity:
+            return -448.0, 448.0
         if self.kind == "float":
             greatest = (2 - 2.0 ** (1 - self.precision)) * 2.0**self.max_exponent
             return -greatest, greatest
@@ -36,17 +40,26 @@ class ScalarType:
         if self.kind != "float":
             return self.bounds[0] <= value <= self.bounds[1] and value == int(value)
         # Up to half a unit past the greatest value still rounds to it, as 3.4028235e38 does in float.
+        if not self.has_infinity:
+            return not abs(value) > self.bounds[1]
         overflow = (2 - 2.0**-self.precision) * 2.0**self.max_exponent
         return not overflow <= abs(value) < math.inf
 
     @property
+    def has_infinity(self) -> bool:
+        """E4M3 spends its last exponent on numbers, and has one NaN of each sign."""
+        return self.kind == "float" and self.name != "fp8_e4m3"
+
+    @property
     def max_exponent(self) -> int:
+        """The exponent's bias."""
         return (1 << 8 * self.size - self.precision - 1) - 1
 
 
 SCALARS = {
     scalar.name: scalar
     for scalar in (
+        ScalarType("bool", 1, "unsigned", "bool", carrier="uchar"),
         ScalarType("char", 1, "signed", "int8"),
         ScalarType("uchar", 1, "unsigned", "uint8"),
         ScalarType("short", 2, "signed", "int16"),
@@ -55,13 +68,17 @@ SCALARS = {
         ScalarType("uint", 4, "unsigned", "uint32"),
         ScalarType("long", 8, "signed", "int64"),
         ScalarType("ulong", 8, "unsigned", "uint64"),
+        ScalarType("fp8_e4m3", 1, "float", "float8_e4m3fn", 4, carrier="uchar"),
+        ScalarType("fp8_e5m2", 1, "float", "float8_e5m2", 3, carrier="uchar"),
         ScalarType("half", 2, "float", "float16", 11),
-        ScalarType("bfloat16", 2, "float", "bfloat16", 8),
+        ScalarType("bfloat16", 2, "float", "bfloat16", 8, carrier="ushort"),
         ScalarType("float", 4, "float", "float32", 24),
         ScalarType("double", 8, "float", "float64", 53),
         ScalarType("void", 1, "void", "uint8"),
     )
 }
+NUMBERS = tuple(scalar for scalar in SCALARS.values() if scalar.kind != "void" and not scalar.carrier)
+"""Those that every kernel format has a name for."""
 
 # `int8` is missing on purpose: in OpenCL C it is a vector of eight ints, and so is `uint16` of sixteen.
 _QUALIFIER = r"\b_*(?:global|constant|local|private|const|volatile|restrict)_*\b ?"
@@ -69,6 +86,8 @@ _ALIASES = {
     "fp16": "half",
     "bf16": "bfloat16",
     "bfp16": "bfloat16",
+    **{f"{prefix}e4m3{end}": "fp8_e4m3" for prefix in ("", "fp8", "fp8_", "float8_") for end in ("", "fn")},
+    **{f"{prefix}e5m2": "fp8_e5m2" for prefix in ("", "fp8", "float8_")},
     "fp32": "float",
     "float32": "float",
     "fp64": "double",
@@ -81,7 +100,7 @@ _ALIASES = {
     "unsigned": "uint",
     "signed char": "char",
     **{f"unsigned {name}": f"u{name}" for name in ("char", "short", "int", "long")},
-    **{f"{scalar.numpy}_t": scalar.name for scalar in SCALARS.values() if scalar.is_integer},
+    **{f"{scalar.numpy}_t": scalar.name for scalar in NUMBERS if scalar.is_integer},
 }
 
 

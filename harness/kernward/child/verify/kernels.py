@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from kernward.child.memory import GuardedBuffer
 from kernward.child.session import Session
 from kernward.child.verify.bounds import relative_bound
+from kernward.child.verify.inputs import Seeded
 from kernward.child.verify.layouts import BufferLayout
 from kernward.model.entries import Tolerance
 from kernward.runtimes.base import Allocation
@@ -76,4 +77,4 @@ def _enqueue(session: Session, name: str, elements: int, *args: Any) -> None:
 
 
 def _seed(layout: BufferLayout) -> np.uint32:
-    return np.uint32(layout.seeded.seed if layout.seeded else 0)
+    return np.uint32(layout.seeded.seed if isinstance(layout.seeded, Seeded) else 0)

@@ -1,6 +1,6 @@
 """Each buffer of a case with its poison, and what a launch changed that it should have left alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernward.child.verify.inputs import Seeded, seed_for
+from kernward.child.verify.inputs import Contents
 from kernward.child.verify.patterns import coordinates
 from kernward.contract.check import storage_of
 from kernward.messages import counted
@@ -23,7 +23,7 @@ from kernward.model.types import ScalarType
 class BufferLayout:
     storage: Storage
     poison: int
-    seeded: Seeded | None = None
+    seeded: Contents | None = None
     """None where the body starts as poison."""
 
     @property
@@ -80,13 +80,13 @@ class BufferLayout:
 
 
 def layouts_for(
-    tensors: Sequence[Tensor], plan: Plan, seed: int, first_poison: int = 0
+    tensors: Sequence[Tensor], plan: Plan, contents: Mapping[str, Contents], first_poison: int = 0
 ) -> list[BufferLayout]:
     return [
         BufferLayout(
             storage=one,
             poison=poison(one.element, number),
-            seeded=Seeded(one.element, seed_for(seed, one.name)) if one.access in ("in", "inout") else None,
+            seeded=contents.get(one.name),
         )
         for number, one in enumerate(storage_of(tensors, plan).values(), first_poison)
     ]
@@ -98,6 +98,8 @@ def poison(element: ScalarType, number: int) -> int:
         return 0xFF  # A NaN in every float type, since a workspace may hold any.
     if element.kind != "float":
         return int.from_bytes(bytes([0x81 + (0x24 + number) % 0x70]) * element.size)
+    if element.size == 1:  # There are too few NaNs to tell more than two buffers apart.
+        return (0x7D if element.has_infinity else 0x7F) | number % 2 << 7
     infinity = (1 << 8 * element.size - 1) - (1 << element.precision - 1)
     return infinity | 1 + (0x2BAD00 + number) % (quiet_bit(element) - 1)
 

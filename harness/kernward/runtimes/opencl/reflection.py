@@ -13,11 +13,10 @@ from pathlib import Path
 import pyopencl as cl
 
 from kernward.model.signatures import Format, Kind, Parameter, Signature
-from kernward.model.types import SCALARS, ArgType, parse_type
+from kernward.model.types import NUMBERS, SCALARS, ArgType, parse_type
 from kernward.runtimes.base import DriverError
 
-_NUMBERS = [name for name in SCALARS if name not in ("bfloat16", "void")]
-_KNOWN = [ArgType(SCALARS[name], lanes) for name in _NUMBERS for lanes in (1, 2, 3, 4, 8, 16)]
+_KNOWN = [ArgType(scalar, lanes) for scalar in NUMBERS for lanes in (1, 2, 3, 4, 8, 16)]
 _BUILT_IN = {str(known): known for known in _KNOWN} | {"void": ArgType(SCALARS["void"])}
 _SPACES = {
     cl.kernel_arg_address_qualifier.GLOBAL: "global",
@@ -154,7 +153,7 @@ def _probes(questions: list[_Question]) -> Iterable[str]:
         yield f"#define {_PROBE}_{name}(T) ({_which_of(name)})\n#else"
         # Without the extension, half can still be pointed to.
         yield f"#define {_PROBE}_{name}(T) ({_is(parse_type(name)) if name == 'half' else 0})\n#endif"
-    plain = " + ".join(_which_of(name) for name in _NUMBERS if name not in ("double", "half"))
+    plain = " + ".join(_which_of(one.name) for one in NUMBERS if one.name not in ("double", "half"))
     yield f"#define {_PROBE}_number(T) ({plain} + {_PROBE}_double(T) + {_PROBE}_half(T))"
     for number, question in enumerate(questions):
         subject = question.subject
