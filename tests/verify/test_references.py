@@ -31,4 +31,4 @@ def test_an_imported_module_is_read_again_though_its_size_and_time_are_the_same(
         os.utime(file, (10**9, 10**9))
         if answer == 1:
             py_compile.compile(file, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
-        assert call_reference(*spec.reference, spec, {}) == answer
+        assert call_reference(*spec.reference, spec, {}) == {"y": answer}

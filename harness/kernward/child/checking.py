@@ -80,6 +80,26 @@ class CheckedPlan:
         return [kernel for kernel, versions in self.signatures.items() if not versions]
 
 
+def with_types(session: Session, job: Job) -> Job:
+    """The job with the types that its entry leaves to the kernels. Raises FindingError."""
+    entry, spec = job.case.entry, job.case.entry.kernel
+    if spec is None or spec.typed is None:
+        return job
+    signatures: list[Signature | None] = []
+    for launch in spec.launches:
+        try:
+            versions = modules.locate(session, launch.kernel, job.compile and session.device is not None)
+        except FindingError:  # The contract check reports it.
+            return job
+        signatures.append(versions[0] if versions else None)
+    try:
+        typed = spec.typed(signatures)
+    except KernwardError as error:
+        message = f"with the kernel's own types, {error}"
+        raise FindingError(Finding(code=Code.ARG_RANGE, message=message, place=str(entry.file))) from None
+    return replace(job, case=replace(job.case, entry=replace(entry, spec=typed)))
+
+
 def plan_and_check(session: Session, job: Job) -> CheckedPlan:
     registry = session.registry
     with session.announce(Phase.PLAN, job.case.solver):

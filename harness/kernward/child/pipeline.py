@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kernward.child.checking import CannotRun, CheckedPlan, plan_and_check
+from kernward.child.checking import CannotRun, CheckedPlan, plan_and_check, with_types
 from kernward.child.logs import log_job
 from kernward.child.protocol import Job
 from kernward.child.session import Session
@@ -12,6 +12,7 @@ from kernward.model.results import Observation, Reach
 
 
 def perform(session: Session, job: Job) -> Observation:
+    job = with_types(session, job)
     checked = plan_and_check(session, job)
     log_job(session, job, checked.plan)
     if errors(checked.findings):
@@ -39,7 +40,9 @@ def perform(session: Session, job: Job) -> Observation:
 
 
 def _why_unverified(entry: Entry, checked: CheckedPlan, uncompared: Sequence[str]) -> str | None:
-    if uncompared:
+    intermediates = entry.kernel.intermediates if entry.kernel else ()
+    final = [one.name for one in checked.tensors if one.access != "in" and one.name not in intermediates]
+    if uncompared := [name for name in uncompared if name in final or not final]:
         cause = "it has no `want` or `reference`" if entry.kernel else "validation is off"
         return f"{', '.join(uncompared)} was not compared with a reference: {cause}"
     if all(tensor.access == "in" for tensor in checked.tensors):

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from kernward.child.checking import CannotRun, plan_and_check
+from kernward.child.checking import CannotRun, plan_and_check, with_types
 from kernward.child.launching import LoadedPlan
 from kernward.child.memory import Memory
 from kernward.child.protocol import Job, Phase
@@ -105,6 +105,7 @@ _last_busy: dict[Session, float] = {}
 
 
 def sample(session: Session, job: Job) -> list[list[float]] | str:
+    job = with_types(session, job)
     case, checked = job.case, plan_and_check(session, job)
     raise_first(checked.findings)
     given = oracle_for(case, session.registry).given

@@ -1,6 +1,6 @@
 """An entry of a regression file, validated, and the cases that it stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +9,8 @@ from kernward.model.devices import Device, Limits, Requires
 from kernward.model.families import Family
 from kernward.model.findings import Code, Finding
 from kernward.model.operations import Param, Problem, Tensor
-from kernward.model.plans import Launch
+from kernward.model.plans import Launch, Pointer
+from kernward.model.signatures import Signature
 
 
 class Stage(StrEnum):
@@ -39,6 +40,7 @@ class Expectation:
     solvers: tuple[str, ...] = ()
     dtypes: tuple[str, ...] = ()
     directions: tuple[str, ...] = ()
+    families: tuple[Family, ...] = ()
     device: Requires = field(default_factory=Requires)
 
 
@@ -65,7 +67,22 @@ class KernelSpec:
     want: Mapping[str, Values] = field(default_factory=dict)
     reference: tuple[Path, str] | None = None
     """A Python file and a function in it."""
+    written: Mapping[str, tuple[slice, ...]] = field(default_factory=dict)
+    """The part of an output that the launches write, where that is not all of it."""
     swept: Mapping[str, int | float | str] = field(default_factory=dict)
+    typed: "Callable[[Sequence[Signature | None]], KernelSpec] | None" = field(default=None, compare=False)
+    """Where types are left to the kernels, this spec is provisional; their signatures give the real one."""
+
+    @property
+    def intermediates(self) -> set[str]:
+        """The outputs that the last launch to use them only reads. They need not be compared."""
+        last: dict[str, set[str]] = {}
+        for launch in self.launches:
+            pointers = [value for value in launch.args if isinstance(value, Pointer)]
+            last |= {
+                one.buffer: {use.access for use in pointers if use.buffer == one.buffer} for one in pointers
+            }
+        return {one.name for one in self.tensors if one.access == "out" and last.get(one.name) == {"in"}}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -137,6 +137,10 @@ class Result:
     solver: str = ""
     dtype: str = ""
     direction: str = ""
+    family: str = ""
+    """Of its inputs."""
+    swept: Mapping[str, int | float | str] = field(default_factory=dict)
+    """Its values, in a sweep."""
     problem: str = ""
     """A command line for it."""
     issue: str = ""

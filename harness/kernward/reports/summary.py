@@ -1,12 +1,17 @@
 """What a whole run came to, with its failures grouped by cause."""
 
+import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from kernward.messages import counted
+from kernward.model.families import Family
 from kernward.model.findings import Code, Finding
 from kernward.model.results import Outcome, Result, count_outcomes
+from kernward.reports.sweeps import shared_by
 from kernward.reports.text import device_of, headline, near, shortened, visible
 
 _LISTED = 10
@@ -16,9 +21,11 @@ _FIGURES = re.compile(r"\b(?:0x[0-9a-f]+|\d+(?:[.,x]\d+)*(?:e[-+]?\d+)?)")
 
 @dataclass(frozen=True)
 class Cause:
-    """The failed results that share a cause, in the order in which they were given."""
+    """The failed results that share a cause, in the order in which they were given; a sweep's by size."""
 
     results: tuple[Result, ...]
+    passed: tuple[Result, ...] = ()
+    """For a sweep, its cases that passed on the same devices."""
 
     @property
     def first(self) -> Result:
@@ -35,6 +42,22 @@ class Cause:
         """A case that failed on several devices counts once."""
         return len({result.id for result in self.results})
 
+    @cached_property
+    def pattern(self) -> str:
+        """For a sweep: how many of its cases fail, and what sets those apart."""
+        if not _in_sweep(self.first):
+            return ""
+        total = len({result.id for result in (*self.results, *self.passed)})
+        return ", ".join(
+            filter(None, (f"{self.cases} of {total} fail", shared_by(self.results, self.passed)))
+        )
+
+    @property
+    def other_findings(self) -> str:
+        """A sweep is one cause even where its cases fail in several ways."""
+        codes = Counter(result.primary.code for result in self.results if result.primary)
+        return ", ".join(f"[{code}] in {counted(count, 'case')}" for code, count in list(codes.items())[1:])
+
     @property
     def solvers(self) -> list[str]:
         return sorted({result.solver for result in self.results if result.solver})
@@ -43,10 +66,30 @@ class Cause:
 def causes(results: Iterable[Result]) -> list[Cause]:
     """The widest first."""
     groups: dict[tuple[str, ...], list[Result]] = {}
+    passed: dict[tuple[str, str], list[Result]] = {}
     for result in results:
         if result.outcome is Outcome.FAILED:
             groups.setdefault(_identity(result), []).append(result)
-    return sorted((Cause(tuple(group)) for group in groups.values()), key=lambda cause: -cause.cases)
+        elif result.swept and result.outcome in (Outcome.PASSED, Outcome.CHECKED):
+            passed.setdefault(entry_of(result), []).append(result)
+    return sorted((_cause(group, passed) for group in groups.values()), key=lambda cause: -cause.cases)
+
+
+def _cause(failed: list[Result], passed: Mapping[tuple[str, str], list[Result]]) -> Cause:
+    if not _in_sweep(failed[0]):
+        return Cause(tuple(failed))
+    devices = set(map(device_of, failed))
+    others = (one for one in passed.get(entry_of(failed[0]), ()) if device_of(one) in devices)
+    return Cause(tuple(sorted(failed, key=_size)), tuple(others))
+
+
+def _in_sweep(result: Result) -> bool:
+    return bool(result.swept and result.primary)
+
+
+def _size(result: Result) -> tuple[int, bool, str]:
+    numbers = (abs(value) or 1 for value in result.swept.values() if isinstance(value, int))
+    return math.prod(numbers), result.family != Family.PLAIN, result.id
 
 
 def entry_of(result: Result) -> tuple[str, str]:
@@ -61,6 +104,8 @@ def _identity(result: Result) -> tuple[str, ...]:
         reason = _first_line(result.reason)
         # A reason that names the device is about the device, whichever entry met it.
         return (reason,) if result.device and result.device in reason else (reason, *entry_of(result))
+    if result.swept:
+        return entry_of(result)
     # The place tells apart two kernels of one name, and two lines of one kernel.
     known = (finding.code, finding.kernel, finding.subject, near(finding.place))
     if finding.kernel and finding.subject:
@@ -164,6 +209,8 @@ def _particulars(cause: Cause) -> dict[str, str]:
     return {
         "kernel": kernel if kernel not in cause.title else "",
         "solver": ", ".join(cause.solvers),
+        "sweep": cause.pattern,
+        "also": cause.other_findings,
         "first" if cause.cases > 1 else "case": first.id,
         "reproduce": first.reproduce,
     }

@@ -41,6 +41,7 @@ def _applies(expectation: Expectation, case: Case, device: Device | None) -> boo
     problem = case.problem
     filters = (
         (expectation.solvers, case.solver),
+        (expectation.families, case.family),
         (expectation.dtypes, problem.dtype if problem else ""),
         (expectation.directions, problem.direction if problem else ""),
     )

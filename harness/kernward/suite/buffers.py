@@ -22,6 +22,7 @@ from kernward.model.plans import (
 )
 from kernward.model.types import SCALARS, ArgType, ScalarType, parse_type
 from kernward.suite.nodes import Node, existing_file
+from kernward.suite.sweeps import read_range
 
 MAX_AXES = 16
 
@@ -97,7 +98,7 @@ def _extremes(chunk: NDArray[Any], element: ScalarType) -> list[float]:
     return [chunk.min().item(), chunk.max().item()] if chunk.size else []
 
 
-_OWNER_KEYS = ("name", "type", "access", "size", "shape", "data", "want")
+_OWNER_KEYS = ("name", "type", "access", "size", "shape", "written", "data", "want")
 _ALIAS_KEYS = ("name", "type", "access", "same_as", "want")
 BUFFER_KEYS = tuple(dict.fromkeys(_OWNER_KEYS + _ALIAS_KEYS))
 
@@ -111,6 +112,7 @@ class Buffers:
     tensors: list[Tensor]
     data: dict[str, Values]
     want: dict[str, Values]
+    written: dict[str, tuple[slice, ...]]
 
 
 def argument_name(node: Node) -> str:
@@ -139,7 +141,7 @@ def read_buffers(arguments: Mapping[Position, Node], folder: Path) -> Buffers:
         node.table(_OWNER_KEYS if position in owners else _ALIAS_KEYS)
         if position not in owners:
             uses[_owner(node.table()["same_as"], position, named)][position] = node
-    buffers = Buffers(pointers={}, tensors=[], data={}, want={})
+    buffers = Buffers(pointers={}, tensors=[], data={}, want={}, written={})
     for position, name in _tensor_names(owners).items():
         _add(buffers, name, owners[position], uses[position], folder)
     return buffers
@@ -190,6 +192,12 @@ def _add(buffers: Buffers, name: str, owner: Node, uses: Mapping[Position, Node]
             contents[name], shape = read_values(node, element, folder)
             shapes.append((node, shape))
     shape = _agreed_shape(owner, shapes, pointee, lanes)
+    if part := owner.table().get("written"):
+        if access != "out":
+            raise part.error(
+                'written goes with access = "out"; the reference of an "inout" buffer gives all of it'
+            )
+        buffers.written[name] = _part(part, shape, lanes)
     buffers.pointers.update(pointers)
     buffers.tensors.append(Tensor(name=name, shape=shape, dtype=element.name, access=access))
 
@@ -198,6 +206,26 @@ def _shape(node: Node) -> Shape:
     if len(node.some_items()) > MAX_AXES:
         raise node.error(f"a shape has at most {MAX_AXES} axes")
     return tuple(item.integer(1) for item in node.items())
+
+
+def _part(node: Node, shape: Shape, lanes: int) -> tuple[slice, ...]:
+    """For each axis, so many from its start, or a range. Axes that are left out are whole."""
+    items = node.some_items()
+    if len(items) > len(shape):
+        raise node.error(f"written has {len(items)} axes, and the buffer has {len(shape)}")
+    # Without a shape, the lanes of vectors lie along the one axis.
+    width = lanes if len(shape) == 1 else 1
+    part = []
+    for item, length in zip(items, shape, strict=False):
+        span = read_range(item) if isinstance(item.value, dict) else range(item.integer(0))
+        if span.start < 0 or span.stop * width > length:
+            raise item.error(
+                f"written: {span.start} to {span.stop - 1} is outside an axis of {length // width}"
+            )
+        if span.step > 1 and width > 1:
+            raise item.error("written: a step over vectors needs a shape")
+        part.append(slice(span.start * width, span.stop * width, span.step))
+    return tuple(part)
 
 
 def _access(pointers: Mapping[Position, Pointer]) -> Access:

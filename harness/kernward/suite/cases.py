@@ -69,7 +69,12 @@ def kernel_cases(draft: Draft) -> list[Case]:
         point: kernel_case(f"{entry.name}[{label}]", draft.at(sweep.values(point)), needs)
         for point, label in sweep.labels().items()
     }
-    chosen = spread_over(sweep.points, families_of(entry, ALL), sweep.samples)
+    for expectation, node in zip(entry.expect, draft.expect, strict=True):
+        if not any(one is expectation for case in plain.values() for one in case.entry.expect):
+            raise node.error("expect: its where holds for none of the sweep's cases")
+    chosen = spread_over(
+        sweep.points, families_of(entry, [Family.PLAIN] if entry.check_only else ALL), sweep.samples
+    )
     return [in_family(plain[point], family) for point, family in chosen]
 
 

@@ -75,7 +75,13 @@ class Draft:
 
     def at(self, swept: Names) -> Entry:
         """The entry of one case of the sweep."""
-        return replace(self.entry, **_swept_fields(self.launches, self.table, swept, self.entry.file.parent))
+        fields = _swept_fields(self.launches, self.table, swept, self.entry.file.parent)
+        expect = (
+            expectation
+            for expectation, node in zip(self.entry.expect, self.expect, strict=True)
+            if (where := keys.expectation_filters(node).get("where")) is None or sweeps.holds(where, swept)
+        )
+        return replace(self.entry, expect=tuple(expect), **fields)
 
     def lines(self) -> list[Node]:
         """The `cases`. Without any, `args` alone is the one case."""
@@ -209,7 +215,12 @@ def _expect_tables(kind: str, table: Table, *, inherited: bool) -> list[Node]:
     kept = []
     for node in table["expect"].items() if "expect" in table else ():
         for_ops = [value for key, value in keys.expectation_filters(node).items() if key in keys.CASE_FILTERS]
-        if kind == "op" or not for_ops:
+        if (where := keys.expectation_filters(node).get("where")) and "sweep" not in table:
+            if not inherited:
+                raise where.error(
+                    "expect: where chooses among the cases of a sweep, and the entry has no sweep"
+                )
+        elif kind == "op" or not for_ops:
             kept.append(node)
         elif not inherited:
             raise for_ops[0].error(f"expect: the cases of a {kind} entry have no {for_ops[0].key}")

@@ -1,6 +1,8 @@
 """The `[entry.kernel]` table. What the contract check judges is loaded as written, right or wrong."""
 
+import functools
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from kernward.formats.options import anchor_includes
@@ -14,7 +16,9 @@ from kernward.model.plans import (
     Struct,
     Value,
 )
+from kernward.model.signatures import Signature
 from kernward.model.types import parse_type
+from kernward.suite.argument_types import leaves_types, with_types
 from kernward.suite.buffers import BUFFER_KEYS, argument_name, argument_type, read_buffers, read_number
 from kernward.suite.expressions import Names
 from kernward.suite.nodes import Node, beside, existing_file
@@ -64,7 +68,15 @@ def group_sizes(launches: Sequence[Node]) -> list[Node]:
 
 def read_kernel(launches: Sequence[Node], swept: Names, folder: Path) -> KernelSpec:
     """The launches for one choice of the swept values."""
-    launches = [node.within(swept) for node in launches]
+    typed = functools.partial(_read, launches, swept, folder)
+    spec = typed([None] * len(launches))
+    return replace(spec, typed=typed) if any(map(leaves_types, launches)) else spec
+
+
+def _read(
+    launches: Sequence[Node], swept: Names, folder: Path, signatures: Sequence[Signature | None]
+) -> KernelSpec:
+    launches = [with_types(*pair).within(swept) for pair in zip(launches, signatures, strict=True)]
     arguments = [node.table()["args"].items() if "args" in node.value else [] for node in launches]
     pointers = {
         (number, position): item
@@ -83,6 +95,7 @@ def read_kernel(launches: Sequence[Node], swept: Names, folder: Path) -> KernelS
         data=buffers.data,
         want=buffers.want,
         reference=_only_reference(launches, buffers.tensors, folder),
+        written=buffers.written,
         swept=swept,
     )
 

@@ -7,6 +7,7 @@ from kernward.messages import nearest, unknown
 from kernward.model.devices import DEVICE_TYPES, Requires
 from kernward.model.entries import Expectation, Tolerance
 from kernward.model.findings import Code
+from kernward.suite.families import read_families
 from kernward.suite.nodes import Node, Table
 from kernward.suite.plugins import Registry
 from kernward.suite.settings import heeded, own_name, parse_settings
@@ -100,15 +101,16 @@ def expectation_filters(node: Node) -> Table:
     if not isinstance(node.value, dict):
         raise node.expected('a table, as in expect = { finding = "arg-count", reason = "..." }')
     table = node.table(("finding", "reason", "on"))
-    return table["on"].table((*CASE_FILTERS, *_REQUIRES)) if "on" in table else {}
+    return table["on"].table((*CASE_FILTERS, "inputs", "where", *_REQUIRES)) if "on" in table else {}
 
 
 def read_expectation(node: Node) -> Expectation:
-    """One `expect`, less its `CASE_FILTERS`: those can only be read against the entry's cases."""
+    """One `expect`, less its `where` and `CASE_FILTERS`: those can only be read against the entry's cases."""
     filters, table = expectation_filters(node), node.table()
     return Expectation(
         codes=tuple(map(_code, node.need("finding", '"arg-count"').some_items())),
         reason=table["reason"].string() if "reason" in table else "",
+        families=read_families(filters["inputs"]) if "inputs" in filters else (),
         device=_requires(filters),
     )
 

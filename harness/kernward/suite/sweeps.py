@@ -6,7 +6,7 @@ import keyword
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernward.model.errors import KernwardError
@@ -129,13 +129,13 @@ def _listed(node: Node) -> float | str:
     return int(node.value) if isinstance(node.value, bool) else node.value
 
 
-def _condition(node: Node, axes: Mapping[str, Axis]) -> Callable[[Point], bool]:
-    expression = node.expression(dict.fromkeys(axes, 0), condition=True)
+def _condition(node: Node, names: Collection[str]) -> Callable[[Point], bool]:
+    expression = node.expression(dict.fromkeys(names, 0), condition=True)
     if not expression.is_condition:
         raise node.expected('a comparison, as in "rows * n <= 8192"')
 
     def meets(point: Point) -> bool:
-        values = dict(zip(axes, point, strict=True))
+        values = dict(zip(names, point, strict=True))
         try:
             return bool(expression(values))
         except KernwardError as error:
@@ -143,6 +143,10 @@ def _condition(node: Node, axes: Mapping[str, Axis]) -> Callable[[Point], bool]:
                 raise node.faulty(error) from None
 
     return meets
+
+
+def holds(where: Node, values: Names) -> bool:
+    return _condition(where, values)(tuple(values.values()))
 
 
 def _group_sizes(groups: Sequence[Node], axes: Mapping[str, Axis]) -> set[int]:

@@ -52,6 +52,8 @@ def verify_on_host(loaded: LoadedPlan, oracle: Oracle) -> Judgement:
         findings += check_zones(layout, after[layout.name])
         if layout.tensor and layout.written:
             outputs.append(Output(layout, after[layout.name], layouts, oracle.padding(layout.tensor)))
+            if isinstance(oracle, EntryOracle) and (outside := oracle.untouched(layout.tensor)) is not None:
+                findings += outputs[-1].check_untouched(outside)
             findings += judge_output(outputs[-1], oracle.validate, expected, again)
         elif layout.tensor:
             findings += check_input(layout, before[layout.name], after[layout.name])

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from kernward.child.verify.bounds import Expected, guessed_magnitude, relative_bound, ulp
 from kernward.child.verify.references import call_reference
-from kernward.messages import unknown
 from kernward.model.arrays import numpy_type
 from kernward.model.entries import Case, KernelSpec, OpSpec, Tolerance, Values
 from kernward.model.errors import KernwardError
@@ -92,7 +91,19 @@ class EntryOracle:
     validate = True
     spreads_nan = False
 
+    def untouched(self, tensor: Tensor) -> NDArray[np.bool_] | None:
+        """The elements outside an output's `written` part, if it has one."""
+        if tensor.name not in self.spec.written:
+            return None
+        outside = np.ones(tensor.shape, np.bool_)
+        outside[self.spec.written[tensor.name]] = False
+        return outside
+
     def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
+        gaps, outside = self._gaps(tensor), self.untouched(tensor)
+        return gaps if outside is None else outside if gaps is None else gaps | outside
+
+    def _gaps(self, tensor: Tensor) -> NDArray[np.bool_] | None:
         uses = (
             one
             for launch in self.spec.launches
@@ -138,23 +149,10 @@ class EntryOracle:
         if self.spec.reference is None:
             return {}
         file, name = self.spec.reference
-        outputs = {tensor.name: tensor for tensor in self.spec.tensors if tensor.access != "in"}
         with blame(f"the reference {file.name}:{name}"):
             answers = call_reference(file, name, self.spec, inputs)
-            if not isinstance(answers, Mapping):
-                listed = answers if isinstance(answers, tuple) else (answers,)
-                if len(listed) != len(outputs):
-                    raise KernwardError(
-                        f"it returned {len(listed)} arrays for the outputs {', '.join(outputs)}"
-                    )
-                answers = dict(zip(outputs, listed, strict=True))
-            if stray := [key for key in answers if key not in outputs]:
-                raise KernwardError(unknown("output", str(stray[0]), outputs))
-            return {
-                key: _narrowed(_pick(answers, tensor), tensor)
-                for key, tensor in outputs.items()
-                if key not in self.spec.want
-            }
+            outputs = (tensor for tensor in self.spec.tensors if tensor.name in answers)
+            return {tensor.name: _narrowed(answers[tensor.name], tensor) for tensor in outputs}
 
 
 def oracle_for(case: Case, registry: Registry) -> OperationOracle | EntryOracle:

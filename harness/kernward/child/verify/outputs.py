@@ -92,6 +92,16 @@ class Output:
                 hint=self._nan_hint(tainted),
             )
 
+    def check_untouched(self, outside: Mask) -> Iterator[Finding]:
+        if (stray := outside & (self.layout.elements(self.image) != self.layout.poison)).any():
+            yield self._finding(
+                Code.OUT_OF_BOUNDS,
+                f"were written outside its `written` part, {region(self.tensor, stray)}",
+                stray,
+                actual=f"the first is {coordinates(self.tensor, int(stray.argmax()))}",
+                hint="check the kernel's guard on its stores; if they are meant, widen `written`",
+            )
+
     def depends_on_poison(self, mask: Mask) -> Finding:
         return self._finding(
             Code.MISMATCH,

@@ -18,18 +18,54 @@ from kernward.messages import unknown
 from kernward.model.arrays import numpy_type
 from kernward.model.entries import KernelSpec
 from kernward.model.errors import KernwardError
+from kernward.model.operations import Tensor
 from kernward.model.plans import Local, Pointer, Scalar, Struct
 from kernward.model.types import parse_type
 
 
-def call_reference(file: Path, name: str, spec: KernelSpec, inputs: Mapping[str, NDArray[Any]]) -> Any:
-    """By name if each required parameter is an argument or a swept name, else with the arguments in order."""
+def call_reference(
+    file: Path, name: str, spec: KernelSpec, inputs: Mapping[str, NDArray[Any]]
+) -> dict[str, Any]:
+    """The values that it gives for each output, by name."""
     passed = [(value.name, _plain(value, inputs)) for value in _given(spec)]
     with _imports_from(file.parent):
         functions = {key: one for key, one in runpy.run_path(str(file)).items() if callable(one)}
         if name not in functions:
             raise KernwardError(unknown("function", name, functions))
-        return _call(functions[name], passed, spec.swept)
+        answers = _by_output(_call(functions[name], passed, spec.swept), spec)
+    for tensor in spec.tensors:
+        if tensor.name in spec.written and tensor.name in answers:
+            answers[tensor.name] = _whole(answers[tensor.name], tensor, spec.written[tensor.name])
+    return answers
+
+
+def _by_output(answers: Any, spec: KernelSpec) -> dict[str, Any]:
+    outputs = [tensor.name for tensor in spec.tensors if tensor.access != "in"]
+    final = [name for name in outputs if name not in spec.intermediates]
+    if not isinstance(answers, Mapping):
+        listed = answers if isinstance(answers, tuple) else (answers,)
+        if len(listed) not in (len(outputs), len(final)):
+            raise KernwardError(f"it returned {len(listed)} arrays for the outputs {', '.join(final)}")
+        answers = dict(zip(final if len(listed) == len(final) else outputs, listed, strict=True))
+    if stray := [key for key in answers if key not in outputs]:
+        raise KernwardError(unknown("output", str(stray[0]), outputs))
+    if lacking := [name for name in final if answers.get(name) is None and name not in spec.want]:
+        raise KernwardError(f"it returned no values for {lacking[0]}")
+    return {name: values for name, values in answers.items() if values is not None and name not in spec.want}
+
+
+def _whole(values: Any, tensor: Tensor, part: tuple[slice, ...]) -> NDArray[Any]:
+    """From the written part's values, or the whole buffer's. The rest is zero, so it widens no bound."""
+    given = np.asarray(values)
+    whole = np.zeros(tensor.shape, given.dtype)
+    if given.shape in (whole.shape, (whole.size,)):
+        whole[part] = given.reshape(whole.shape)[part]
+    elif given.shape in (whole[part].shape, (whole[part].size,)):
+        whole[part] = given.reshape(whole[part].shape)
+    else:
+        shapes = f"{whole.shape}, its written part {whole[part].shape}, and its values {given.shape}"
+        raise KernwardError(f"{tensor.name} has the shape {shapes}")
+    return whole
 
 
 def _given(spec: KernelSpec) -> list[Scalar | Pointer | Struct]:
@@ -49,6 +85,7 @@ def _given(spec: KernelSpec) -> list[Scalar | Pointer | Struct]:
 
 
 def _call(function: Callable[..., Any], passed: list[tuple[str, Any]], swept: Mapping[str, Any]) -> Any:
+    """By name if each required parameter is an argument or a swept name, else with the arguments in order."""
     signature = inspect.signature(function)
     kinds = {parameter.kind for parameter in signature.parameters.values()}
     takes_any = inspect.Parameter.VAR_KEYWORD in kinds
