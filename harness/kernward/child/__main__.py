@@ -28,7 +28,8 @@ def main(socket: int, lifeline: int) -> None:
     session = Session(greeting.device, connection.send)
     while True:
         try:
-            reply = Reply(_answer(session, *connection.recv()))
+            request = connection.recv()  # None asks only for a sign of life.
+            reply = request and Reply(_answer(session, *request))
         except EOFError:
             return
         except FindingError as error:

@@ -1,6 +1,7 @@
 """Dispatch to a subcommand, importing only its module, and the forms of output that all of them share."""
 
 import argparse
+import errno
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -51,16 +52,25 @@ class Exit(IntEnum):
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        return _dispatch(words)
+        try:
+            return _dispatch(words)
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()
     except KernwardError as error:
         print(f"kernward: {error}", file=sys.stderr)
         return Exit.USAGE
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
-    except BrokenPipeError:
-        # The reader, such as `head`, has gone. Keep Python from failing again as it flushes at exit.
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        # Keep Python from failing again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return Exit.FOUND
+        if error.errno == errno.EPIPE:  # The reader, such as `head`, has gone.
+            return Exit.FOUND
+        print(f"kernward: cannot write {error.filename or 'the output'}: {error.strerror}", file=sys.stderr)
+        return Exit.USAGE
 
 
 def _dispatch(words: list[str]) -> int:

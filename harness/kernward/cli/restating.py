@@ -78,7 +78,7 @@ def _all_cases(registry: Registry) -> Iterator[Case]:
         raise KernwardError(f"there is no {_FOLDER}/ here to look in; give the id as FILE::CASE")
     for file in sorted(folder.rglob("*.toml")):
         # With `> regressions/new.toml`, the shell has made that file already.
-        if file.is_file() and file.stat().st_size:
+        if file.is_file() and file.stat().st_size and not file.name.startswith("._"):
             yield from collect(file, registry)
 
 

@@ -17,6 +17,7 @@ from kernward.reports.run_status import problems, some, without_result
 from kernward.reports.summary import summary_lines
 from kernward.reports.text import visible
 from kernward.reports.timings import DEFAULT_THRESHOLD, checked_threshold
+from kernward.reports.withdrawing import withdraw_reports
 
 
 def configure_merge(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +29,14 @@ def configure_merge(parser: argparse.ArgumentParser) -> None:
 
 
 def run_merge(args: argparse.Namespace) -> Exit:
-    parts = [Part(str(file), read_results(file)) for file in args.files]
+    try:
+        parts = [Part(str(file), read_results(file)) for file in args.files]
+    except KernwardError as error:
+        inputs = {file.resolve() for file in args.files}
+        named = (name and Path(name).expanduser().resolve() for name in (args.results, args.html))
+        joined, page = (path if path and path not in inputs else None for path in named)
+        withdraw_reports(joined, page, f"the runs were not merged: {error}")
+        raise
     page = None if args.html is None else destination(args.html, "--html")
     joined = None if args.results is None else destination(args.results, "--results")
     if page and page in (joined, *(file.resolve() for file in args.files)):

@@ -70,6 +70,7 @@ def configure_shrink(parser: argparse.ArgumentParser) -> None:
     # These only select cases or judge whole runs, and a `reproduce` line may have them.
     add("--kw-stage", "--kw-reruns", "--kw-nodes", "--kw-baseline", "--kw-threshold", help=argparse.SUPPRESS)
     add("--kw-each-device", action="store_true", help=argparse.SUPPRESS)
+    add("--kw-case", help=argparse.SUPPRESS)
     parser.set_defaults(parser=parser)
 
 
@@ -86,6 +87,7 @@ def run_shrink(args: argparse.Namespace) -> Exit:
     if args.sanitize and args.device:
         raise KernwardError("--sanitize runs on Oclgrind, so it cannot be given with --device")
     id = _case_id(args.case)
+    id = args.kw_case or id
     registry = load_registry()
     settings = _take_settings(registry)
     case = find_case(id, registry)
@@ -106,7 +108,7 @@ def _case_id(words: Sequence[str]) -> str:
     ids = []
     for word in words:
         name, equals, value = word.partition("=")
-        if equals and is_setting(name):
+        if equals and (is_setting(name) or name == "KERNWARD_PLUGINS"):
             os.environ[name] = value
         elif word not in ("reproduce:", "pytest", "FAILED"):
             ids.append(word.strip("'\" "))

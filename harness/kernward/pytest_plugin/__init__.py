@@ -5,17 +5,29 @@ rest of Kernward is imported, and its hooks are registered, once there is one: s
 """
 
 from collections.abc import Generator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from kernward.pytest_plugin.empty_run import KIT_KEYWORD, KIT_OUTCOMES, asks_for_cases, overlooked
-from kernward.pytest_plugin.entry_files import has_entry_files, is_entry_file, outside_id
+from kernward.pytest_plugin.entry_files import (
+    dangling_links,
+    file_id,
+    has_entry_files,
+    is_entry_file,
+    searching,
+)
 from kernward.pytest_plugin.options import add_options, pytest_load_initial_conftests  # noqa: F401  A hook.
+from kernward.pytest_plugin.stale_reports import withdraw_unless_recorded
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     add_options(parser)
+    # No later hook is called if the command line does not parse.
+    if config := pluginmanager.get_plugin("pytestconfig"):
+        config.add_cleanup(partial(withdraw_unless_recorded, config))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -65,16 +77,38 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_Kit(config), "kernward-kit")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> Generator[None, object, object]:
+    with searching(collection_path, config):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    """pytest passes over a dangling link without a word. As an entry file, it fails to be collected."""
+    report = yield
+    if isinstance(collector, pytest.Directory) and report.passed:
+        for link in dangling_links(collector.path, collector.config):
+            if not collector.ihook.pytest_ignore_collect(collection_path=link, config=collector.config):
+                report.result.append(_entry_file(link, collector))
+    return report
+
+
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if not is_entry_file(file_path, parent.config, named=parent.session.isinitpath(file_path)):
-        return None
+    named = parent.session.isinitpath(file_path)
+    return _entry_file(file_path, parent) if is_entry_file(file_path, parent.config, named) else None
+
+
+def _entry_file(path: Path, parent: pytest.Collector) -> pytest.Collector:
     from kernward.pytest_plugin.activation import activate
     from kernward.pytest_plugin.items import EntryFile
 
     activate(parent.config)
-    return EntryFile.from_parent(parent, path=file_path, nodeid=outside_id(file_path, parent.config))
+    return EntryFile.from_parent(parent, path=path, nodeid=file_id(path, parent.config))
 
 
-def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     if (reason := overlooked(config)) and not has_entry_files(config):
         terminalreporter.line(f"kernward: {reason}", yellow=True)

@@ -13,7 +13,14 @@ KIT_OUTCOMES = pytest.StashKey[set[str]]()
 
 
 def only_informs(config: pytest.Config) -> bool:
-    modes = ("collectonly", "setuponly", "showfixtures", "show_fixtures_per_test", "cacheshow")
+    modes: tuple[str, ...] = (
+        "collectonly",
+        "setuponly",
+        "showfixtures",
+        "show_fixtures_per_test",
+        "cacheshow",
+    )
+    modes += ("help", "version", "markers")
     return any(getattr(config.option, mode, None) for mode in modes)
 
 

@@ -1,5 +1,6 @@
 """Entry files and cases as pytest's nodes, and results as its reports."""
 
+import os
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,23 +13,33 @@ from kernward.distributed.run_state import CASE, DEVICE, attach_results, results
 from kernward.model.devices import Device
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
-from kernward.model.results import Outcome, Result
+from kernward.model.findings import Code, Finding
+from kernward.model.results import Observation, Outcome, Reach, Result
 from kernward.pytest_plugin.empty_run import KIT_KEYWORD
 from kernward.pytest_plugin.run import RUN, Run
 from kernward.reports.records import result_from
-from kernward.reports.text import render_result
+from kernward.reports.text import render_result, visible
 from kernward.suite.cases import collect
 
 _BLANK_RESULT = "kernward_case"
+_NOT_REPEATED = "another plugin asked to run it again, and a failure stands; --kw-reruns tells a flaky case"
+_TIMEOUT_HINT = (
+    "that limit also counts the self-test and the builds; raise it, or leave it to the entry's `timeout`"
+)
 
 
 class EntryFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         run = self.config.stash[RUN]
+        if self.path.is_symlink() and not os.path.exists(self.path):  # noqa: PTH110
+            link = f"{self.path} is a link to {self.path.readlink()}, which is not there"
+            raise self.CollectError(
+                visible(f"{link}, so entries may be missing; mend, remove or --ignore it")
+            )
         try:
             cases = collect(self.path, run.registry, run.families)
         except KernwardError as error:
-            raise self.CollectError(str(error)) from None
+            raise self.CollectError(visible(str(error))) from None
         for tag in {tag for case in cases for tag in case.entry.tags}:
             self.config.addinivalue_line("markers", f"{tag}: a tag of Kernward entries")
         for case in cases:
@@ -44,20 +55,34 @@ class CaseItem(pytest.Item):
         super().__init__(**kwargs)
         self.case = self.stash[CASE] = case
         self.results: list[Result] = []
+        self._failure: list[Result] = []
         for tag in case.entry.tags:
             self.add_marker(tag)
 
     def runtest(self) -> None:
-        run = self.config.stash[RUN]
-        self.results, command = [], run.reproducing_command(self.case)
-        for device in self._devices(run):
-            result = run.runner.run(self.case, self.nodeid, device)
-            self.results.append(replace(result, reproduce=command))
-            if result.output:
-                self.add_report_section("call", "stderr", result.output)
-        run.notice_faulty_devices()
+        """A case that has failed is not run again, so no plugin that repeats tests can make it pass."""
+        earlier = [replace(one, notes=(*one.notes, _NOT_REPEATED)) for one in self._failure]
+        self.results = earlier or list(self._run(self.config.stash[RUN]))
         if failed := [one for one in self.results if one.outcome is Outcome.FAILED]:
+            self._failure = self._failure or self.results
             raise CaseFailed("\n\n".join(map(render_result, failed)))
+
+    def _run(self, run: Run) -> Iterator[Result]:
+        command, device = run.reproducing_command(self.case), None
+        try:
+            for device in self._devices(run):
+                result = run.runner.run(self.case, self.nodeid, device)
+                yield replace(result, reproduce=command)
+                if result.output:
+                    self.add_report_section("call", "stderr", visible(result.output))
+        except pytest.fail.Exception as error:  # Only a signal's handler raises it here: pytest-timeout's.
+            message = f"pytest ended the case: {error.msg}"
+            finding = Finding(code=Code.TIMEOUT, message=message, subject="pytest", hint=_TIMEOUT_HINT)
+            device = device or next((one for one in run.devices if not self.case.unfit(one)), None)
+            seen = Observation(reach=Reach.NOTHING, findings=(finding,))
+            result = run.runner.result(self.case, self.nodeid, device, Outcome.FAILED, "", seen)
+            yield replace(result, reproduce=command)
+        run.notice_faulty_devices()
 
     def _devices(self, run: Run) -> list[Device | None]:
         """None leaves the choice to the runner."""
@@ -87,6 +112,13 @@ class ItemReports:
     def __init__(self) -> None:
         self._open: dict[str, Result] = {}
 
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> object:
+        """pytest-timeout's other method ends the whole process. A signal will do: kernels run in a child."""
+        if isinstance(item, CaseItem) and settings.method != "signal":
+            return item.ihook.pytest_timeout_set_timer(item=item, settings=settings._replace(method="signal"))
+        return None
+
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
@@ -112,14 +144,16 @@ class ItemReports:
             report.outcome, report.wasxfail = "skipped", outcomes[Outcome.EXPECTED].reason
         elif report.passed and set(outcomes) == {Outcome.NOT_RUN}:
             report.outcome = "skipped"
-            report.longrepr = (str(item.path), item.case.entry.line, f"Skipped: {results[0].reason}")
+            report.longrepr = (str(item.path), item.case.entry.line, f"Skipped: {visible(results[0].reason)}")
         return report
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
         if record := getattr(report, _BLANK_RESULT, None):
             self._open[report.nodeid] = result_from(record)
-        if getattr(report, "kernward", None):
+        if not (report.passed or report.failed or report.skipped):  # A try that a plugin will repeat.
+            report.__dict__.pop("kernward", None)
+        elif getattr(report, "kernward", None):
             self._open.pop(report.nodeid, None)
         elif (report.failed or report.skipped) and (known := self._open.pop(report.nodeid, None)):
             outcome = Outcome.FAILED if report.failed else Outcome.NOT_RUN

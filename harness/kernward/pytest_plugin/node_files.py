@@ -1,5 +1,6 @@
 """The files that a worker on another host needs to collect the same items."""
 
+import os
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -16,7 +17,10 @@ def files_for_nodes(config: pytest.Config, extra: tuple[Path, ...]) -> SyncedFil
     for path in (config.rootpath, *_option_files(config), *starting_points(config)):
         synced.add(path)
     for file, named in searched_files(config, (".toml", ".py")):
-        if is_entry_file(file, config, named):
+        if not os.path.exists(file):  # noqa: PTH110  The node is to fail on it as this machine would.
+            synced.add(file.parent)
+            synced.links[file.parent.resolve() / file.name] = Path(os.path.realpath(file))
+        elif is_entry_file(file, config, named):
             add_entry_file(synced, file)
         elif file.suffix == ".py" and (named or _is_test_module(file, config)):
             python_folders |= {file.parent, config.rootpath}

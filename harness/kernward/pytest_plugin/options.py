@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 _FILE_OPTIONS = ("--kw-results", "--kw-html", "--kw-baseline", "--kw-nodes", "--kw-limits", "--kw-dump")
+RESTARTED = "kernward-restart"
+"""The plugin of a pytest that has handed its work to another."""
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -38,6 +40,7 @@ def add_options(parser: pytest.Parser) -> None:
         metavar="FAMILY",
         help="plain, large, tiny, offset, ties, special, or all (but special), for entries without `inputs`",
     )
+    add("--kw-case", metavar="FILE::CASE", help="run only this case, where pytest refuses FILE's path")
     add("--kw-check-only", action="store_true", help="check contracts, and allocate and launch nothing")
     add(
         "--kw-limits",
@@ -86,7 +89,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         known.noconftest, known.capture = True, "no"
         early_config.add_cleanup(partial(args.extend, tuple(args)))  # It is the list given to `pytest.main`.
         args.clear()
-        early_config.pluginmanager.register(_Restart())
+        early_config.pluginmanager.register(_Restart(), RESTARTED)
     return (yield)
 
 

@@ -47,6 +47,10 @@ class Recording:
         self._errors: list[str] = []
         self._own_errors: list[str] = []
 
+    @property
+    def begun(self) -> bool:
+        return self._head is not None
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
         self.begin()

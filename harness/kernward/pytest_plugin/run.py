@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import shlex
 from contextlib import ExitStack
 from functools import cached_property
@@ -19,6 +20,7 @@ from kernward.model.errors import KernwardError
 from kernward.model.families import Family
 from kernward.model.results import RunRecord
 from kernward.model.settings import Settings
+from kernward.pytest_plugin.entry_files import as_text
 from kernward.reports.results_file import read_results
 from kernward.reports.timings import checked_threshold
 from kernward.runner.discovery import chosen_devices
@@ -30,7 +32,7 @@ from kernward.suite.families import read_families
 from kernward.suite.limits import named_limits
 from kernward.suite.nodes import Node as Value
 from kernward.suite.plugins import Registry, load_registry
-from kernward.suite.settings import parse_settings
+from kernward.suite.settings import is_setting, parse_settings
 from kernward.tuning.find import check_find_budget
 
 if TYPE_CHECKING:
@@ -173,10 +175,11 @@ class Run:
 
     def reproducing_command(self, case: Case) -> str:
         option = self.option
-        words = [
-            "pytest",
-            f"{os.path.relpath(case.entry.file, self.config.invocation_params.dir)}::{case.name}",
-        ]
+        file = Path(os.path.relpath(case.entry.file, self.config.invocation_params.dir))
+        # pytest takes no path with a bracket, and its workers none that is not UTF-8.
+        start = next(one for one in (file, *file.parents) if not re.search(r"\[|[\ud800-\udfff]", str(one)))
+        id = f"{as_text(file)}::{case.name}"
+        words = ["pytest", id] if start == file else ["pytest", str(start), f"--kw-case={id}"]
         words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
         words += [f"--kw-inputs={names}" for names in option.kw_inputs or ()]
         words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
@@ -185,8 +188,14 @@ class Run:
         for name in ("nodes", "limits", "reruns", *("baseline", "threshold") * case.entry.timed):
             if value := getattr(option, f"kw_{name}"):
                 words.append(f"--kw-{name}={value}")
-        seed = self.shell_settings.seed
-        return f"KERNWARD_SEED={seed} " * bool(seed) + shlex.join(words)
+        return self._variables + shlex.join(words)
+
+    @cached_property
+    def _variables(self) -> str:
+        """Those of the shell that decide which cases there are, and what they do."""
+        names = [name for name in os.environ if is_setting(name) and "_LOG" not in name]
+        names = sorted(filter(os.environ.get, [*names, "KERNWARD_PLUGINS"]))
+        return "".join(f"{name}={shlex.quote(os.environ[name])} " for name in names)
 
     def notice_faulty_devices(self) -> None:
         """Where there is no controller to do it."""

@@ -3,6 +3,7 @@
 import hashlib
 import heapq
 import json
+import os
 import re
 from collections.abc import Generator, Mapping
 from dataclasses import replace
@@ -15,7 +16,7 @@ from kernward.distributed.run_state import usage_errors
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.results import MOST_SHARDS, Shard
-from kernward.pytest_plugin.entry_files import named_items
+from kernward.pytest_plugin.entry_files import as_text, named_items
 from kernward.pytest_plugin.items import CaseItem
 from kernward.pytest_plugin.run import Run
 from kernward.suite.settings import switched_off
@@ -33,19 +34,24 @@ class Selection:
 
     def __init__(self, run: Run) -> None:
         self._run, self._named = run, named_items(run.config)
+        self._only = run.option.kw_case
 
     def pytest_collection_modifyitems(self, config: pytest.Config, items: list[pytest.Item]) -> None:
         self._run.validate()
         kept: list[pytest.Item] = []
         dropped: list[pytest.Item] = []
         for item in items:
-            (dropped if isinstance(item, CaseItem) and not self._wanted(item) else kept).append(item)
+            wanted = self._wanted(item) if isinstance(item, CaseItem) else self._only is None
+            (kept if wanted else dropped).append(item)
         if dropped:
             items[:] = kept
             config.hook.pytest_deselected(items=dropped)
 
     def _wanted(self, item: CaseItem) -> bool:
         run, case = self._run, item.case
+        if self._only is not None:
+            file = as_text(os.path.relpath(item.path, run.config.invocation_params.dir))
+            return self._only in (f"{file}::{case.name}", item.nodeid)
         named = any((item.path, name) in self._named for name in (case.name, case.entry.name))
         if not (named or run.stage.includes(case.entry.stage)):
             return False

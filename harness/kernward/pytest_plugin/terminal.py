@@ -20,6 +20,9 @@ from kernward.reports.text import shortened, visible
 from kernward.stores.database import set_aside_since
 from kernward.suite.settings import switched_off
 
+TerminalReporter = Any
+"""pytest exports the class only from 8.4 on."""
+
 _LISTED = 10
 IN_FULL = 3
 """Cases of each cause."""
@@ -71,7 +74,7 @@ class Terminal:
         return None
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+    def pytest_terminal_summary(self, terminalreporter: TerminalReporter) -> Generator[None]:
         """Around pytest's own sections: it folds FAILURES, and puts the summary below the long lists."""
         self._failed = terminalreporter.stats.get("failed", [])
         self._folded = fold(self._failed) if self._run.option.verbose <= 0 else None
@@ -93,7 +96,7 @@ class Terminal:
             self._write_summary(terminalreporter)
 
     @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_terminal_summary")
-    def pytest_terminal_summary_inner(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+    def pytest_terminal_summary_inner(self, terminalreporter: TerminalReporter) -> Generator[None]:
         """Between FAILURES and the short summary, where other plugins must see every report as it is."""
         if self._folded:
             terminalreporter.stats["failed"] = self._failed
@@ -102,7 +105,7 @@ class Terminal:
         if self._folded:
             terminalreporter.stats["failed"] = self._folded.in_brief
 
-    def _write_summary(self, terminal: pytest.TerminalReporter) -> None:
+    def _write_summary(self, terminal: TerminalReporter) -> None:
         terminal.section("kernward")
         for line in summary_lines(self._recording.results, everything=self._run.option.verbose > 0):
             terminal.line(
@@ -113,7 +116,7 @@ class Terminal:
         for reason in self._recording.failures:
             terminal.line(visible(f"FAILED: {reason}"), red=True, bold=True)
 
-    def _write_fleet(self, terminal: pytest.TerminalReporter) -> None:
+    def _write_fleet(self, terminal: TerminalReporter) -> None:
         results, notices = self._recording.results, self._run.notices
         by_node = Counter(result.node for result in results if result.node and result.seconds)
         differing = _disagreements(results)

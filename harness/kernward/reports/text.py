@@ -28,7 +28,7 @@ def render_result(result: Result) -> str:
         "note": "; ".join(result.notes),
         "reproduce": result.reproduce,
     }
-    return "\n".join([*blocks, *(f"  {label}: {text}" for label, text in details.items() if text)])
+    return visible("\n".join([*blocks, *(f"  {label}: {text}" for label, text in details.items() if text)]))
 
 
 def render_finding(finding: Finding, solver: str = "") -> str:
@@ -41,10 +41,10 @@ def render_finding(finding: Finding, solver: str = "") -> str:
         values = {"expected": finding.expected, "actual": finding.actual}
         lines += (f"  {label}: {text}" for label, text in values.items() if text)
     if finding.output:
-        lines.append(textwrap.indent(finding.output, "    | ", lambda _: True))
+        lines.append(textwrap.indent(visible(finding.output), "    | ", lambda _: True))
     if finding.hint:
         lines.append(f"  hint: {finding.hint}")
-    return "\n".join(lines)
+    return visible("\n".join(lines))
 
 
 def headline(finding: Finding) -> str:

@@ -84,6 +84,8 @@ class Runner(AbstractContextManager["Runner"]):
         if host and seen.reach is Reach.RAN and any(one.code in _FATAL for one in seen.findings):
             self._proven.discard(host)
         outcome, reason = verdict(case, fitting, seen)
+        if outcome is Outcome.CHECKED and not (fitting or reason):
+            reason = f"checked with no device: {self.job(case, host).unfit}"
         result = self.result(case, id, fitting, outcome, reason, seen)
         return replace(result, seconds=time.perf_counter() - started)
 

@@ -27,6 +27,7 @@ DEFAULT_TIMEOUT = 300.0
 _OUTPUT_KEPT = 32 << 10
 """Bytes from each end of what a call prints."""
 _POLL = 1.0
+_PING_SECONDS = 30
 
 R = TypeVar("R")
 KEPT_FOR_EACH_DEVICE = 3
@@ -67,6 +68,7 @@ class Child(AbstractContextManager["Child"]):
 
     def __init__(self, device: Device | None, env: Mapping[str, str] = {}) -> None:
         self._device = device
+        self._answered = False
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         # The child must append, or it would write past a hole each time that the file is emptied.
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
@@ -102,7 +104,22 @@ class Child(AbstractContextManager["Child"]):
 
     @property
     def alive(self) -> bool:
-        return not self._connection.closed and self._process.poll() is None
+        """Only an answer proves it: a process that was killed a moment ago has not ended yet."""
+        if self._connection.closed or self._process.poll() is not None:
+            return False
+        if not self._answered:
+            return True
+        try:
+            self._connection.send(None)
+            if self._incoming.poll(1000 * _PING_SECONDS):
+                return self._connection.recv() is None
+        except (EOFError, OSError):
+            pass
+        except BaseException:
+            self._kill()
+            raise
+        self._kill()
+        return False
 
     def call(self, call: Call[R], deadlines: Deadlines | None = None, env: Mapping[str, str] = {}) -> R:
         """The function's value, or its exception. `env` is set in the child for this call alone.
@@ -114,6 +131,7 @@ class Child(AbstractContextManager["Child"]):
         except BaseException:
             self._kill()
             raise
+        self._answered = True
         if reply.error:
             raise reply.error
         return cast("R", reply.value)
