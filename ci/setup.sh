@@ -67,3 +67,19 @@ set_up_device() {
   fi
   touch .venv/device-works
 }
+
+# A second environment, in which each dependency is at the bound that pyproject.toml gives it.
+set_up_lowest() {
+  local venv=$PWD/.venv/lowest extras
+  if ! cmp -s .venv/stamp "$venv/stamp"; then
+    say "installing the lowest declared versions"
+    python -m venv --clear "$venv"
+    sed -n '/^dependencies/,/^]/s/.*"\([^>]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml >"$venv/bounds.txt"
+    # The wheel is gone from .venv if it does not work on this machine.
+    pip show --quiet pocl-binary-distribution 2>/dev/null && extras=pocl || extras=
+    "$venv/bin/pip" install --quiet --constraint "$venv/bounds.txt" --editable ".${extras:+[$extras]}" \
+      hypothesis psutil pytest-rerunfailures pytest-timeout
+    cp .venv/stamp "$venv/stamp"
+  fi
+  export VIRTUAL_ENV=$venv PATH=$venv/bin:$PATH
+}

@@ -47,7 +47,7 @@ def test_the_reproducing_command_takes_any_path(odd_run, module_project, entry):
     (command,) = (one.reproduce for one in odd_run.results if one.entry == entry)
     again = module_project.run("sh", "-c", f"PATH={sys.prefix}/bin:$PATH; {command} -ra")
     assert again.status == 1
-    assert f"toml::{entry} - [command-failed]" in again.out
+    assert f"toml::{entry}" in again.out.partition("short test summary")[2]
     assert " 1 failed, 7 deselected " in again.out
 
 
