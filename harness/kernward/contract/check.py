@@ -14,7 +14,7 @@ from kernward.model.devices import Limits
 from kernward.model.findings import Code, Finding, errors, in_order
 from kernward.model.operations import Storage, Tensor
 from kernward.model.plans import Fill, Kernel, Launch, Local, Plan, Pointer
-from kernward.model.signatures import Kind, Signature
+from kernward.model.signatures import Format, Kind, Signature
 from kernward.model.types import element_type
 
 _lint = functools.lru_cache(maxsize=256)(lint)
@@ -92,7 +92,18 @@ def check_launch(
             faults += pointers.extents(comparison)
         faults += shape
     local_arguments = [value.bytes for value in launch.args if isinstance(value, Local)]
-    return [*comparison.findings(faults), *check_resources(comparison, local_arguments, limits)]
+    local_arguments += [launch.shared] * bool(launch.shared)
+    found = [*comparison.findings(faults), *check_resources(comparison, local_arguments, limits)]
+    if launch.shared and signature and signature.format is Format.OPENCL:
+        refusal = Finding(
+            code=Code.LOCAL_MEMORY,
+            message=f"{comparison.name}: OpenCL C has no dynamic shared memory",
+            kernel=comparison.name,
+            place=comparison.place,
+            hint="drop `shared`, and pass a `local` argument",
+        )
+        found.append(refusal)
+    return found
 
 
 def check_resources(comparison: Comparison, local_arguments: Sequence[int], limits: Limits) -> list[Finding]:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from kernward.contract.parameters import Observed, declared_parameter, passed_parameter
 from kernward.formats.errors import place
+from kernward.formats.files import language_of
 from kernward.model.findings import Code, Finding, Table
 from kernward.model.operations import Storage
 from kernward.model.plans import Launch, Local, Pointer, Scalar, Value
@@ -48,10 +49,14 @@ class Comparison:
         return self.launch.kernel.name
 
     @cached_property
+    def language(self) -> str:
+        return self.signature.language if self.signature else language_of(self.launch.kernel)
+
+    @cached_property
     def declared(self) -> Sequence[Parameter]:
         """The plugin's declaration, or else the kernel's own."""
         args = self.launch.kernel.args
-        return self.actual if args is None else [declared_parameter(arg) for arg in args]
+        return self.actual if args is None else [declared_parameter(arg, self.language) for arg in args]
 
     @property
     def actual(self) -> Sequence[Parameter]:
@@ -59,7 +64,7 @@ class Comparison:
 
     @cached_property
     def passed(self) -> Sequence[Parameter]:
-        return [passed_parameter(value, self.buffers) for value in self.values]
+        return [passed_parameter(value, self.buffers, self.language) for value in self.values]
 
     @property
     def three_way(self) -> bool:

@@ -41,22 +41,26 @@ class Difference:
 
 
 @functools.lru_cache(maxsize=4096)
-def declared_parameter(arg: Arg) -> Parameter:
+def declared_parameter(arg: Arg, language: str) -> Parameter:
     if arg.type == "local":
         return _local(arg.name)
     if arg.type == "struct":
         return _struct(arg.name, arg.extent if isinstance(arg.extent, int) else 0)
-    return _typed(arg.name, parse_type(arg.type), arg.access == "in")
+    return _typed(arg.name, parse_type(arg.type), arg.access == "in", language)
 
 
-def passed_parameter(value: Value | Observed, buffers: Mapping[str, Storage]) -> Parameter:
+def passed_parameter(value: Value | Observed, buffers: Mapping[str, Storage], language: str) -> Parameter:
     if isinstance(value, Observed):
         return Parameter(name="", kind=value.kind, size=value.size, type_name=value.text)
     if isinstance(value, Scalar):
-        return _typed(value.name, parse_type(value.type), False)
+        return _typed(value.name, parse_type(value.type), False, language)
     if isinstance(value, Pointer):
-        return _typed(value.name, pointer_type(value, buffers), False)
-    return _local(value.name) if isinstance(value, Local) else _struct(value.name, value.offsets[-1])
+        return _typed(value.name, pointer_type(value, buffers), False, language)
+    return (
+        _local(value.name)
+        if isinstance(value, Local)
+        else _struct(value.name, value.offsets_in(language)[-1])
+    )
 
 
 def pointer_type(pointer: Pointer, buffers: Mapping[str, Storage]) -> ArgType:
@@ -67,11 +71,11 @@ def pointer_type(pointer: Pointer, buffers: Mapping[str, Storage]) -> ArgType:
 
 
 @functools.lru_cache(maxsize=4096)
-def _typed(name: str, spec: ArgType, const: bool) -> Parameter:
+def _typed(name: str, spec: ArgType, const: bool, language: str) -> Parameter:
     return Parameter(
         name=name,
         kind=Kind.BUFFER if spec.pointer else Kind.SCALAR,
-        size=POINTER_SIZE if spec.pointer else spec.element_size,
+        size=POINTER_SIZE if spec.pointer else spec.layout(language)[0],
         type_name=str(spec),
         scalar=spec.scalar.name,
         lanes=spec.lanes,

@@ -118,7 +118,7 @@ def _held(value: Pointer | Local, index: int, comparison: Comparison) -> tuple[i
         return 1, value.bytes
     args = comparison.launch.kernel.args
     spec = parse_type(args[index].type) if args else pointer_type(value, comparison.buffers)
-    return spec.element_size, _end(value, comparison) - value.offset
+    return spec.layout(comparison.language)[0], _end(value, comparison) - value.offset
 
 
 def _index_type(comparison: Comparison) -> ScalarType:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+INSTANTIATE = "--instantiate="
+"""Kernward's own build option for C++ source. A template's name, with its arguments, follows it."""
 _LONGEST_SYMBOL = 8192
 """The demangler recurses, and could exhaust the stack on a longer one."""
 # In an expression, the operators `<` and `>` stand after a space, and brackets never do.
@@ -23,6 +25,12 @@ def names_kernel(wanted: str, symbol: str) -> bool:
     if wanted == symbol or not symbol.startswith("_Z"):
         return wanted == symbol
     return not wanted.startswith("_Z") and _canonical(wanted) in _spellings(symbol)
+
+
+def instantiating(wanted: str) -> tuple[str, ...]:
+    """The build options that make C++ source yield this kernel. Only a template needs any."""
+    name = split(wanted.strip())[0]
+    return (INSTANTIATE + " ".join(name.split()),) if "<" in name else ()
 
 
 def cxx_name(symbol: str) -> str:

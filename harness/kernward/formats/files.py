@@ -35,6 +35,7 @@ __all__ = [
     "ToolchainMissing",
     "format_of",
     "kernel_requires",
+    "language_of",
     "loadable",
     "module_requires",
     "read_bytes",
@@ -142,7 +143,7 @@ FORMATS = {
         suffixes=(".cu",),
         header_suffixes=(".h", ".hpp", ".cuh", ".inc", ".inl"),
         vendor="nvidia",
-        runtimes=("cuda",),
+        runtimes=("cuda", "hip"),
     ),
     Format.HIP: FormatTraits(
         title="HIP C++",
@@ -260,14 +261,17 @@ def loadable(path: Path, arch: str, options: Sequence[str] = (), *, kernel: str 
 
 
 def kernel_requires(kernel: Kernel) -> Requires:
-    """The vendors and architectures of the modules that hold the kernel.
+    """The vendors and architectures of the modules that hold the kernel, and the runtime if not OpenCL.
 
-    Nothing for source, which is built for any device, or
-    where a file is unreadable or the kernel is missing: the contract check reports those.
+    Source is built for any device of its runtime. Nothing is required where a file is unreadable or the
+    kernel is missing: the contract check reports those.
     """
     try:
-        if any(format_of(file).is_source for file in kernel.files):
-            return Requires()
+        formats = [format_of(file) for file in kernel.files]
+        runtimes = tuple(dict.fromkeys(name for format in formats for name in FORMATS[format].runtimes))
+        runtimes = () if "opencl" in runtimes else runtimes
+        if any(format.is_source for format in formats):
+            return Requires(runtime=runtimes)
         modules = [module for file in kernel.files for module in read_modules(file, kernel.flags)]
     except (KernwardError, FindingError):
         return Requires()
@@ -279,7 +283,14 @@ def kernel_requires(kernel: Kernel) -> Requires:
     return Requires(
         vendor=tuple(sorted({vendor for one in needs for vendor in one.vendor})),
         arch=tuple(sorted(wanted)),
+        runtime=runtimes,
     )
+
+
+def language_of(kernel: Kernel) -> str:
+    """By its first file's suffix alone, for where no signature says."""
+    runtimes = FORMATS[SUFFIXES.get(kernel.files[0].suffix.lower(), Format.OPENCL)].runtimes
+    return runtimes[0]
 
 
 def module_requires(format: Format, arch: str) -> Requires:

@@ -1,7 +1,9 @@
 """A file's bytes, within a limit, and the one place where bytes become text."""
 
+import json
 import math
 import mmap
+import os
 import re
 import stat
 from collections.abc import Iterator
@@ -106,6 +108,11 @@ def _plain(text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     # Joined files have a mark in the middle, and DOS's `copy` ends them with Ctrl-Z.
     return text.replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\0\x1a")
+
+
+def c_string(file: Path) -> str:
+    """A file's name as a `#line` takes it."""
+    return json.dumps(os.fsencode(file).decode(errors="replace"), ensure_ascii=False)
 
 
 class Lines:

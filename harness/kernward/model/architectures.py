@@ -1,6 +1,7 @@
 """Which devices run the code that was built for an architecture."""
 
 import re
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 _GENERIC = {
@@ -13,6 +14,11 @@ _GENERIC = {
     "gfx12-5-generic": ("gfx125?",),
 }
 """The processors that each of LLVM's generic targets covers."""
+_USUAL = {"cuda": "sm_90", "hip": "gfx90a"}
+_KNOWN = (
+    *(f"sm_{number}" for number in (75, 80, 86, 89, 90, 100, 103, 110, 120, 121)),
+    *(f"gfx{number}" for number in (900, 906, 908, "90a", 942, 950, 1010, 1030, 1100, 1200)),
+)
 _NVIDIA = re.compile(r"(sm|compute)_(\d{1,3})(\d)([af]?)")
 _FEATURE = re.compile(r":(\w+)([+-])")
 
@@ -53,6 +59,24 @@ def can_run(device: str, built: str) -> bool:
         return True
     plain = _NVIDIA.sub(r"sm_\2\3", device)
     return matches(plain, requirement(built))
+
+
+def to_build_for(runtime: str, wanted: Sequence[str]) -> list[str]:
+    """With no device: an architecture that meets each of these requirements, or else the usual one."""
+    usual, chosen = _USUAL[runtime], []
+    for one in (one for one in wanted if runtime_of(one) == runtime):
+        # Code that builds for a lower bound builds for the rest.
+        known = _KNOWN if one.endswith("+") else (usual, *_KNOWN)
+        is_name = re.fullmatch(r"[\w:]+|.*:.*", one)
+        chosen.append(
+            one if is_name else next((arch for arch in known if matches(arch, one)), one.rstrip("+"))
+        )
+    return list(dict.fromkeys(chosen)) or [usual]
+
+
+def runtime_of(arch: str) -> str:
+    """Whose compiler builds C++ for it."""
+    return "cuda" if arch.startswith("sm") else "hip" if arch.startswith("gfx") else ""
 
 
 def rank(built: str) -> tuple[int, int]:

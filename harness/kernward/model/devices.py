@@ -1,5 +1,6 @@
 """What a device is, what it allows, and what a case asks of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 
 from kernward.messages import in_units, unknown
@@ -7,6 +8,8 @@ from kernward.model import architectures
 from kernward.model.errors import KernwardError
 
 DEVICE_TYPES = ("gpu", "cpu", "accelerator")
+RUNTIMES = ("opencl", "cuda", "hip")
+"""Where several can run a case, the first does."""
 SIMULATOR = "simulator"
 """Oclgrind's type. It stands in for any of the others, and is used only when asked for."""
 
@@ -23,6 +26,13 @@ class Limits:
     """Work-items in a group, along each dimension."""
     groups: tuple[int, ...] | None = None
     """Groups in a launch, along each dimension."""
+    shared_memory: int | None = None
+    """Under CUDA, which can ask for more, this takes the place of `local_memory`."""
+
+    def under(self, runtime: str) -> "Limits":
+        if runtime != "cuda" or self.shared_memory is None:
+            return self
+        return replace(self, local_memory=self.shared_memory, shared_memory=None)
 
     def tightened(self, other: "Limits") -> "Limits":
         """The limits that satisfy both."""
@@ -35,6 +45,9 @@ class Limits:
                 both[bound.name] = (
                     tuple(map(min, ours, theirs)) if isinstance(ours, tuple) else min(ours, theirs)
                 )
+        if both["shared_memory"] is not None:
+            shared = (one.under("cuda").local_memory for one in (self, other))
+            both["shared_memory"] = min(size for size in shared if size is not None)
         return Limits(**both)
 
 
@@ -51,11 +64,25 @@ class Target:
     alignment: int = 512
     """Bytes that the offset of a view must be a multiple of."""
     extensions: frozenset[str] = frozenset()
+    runtime: str = "opencl"
+    """The first that the device has and the case allows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuntimeView:
+    """The fields of a `Device` in which the runtimes of one card differ."""
+
+    runtime: str
+    platform: str
+    ordinal: int
+    max_allocation: int
+    alignment: int
+    limits: Limits
 
 
 @dataclass(frozen=True, kw_only=True)
 class Device:
-    """One device under one driver, as plain data."""
+    """One device as plain data. A card is one device, however many runtimes see it."""
 
     name: str
     type: str
@@ -83,6 +110,24 @@ class Device:
     node: str = ""
     """The fleet node that has it; empty for this machine."""
     labels: frozenset[str] = frozenset()
+    views: tuple[RuntimeView, ...] = field(default=(), repr=False)
+    """One for each runtime, where there are several. The fields above are those of `runtime`."""
+
+    @property
+    def runtimes(self) -> tuple[str, ...]:
+        return tuple(view.runtime for view in self.views) or (self.runtime,)
+
+    def under(self, runtime: str) -> "Device":
+        """The same card, as another of its runtimes sees it."""
+        return next((replace(self, **vars(one)) for one in self.views if one.runtime == runtime), self)
+
+    def joined(self, other: "Device") -> "Device":
+        """With one more runtime, whose own device `other` is."""
+        ours, theirs = (
+            RuntimeView(**{one.name: getattr(device, one.name) for one in fields(RuntimeView)})
+            for device in (self, other)
+        )
+        return replace(self, views=(*(self.views or [ours]), theirs))
 
     @property
     def model(self) -> str:
@@ -100,7 +145,7 @@ class Device:
 
 @dataclass(frozen=True, kw_only=True)
 class Requires:
-    """What a device must be or have. `vendor` and `arch` list alternatives; one string works too."""
+    """What a device must be or have. `vendor`, `arch` and `runtime` list alternatives, or are one string."""
 
     type: str | None = None
     vendor: str | tuple[str, ...] = ()
@@ -111,14 +156,18 @@ class Requires:
     """Bytes."""
     labels: str | tuple[str, ...] = ()
     """Labels of the fleet node."""
+    runtime: str | tuple[str, ...] = ()
+    """`opencl`, `cuda` or `hip`. The case then runs under no other."""
 
     def __post_init__(self) -> None:
         if self.type is not None and self.type not in DEVICE_TYPES:
             raise KernwardError(unknown("device type", self.type, DEVICE_TYPES))
-        for name in ("vendor", "arch", "extensions", "labels"):
+        for name in ("vendor", "arch", "extensions", "labels", "runtime"):
             value = getattr(self, name)
             words = (value,) if isinstance(value, str) else value
             object.__setattr__(self, name, tuple(word.lower() for word in words))
+        for runtime in set(self.runtime) - set(RUNTIMES):
+            raise KernwardError(unknown("runtime", runtime, RUNTIMES))
 
     def unmet_by(self, device: Device) -> str | None:
         """Why the device does not qualify, or None if it does."""
@@ -129,6 +178,9 @@ class Requires:
             return f"needs vendor {' or '.join(self.vendor)}, the device's is {device.vendor}"
         if self.type and device.type not in (self.type, SIMULATOR):
             return f"needs a device of type {self.type}, this one is {device.type}"
+        if self.runtime and not any(name in device.runtimes for name in self.runtime):
+            present = " and ".join(device.runtimes)
+            return f"needs the runtime {' or '.join(self.runtime)}, the device has {present}"
         if missing := [name for name in self.extensions if name not in device.extensions]:
             return f"needs {', '.join(missing)}, which the device lacks"
         if device.memory < self.memory:
@@ -138,13 +190,22 @@ class Requires:
         return None
 
 
+def allowed_runtimes(requires: Sequence[Requires]) -> list[str]:
+    return [name for name in RUNTIMES if all(name in (wanted.runtime or RUNTIMES) for wanted in requires)]
+
+
+def first_runtime(device: Device, requires: Sequence[Requires]) -> str:
+    """The one that a case is planned for. The formats of the plan's kernels may still call for another."""
+    return next((name for name in allowed_runtimes(requires) if name in device.runtimes), device.runtime)
+
+
 def model_name(device: str, driver: str) -> str:
     return f"{device} ({driver})"
 
 
 def limits_for(device: Device | None, asked: Limits) -> Limits:
     """Without a device that the case could run on, only the limits asked for apply."""
-    return asked.tightened(device.limits) if device else asked
+    return asked.under(device.runtime).tightened(device.limits) if device else asked
 
 
 def target_for(device: Device | None, limits: Limits) -> Target:
@@ -157,6 +218,7 @@ def target_for(device: Device | None, limits: Limits) -> Target:
             compute_units=device.compute_units,
             alignment=device.alignment,
             extensions=device.extensions,
+            runtime=device.runtime,
         )
     return replace(
         target,

@@ -128,7 +128,7 @@ class Local:
 
 @dataclass(frozen=True, kw_only=True)
 class Struct:
-    """A structure passed by value, its fields aligned as OpenCL C aligns them."""
+    """A structure passed by value, its fields aligned as its kernel's language aligns them."""
 
     fields: Sequence["Scalar | Struct"]
     name: str = ""
@@ -140,23 +140,29 @@ class Struct:
 
     @property
     def alignment(self) -> int:
-        return 1 if self.packed else max((_extent(member)[1] for member in self.fields), default=1)
+        return _alignment(self, "opencl")
 
     @property
     def offsets(self) -> tuple[int, ...]:
-        """Where each field starts, and last the structure's size."""
+        """Where each field starts in OpenCL C, and last the structure's size."""
+        return self.offsets_in("opencl")
+
+    def offsets_in(self, language: str) -> tuple[int, ...]:
         starts, end = [], 0
-        for size, alignment in map(_extent, self.fields):
+        for size, alignment in (_extent(member, language) for member in self.fields):
             starts.append(end if self.packed else end + -end % alignment)
             end = starts[-1] + size
-        return (*starts, end + -end % self.alignment)
+        return (*starts, end + -end % _alignment(self, language))
 
 
-def _extent(member: Scalar | Struct) -> tuple[int, int]:
+def _alignment(struct: Struct, language: str) -> int:
+    return 1 if struct.packed else max((_extent(member, language)[1] for member in struct.fields), default=1)
+
+
+def _extent(member: Scalar | Struct, language: str) -> tuple[int, int]:
     if isinstance(member, Struct):
-        return member.offsets[-1], member.alignment
-    size = parse_type(member.type).element_size
-    return size, size
+        return member.offsets_in(language)[-1], _alignment(member, language)
+    return parse_type(member.type).layout(language)
 
 
 Value = Scalar | Pointer | Local | Struct

@@ -86,7 +86,7 @@ class Signature:
     arch: str = ""
     """`gfx908` or `sm_52`, without feature flags; `compute_52` for the PTX in a fat binary.
 
-    Empty for source, or where the file does not say.
+    Empty for OpenCL C, or where the file does not say.
     """
     line: int | None = None
     required_local: tuple[int, ...] | None = None
@@ -99,6 +99,15 @@ class Signature:
     symbol: str = ""
     defined: bool | None = None
     """Whether the file holds code for the symbol. None where that cannot be told."""
+
+    @property
+    def language(self) -> str:
+        """Whose rules lay its arguments out. PTX and AMD's code may be OpenCL C's, which never mangles."""
+        if self.format in (Format.CUDA, Format.CUBIN, Format.FATBIN):
+            return "cuda"
+        if self.format is Format.HIP or self.name.startswith("_Z"):
+            return "cuda" if self.format is Format.PTX else "hip"
+        return "opencl"
 
     @property
     def title(self) -> str:

@@ -115,7 +115,15 @@ class ArgType:
     @property
     def element_size(self) -> int:
         """Bytes of the value, or of what the pointer points to. Three lanes take the room of four."""
-        return self.scalar.size * (4 if self.lanes == 3 else self.lanes)
+        return self.layout()[0]
+
+    def layout(self, language: str = "opencl") -> tuple[int, int]:
+        """The size and the alignment. In `cuda` and `hip`, three lanes are packed as an array is."""
+        size = self.scalar.size
+        if self.lanes == 3 and language != "opencl":
+            return 3 * size, size
+        size *= 4 if self.lanes == 3 else self.lanes
+        return size, min(size, 16) if language == "cuda" else size
 
     def __str__(self) -> str:
         return f"{self.scalar.name}{self.lanes if self.lanes > 1 else ''}{'*' * self.pointer}"

@@ -12,4 +12,12 @@ def load_runtime(name: str) -> Runtime:
             from kernward.runtimes import opencl
 
             return opencl
+        case "cuda":
+            from kernward.runtimes import cuda
+
+            return cuda
+        case "hip":
+            from kernward.runtimes import hip
+
+            return hip
     raise ValueError(f"no runtime is named {name!r}")

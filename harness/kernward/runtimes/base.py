@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from kernward.model.devices import Device
+from kernward.model.errors import KernwardError
 from kernward.model.findings import Code
 from kernward.model.plans import Local
 
@@ -26,6 +27,14 @@ class DriverError(Exception):
     def __init__(self, message: str, code: Code = Code.CRASH, hint: str = "") -> None:
         super().__init__(message)
         self.code, self.hint = code, hint
+
+
+class StrayAccess(DriverError):
+    """A kernel touched an address that is not mapped. The context is of no further use."""
+
+
+class Unavailable(KernwardError):
+    """A runtime's library or compiler is missing, or too old. The message is one line, with the remedy."""
 
 
 class Allocation(NamedTuple):
@@ -60,19 +69,14 @@ class Program(Protocol):
         """What `Context.load` takes."""
 
 
-class Context(Protocol):
-    """An open device with one in-order queue. Copies, fills and launches end by the next `synchronize`."""
+class Compiler(Protocol):
+    """The part of a context that a contract check needs."""
 
     device: Device
     compiler: str
     """All that a compiled program depends on, beside its source and options."""
     cheap_binaries: bool
     """False where asking a program for its binary costs as much as a build."""
-    delays: Path | None
-    """A header that, put in front of a source, delays each warp at random after every barrier.
-
-    Local memory needs nothing of a runtime: `child/stress.cl` poisons it, and is built like `verify.cl`.
-    """
 
     def compile(self, source: Source) -> Program: ...
 
@@ -80,6 +84,16 @@ class Context(Protocol):
         """Of a program that `compile` has just made. One that was loaded from a binary may have lost them."""
 
     def load(self, binary: bytes, flags: Sequence[str] = ()) -> Program: ...
+
+
+class Context(Compiler, Protocol):
+    """An open device with one in-order queue. Copies, fills and launches end by the next `synchronize`."""
+
+    delays: Path | None
+    """A header that, put in front of a source, delays each warp at random after every barrier.
+
+    Local memory needs nothing of a runtime: `child/stress.cl` poisons it, and is built like `verify.cl`.
+    """
 
     def allocate(self, size: int) -> Allocation: ...
 
@@ -111,7 +125,7 @@ class Context(Protocol):
         global_size: Sequence[int],
         local_size: Sequence[int] | None,
     ) -> None:
-        """Sizes are in work-items."""
+        """Sizes are in work-items. Under CUDA and HIP, a `Local` is the dynamic shared memory."""
 
     def synchronize(self) -> None: ...
 
@@ -120,7 +134,11 @@ class Context(Protocol):
 
 
 class Runtime(Protocol):
-    def devices(self) -> list[Device]: ...
+    def devices(self) -> list[Device]:
+        """None where there is no driver. One that is there and cannot be used raises."""
+
+    def compiler_for(self, target: str) -> Compiler:
+        """For an architecture, with no device. Raises Unavailable."""
 
     def open(self, device: Device) -> Context:
         """`device` may have been listed by another process."""

@@ -56,12 +56,13 @@ def _from_file(path: Path) -> Limits:
 
 
 def _from_table(node: Node) -> Limits:
-    table = node.table(("work_group", "local_memory", "work_items", "groups"))
+    table = node.table(("work_group", "local_memory", "work_items", "groups", "shared_memory"))
     return Limits(
         work_group=table["work_group"].integer(1) if "work_group" in table else None,
         local_memory=table["local_memory"].size() if "local_memory" in table else None,
         work_items=_per_dimension(table.get("work_items")),
         groups=_per_dimension(table.get("groups")),
+        shared_memory=table["shared_memory"].size() if "shared_memory" in table else None,
     )
 
 

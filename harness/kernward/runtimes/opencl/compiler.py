@@ -1,7 +1,6 @@
 """Making an OpenCL program of source or of a binary, or of the units that a traced host linked."""
 
 import functools
-import json
 import os
 import re
 import tempfile
@@ -13,7 +12,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from kernward.formats.sources import Source
-from kernward.formats.text import decode
+from kernward.formats.text import c_string, decode
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.findings import Code
 from kernward.model.signatures import Signature
@@ -37,7 +36,7 @@ def build(context: cl.Context, device: Device, source: Source, appendix: str = "
         # A driver's own cache may not look at headers. It does look at options.
         options.append(f"-DKERNWARD_SOURCE_{source.digest[:16]}")
         # Oclgrind quotes source by line, and cannot follow a #line.
-        heading = "" if device.type == SIMULATOR else f"#line 1 {_c_string(source.file)}\n"
+        heading = "" if device.type == SIMULATOR else f"#line 1 {c_string(source.file)}\n"
         return cl.Program(context, f"{heading}{source.text}\n\n{appendix}\n").build(options)
 
 
@@ -103,7 +102,3 @@ def _building(from_source: bool = True) -> Iterator[None]:
 def _quoted(flag: str) -> str:
     name, equals, value = flag.partition("=")
     return f'{name}{equals}"{value}"' if " " in value and '"' not in value else flag
-
-
-def _c_string(file: Path) -> str:
-    return json.dumps(os.fsencode(file).decode(errors="replace"), ensure_ascii=False)
