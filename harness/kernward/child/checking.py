@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kernward.child import modules
+from kernward.child.protocol import CannotRun as CannotRun
 from kernward.child.protocol import Job, Phase
 from kernward.child.session import Session
 from kernward.contract.check import check_plan, storage_of
@@ -59,10 +60,6 @@ def _require_usable(plan: object, tensors: tuple[Tensor, ...]) -> None:
     names = Counter([*(tensor.name for tensor in tensors), *(buffer.name for buffer in plan.scratch)])
     if repeated := [name for name, count in names.items() if count > 1]:
         raise KernwardError(f"two buffers are named {repeated[0]}")
-
-
-class CannotRun(Exception):
-    """Nothing is wrong with the case, but this device cannot run it. The message says why."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
 """Enqueueing the steps of a plan that has passed its contract check."""
 
+import copy
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -16,10 +19,13 @@ from kernward.child.verify.layouts import BufferLayout, layouts_for
 from kernward.model.arrays import numpy_type
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.plans import Fill, Kernel, Launch, Local, Pointer, Scalar, Struct
+from kernward.model.signatures import Signature
 from kernward.model.types import element_type, parse_type
 from kernward.runtimes.base import DriverError, Function
 
 _CRASH_HINT = "on a GPU this is usually a stray address, or a group that needs too many registers"
+
+Hook = Callable[[Memory, Launch], None]
 
 
 class LoadedPlan:
@@ -38,19 +44,30 @@ class LoadedPlan:
         self.session, self.tensors, self.plan, self.seed = session, checked.tensors, checked.plan, seed
         self.inputs = seeded_inputs(self.tensors, seed) if inputs is None else inputs
         self.layouts = layouts_for(self.tensors, self.plan, self.inputs)
-        functions: dict[Kernel, Function] = {}
+        self.versions: dict[Kernel, Signature] = {}
+        self._functions: dict[Kernel, Function] = {}
         for kernel, versions in checked.signatures.items():
             signature = choose(session, versions)
             if isinstance(signature, str):
                 raise CannotRun(signature)
-            functions[kernel] = load(session, kernel, signature)
-        self._bound: Mapping[int, tuple[Function, list[Pointer | Local | bytes]]] = {
-            id(launch): (
-                functions[launch.kernel],
-                [one if isinstance(one, Pointer | Local) else _packed(one) for one in launch.args],
-            )
+            self.versions[kernel], self._functions[kernel] = signature, load(session, kernel, signature)
+        self._bound: Mapping[int, list[Pointer | Local | bytes]] = {
+            id(launch): [one if isinstance(one, Pointer | Local) else _packed(one) for one in launch.args]
             for launch in self.plan.launches
         }
+        self._before: Hook | None = None
+
+    def varied(self, *, header: Path | None = None, before: Hook | None = None) -> Self:
+        """The same plan with its sources built behind `header`, or with `before` called for each launch."""
+        other = copy.copy(self)
+        other._before = before
+        if header:
+            build = self.session.programs.with_header
+            other._functions = {
+                kernel: build(header, one.file, kernel.flags, kernel.name).function(one.name)
+                for kernel, one in self.versions.items()
+            }
+        return other
 
     def run(self, memory: Memory, phase: Phase = Phase.LAUNCH) -> None:
         """Run to the end. It waits between different kernels, so that a crash names the right one."""
@@ -74,7 +91,9 @@ class LoadedPlan:
             if isinstance(step, Fill):
                 self._fill(memory, step)
                 continue
-            function, values = self._bound[id(step)]
+            if self._before:
+                self._before(memory, step)
+            function, values = self._functions[step.kernel], self._bound[id(step)]
             arguments = [
                 memory[one.buffer].view(one.offset, one.bytes) if isinstance(one, Pointer) else one
                 for one in values

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+from kernward.child.protocol import CannotRun, Fences
 from kernward.model.devices import SIMULATOR, Device
-from kernward.runtimes.base import Allocation, Context
+from kernward.runtimes.base import Allocation, Context, DriverError
 
 if TYPE_CHECKING:
     from numpy import dtype as DType
@@ -50,27 +51,55 @@ class Spares:
             self._context.free(self._idle.pop(0))
 
 
+class FencedSpares(Spares):
+    """A buffer touches one fence at a time, so any fenced allocation that is large enough will do."""
+
+    def take(self, size: int) -> Allocation:
+        if fitting := [one for one in self._idle if one.size >= size]:
+            best = min(fitting, key=lambda one: one.size)
+            self._idle = [one for one in self._idle if one is not best]
+            return best
+        try:
+            allocation = self._context.allocate_fenced(size)
+        except DriverError as error:
+            raise CannotRun(f"fenced memory could not be had: {error}") from None
+        if allocation is None:
+            raise CannotRun("the runtime cannot put a buffer beside unmapped memory here")
+        return allocation
+
+
 class GuardedBuffer:
     """An allocation laid out as zone, body, zone. Kernels are given views of the body alone."""
 
     def __init__(self, context: Context, spares: Spares, size: int, zone: int) -> None:
         self._context, self._spares = context, spares
         self.size, self.zone = size, zone
-        self.whole = spares.take(size + 2 * zone)
+        self.whole = self._allocation = spares.take(size + 2 * zone)
+        self._start = zone
         self._views: dict[tuple[int, int], Allocation] = {}
 
     def view(self, offset: int = 0, size: int | None = None) -> Allocation:
-        span = self.zone + offset, self.size - offset if size is None else size
-        if span == (0, self.whole.size):
-            return self.whole
+        span = self._start + offset, self.size - offset if size is None else size
+        if span == (0, self._allocation.size):
+            return self._allocation
         if span not in self._views:
-            self._views[span] = self._context.view(self.whole, *span)
+            self._views[span] = self._context.view(self._allocation, *span)
         return self._views[span]
 
     def release(self) -> None:
         for view in self._views.values():
             self._context.free(view)
-        self._spares.give_back(self.whole)
+        self._spares.give_back(self._allocation)
+
+
+class FencedBuffer(GuardedBuffer):
+    """A body with no zones, and unmapped memory at one end."""
+
+    def __init__(self, context: Context, spares: FencedSpares, size: int, fences: Fences) -> None:
+        taken = size + -size % fences.alignment + fences.gap
+        super().__init__(context, spares, taken, 0)
+        self.size, self._start = size, self._allocation.size - taken if fences.at_end else 0
+        self.whole = self.view()
 
 
 class Memory(dict[str, GuardedBuffer]):
@@ -80,16 +109,21 @@ class Memory(dict[str, GuardedBuffer]):
     for a small buffer takes longer than the copy.
     """
 
-    def __init__(self, context: Context, spares: Spares) -> None:
+    def __init__(
+        self, context: Context, spares: Spares, fenced: tuple[FencedSpares, Fences] | None = None
+    ) -> None:
         super().__init__()
-        self._context, self._spares = context, spares
+        self._context, self._spares, self._fenced = context, spares, fenced
 
     def allocate(self, name: str, size: int, *, guarded: bool = True, wide: bool = False) -> GuardedBuffer:
         """A name that is in use loses its old buffer."""
         if name in self:
             self.pop(name).release()
-        zone = zone_size(size, self._context.device, wide) if guarded else 0
-        self[name] = GuardedBuffer(self._context, self._spares, size, zone)
+        if self._fenced and self._fenced[1].only in (None, name):
+            self[name] = FencedBuffer(self._context, self._fenced[0], size, self._fenced[1])
+        else:
+            zone = zone_size(size, self._context.device, wide) if guarded else 0
+            self[name] = GuardedBuffer(self._context, self._spares, size, zone)
         return self[name]
 
     def write_all(self, images: Mapping[str, NDArray[Any]]) -> None:

@@ -6,7 +6,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernward.child.protocol import Announce, Phase
@@ -71,10 +71,17 @@ class Programs:
         self.tally.sources[source.digest] = source
         return self._program(source, kernel)
 
-    def own(self, file: Path) -> CachedProgram:
+    def with_header(self, header: Path, file: Path, options: Sequence[str], kernel: str) -> CachedProgram:
+        """As `from_source`, with one of Kernward's own files in front."""
+        source, front = current_source(file, options), current_source(header, ())
+        digest = hashlib.sha256(f"{front.digest}{source.digest}".encode()).hexdigest()
+        text = f"{front.text}\n#line 1\n{source.text}"
+        return self._program(replace(source, text=text, digest=digest), kernel)
+
+    def own(self, file: Path, options: Sequence[str] = ()) -> CachedProgram:
         """For one of Kernward's own files, which like its Python is not looked at again once it is loaded."""
         if file not in self._own:
-            self._own[file] = current_source(file, ())
+            self._own[file] = current_source(file, options)
         source = self.tally.sources[self._own[file].digest] = self._own[file]
         return self._program(source)
 

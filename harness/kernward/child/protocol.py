@@ -26,6 +26,10 @@ Announce = Callable[[Phase, str], AbstractContextManager[None]]
 """Marks a block as a phase, with the kernel or file that it concerns."""
 
 
+class CannotRun(Exception):
+    """Nothing is wrong with the case, but this device cannot run it. The message says why."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Greeting:
     """The first message to a child."""
@@ -61,6 +65,19 @@ class Job:
     """The source is written for another device, so it may well not build on this one."""
     compile: bool = True
     """False holds launches of source kernels to their declarations alone."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fences:
+    """Which end of which buffers lies against unmapped memory."""
+
+    at_end: bool
+    only: str | None = None
+    """One buffer. None fences them all."""
+    alignment: int = 1
+    """Of a buffer's start, in bytes."""
+    gap: int = 0
+    """Mapped bytes between a buffer's end and its fence."""
 
 
 class Stage(StrEnum):

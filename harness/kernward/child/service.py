@@ -10,14 +10,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from kernward.child.protocol import Attempt, Job, Keep, Phase, PlanSummary
+from kernward.child.protocol import Attempt, CannotRun, Fences, Job, Keep, Phase, PlanSummary
 from kernward.child.session import Session
 from kernward.model.devices import Device, Target
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Finding
 from kernward.model.plans import Plan
-from kernward.model.results import Observation
+from kernward.model.results import Condition, Observation
 from kernward.model.settings import Settings
 from kernward.model.signatures import Format, Module
 from kernward.runtimes import NAMES, load_runtime
@@ -59,6 +59,35 @@ def plant(session: Session, fault: int, settings: Settings) -> Observation:
     from kernward.child import self_test
 
     return self_test.plant(session, fault, settings)
+
+
+def run_only(session: Session, job: Job, fences: Fences | None) -> CannotRun | None:
+    """Launch a case and judge nothing: between fences, or for Oclgrind to watch."""
+    from kernward.child.stress import CaseUnderStress
+
+    try:
+        CaseUnderStress(session, job).run(fences)
+    except CannotRun as reason:
+        return reason
+    return None
+
+
+def buffers(session: Session, job: Job) -> list[str]:
+    """Those that a case's launches are given."""
+    from kernward.child.stress import CaseUnderStress
+
+    return CaseUnderStress(session, job).buffers()
+
+
+def disturb(session: Session, job: Job, condition: Condition, passed: bool) -> Finding | CannotRun | None:
+    """Run a case with poison in local memory, or with delayed warps. `passed` is of its plain run."""
+    from kernward.child.stress import CaseUnderStress
+
+    try:
+        case = CaseUnderStress(session, job)
+        return case.with_poison(passed) if condition is Condition.POISON else case.with_delays(passed)
+    except CannotRun as reason:
+        return reason
 
 
 def sample_times(session: Session, job: Job) -> list[list[float]] | str:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from kernward.child.memory import Memory, Spares
-from kernward.child.protocol import Phase, Progress
+from kernward.child.memory import FencedSpares, Memory, Spares
+from kernward.child.protocol import Fences, Phase, Progress
 from kernward.child.reservations import MemoryReservations
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
@@ -25,6 +25,8 @@ class Session:
 
     def __init__(self, device: Device | None, send: Callable[[Progress], None]) -> None:
         self.device = device
+        self.fences: Fences | None = None
+        """Where set, every buffer is placed by it."""
         self._send = send
         self._phases = [Progress(Phase.VERIFY, "")]
 
@@ -40,7 +42,8 @@ class Session:
 
     def memory(self, *, reuse: bool = False) -> Memory:
         """For one case's buffers: new ones, or with `reuse` those that earlier cases left."""
-        return Memory(self.context, self._spares if reuse else Spares(self.context, 0))
+        spares = self._spares if reuse else Spares(self.context, 0)
+        return Memory(self.context, spares, (self._fenced_spares, self.fences) if self.fences else None)
 
     @cached_property
     def registry(self) -> Registry:
@@ -66,6 +69,14 @@ class Session:
 
     @cached_property
     def _spares(self) -> Spares:
+        return Spares(self.context, self._spare_bytes)
+
+    @cached_property
+    def _fenced_spares(self) -> FencedSpares:
+        return FencedSpares(self.context, self._spare_bytes)
+
+    @property
+    def _spare_bytes(self) -> int:
         # They are not reserved: they lie in the part of the memory that reservations leave alone.
         device = self.context.device
-        return Spares(self.context, device.memory // 256 if device.type == "gpu" else 0)
+        return device.memory // 256 if device.type == "gpu" else 0

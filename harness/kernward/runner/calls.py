@@ -1,5 +1,6 @@
 """Calling a child on an entry's behalf."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kernward.child.service import Call
@@ -33,8 +34,10 @@ def call_for(entry: Entry, child: Child, deadlines: Deadlines, call: Call[R]) ->
         raise NotPerformed(Finding(code=Code.CRASH, message=message, output="\n".join(trace))) from None
 
 
-def with_output(seen: Observation, child: Child, device: Device | None) -> Observation:
+def with_output(
+    seen: Observation, child: Child, device: Device | None, benign: Sequence[str] = ()
+) -> Observation:
     """Add what the child has printed. Oclgrind's reports may lie in the part that is too long to keep."""
     whole = child.whole_output() if device and device.type == SIMULATOR else ""
     seen = replace(seen, output=child.output())
-    return with_reports(seen, whole) if whole else seen
+    return with_reports(seen, whole, benign) if whole else seen

@@ -1,23 +1,39 @@
 """Running under Oclgrind, and reading its reports: it prints them on stderr and carries on."""
 
 import importlib.util
+import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kernward.model.findings import Code, Finding, in_order
-from kernward.model.results import Observation
+from kernward.model.findings import Code, Finding, errors, in_order
+from kernward.model.results import Observation, Reach
+from kernward.reports.text import headline, near
 
 _SYSTEM_LIBRARIES = ("usr/lib/oclgrind", "usr/lib/*/oclgrind", "usr/lib64", "usr/local/lib")
+_MOST_REPORTS = 5000
+"""Excused ones count too."""
+_LOOP_LINES = 8
 _REPORT = re.compile(r"^(?=\S)(.+)\n((?:\t.*\n?)+)", re.MULTILINE)
-_LINE = re.compile(r"At line (\d+)(?: \(column \d+\))? of (.+):\n\t\s*(.*)")
+_KERNEL = re.compile(r"^\tKernel:\s+(\S+)", re.MULTILINE)
+_ACCESS = re.compile(
+    r"^\t(?P<code>.*)\n\tAt line (?P<line>\d+)(?: \(column \d+\))? of (?P<file>.+):\n\t *(?P<source>.*)",
+    re.MULTILINE,
+)
+_FATAL = "OCLGRIND FATAL ERROR"
 _KINDS = (
-    ("data race", Code.RACE, "order the two accesses with a barrier, or make them atomic"),
+    (
+        "data race",
+        Code.RACE,
+        "order the two accesses with a barrier, make them atomic, or excuse them with `benign_races`",
+    ),
     ("divergence", Code.RACE, "every work-item of a group must reach the same barrier"),
+    ("without waiting for events", Code.RACE, "call wait_group_events before the kernel ends"),
     ("Invalid read", Code.OUT_OF_BOUNDS, "check the load's bounds, even if its value is discarded"),
     ("Invalid write", Code.OUT_OF_BOUNDS, "check the store's bounds"),
     ("Invalid memory", Code.OUT_OF_BOUNDS, "check the access's alignment"),
+    ("Unaligned address", Code.OUT_OF_BOUNDS, "check the access's alignment"),
     ("exceeds static array size", Code.OUT_OF_BOUNDS, "check the index"),
 )
 
@@ -25,7 +41,7 @@ _KINDS = (
 def sanitizer_env() -> dict[str, str]:
     env = {
         "OCLGRIND_DATA_RACES": "1",
-        "OCLGRIND_MAX_ERRORS": "20",
+        "OCLGRIND_MAX_ERRORS": str(_MOST_REPORTS),
         "OCLGRIND_LOCAL_MEM_SIZE": str(64 << 10),
         "OCLGRIND_MAX_WGSIZE": "1024",
     }
@@ -44,41 +60,85 @@ def sanitizer_env() -> dict[str, str]:
     return env
 
 
-def with_reports(observation: Observation, printed: str) -> Observation:
-    """Add what Oclgrind printed. Wrong values are then left out, as mere effects of it."""
-    reports = {
-        (one.code, one.kernel, one.place): one for one in reversed(list(_findings(observation, printed)))
-    }
-    if not reports:
-        return observation
-    others = [one for one in observation.findings if one.code not in (Code.MISMATCH, Code.UNWRITTEN)]
-    return replace(observation, findings=in_order([*reversed(reports.values()), *others]), output="")
+@dataclass(frozen=True)
+class Reports:
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...]
+    """The races that were excused."""
+    cut_short: str
+    """Why there may be more to find, if Oclgrind stopped reporting."""
 
 
-def _findings(observation: Observation, printed: str) -> Iterator[Finding]:
+def read_reports(printed: str, sources: Mapping[str, str], benign: Sequence[str] = ()) -> Reports:
+    """The first report of each kind for each line. `sources` has each kernel's file."""
+    findings: dict[tuple[Code, str, str], Finding] = {}
+    excused = {}
     for report in _REPORT.finditer(printed):
-        heading, details = report.groups()
-        kernel = re.search(r"Kernel: (\S+)", details)
-        if kernel is None:
-            continue
-        # A report of an unknown kind is still Oclgrind saying that the kernel is wrong.
-        code, hint = next(
-            ((code, hint) for words, code, hint in _KINDS if words in heading), (Code.CRASH, "")
-        )
-        line = _LINE.search(details)
-        file = observation.sources.get(kernel[1], "")
-        if line and Path(line[2]).name != "input.cl":
-            file = line[2]
-        what = re.sub(r" at (\w+) memory address \w+", r" in \1 memory", heading)
-        yield Finding(
-            code=code,
-            message=f"{kernel[1]}: {what[0].lower()}{what[1:]}"
-            + (f", at line {line[1]}: {line[3]}" if line else ""),
-            kernel=kernel[1],
-            place=f"{file}:{line[1]}" if line and file else file,
-            hint=hint,
-            output=report[0]
-            .replace("\t", "  ")
-            .replace("input.cl", Path(file).name or "the source")
-            .rstrip(),
-        )
+        if not (_KERNEL.search(report[2]) or report[1].startswith(_FATAL)):
+            continue  # The kernel's own printing.
+        finding = _finding(report, sources)
+        if "data race" in report[1] and _is_benign(report[2], benign):
+            excused[finding.kernel] = f"a race in {finding.kernel} was excused, at {near(finding.place)}"
+        else:
+            findings.setdefault((finding.code, finding.kernel, finding.place), finding)
+    cut_short = f"Oclgrind stopped after {_MOST_REPORTS:,} reports" * (
+        "suppressing further errors" in printed
+    )
+    return Reports(tuple(findings.values()), tuple(excused.values()), cut_short)
+
+
+def with_reports(seen: Observation, printed: str, benign: Sequence[str] = ()) -> Observation:
+    """Add what Oclgrind printed. Wrong values are then left out, as mere effects of it."""
+    reports = read_reports(printed, seen.sources, benign)
+    if reports.findings:
+        others = tuple(one for one in seen.findings if one.code not in (Code.MISMATCH, Code.UNWRITTEN))
+        return explained_by(reports.findings, replace(seen, findings=others, output=""), {Code.TIMEOUT})
+    if reports.cut_short and not errors(seen.findings):
+        return replace(seen, reach=Reach.SKIPPED, reason=f"{reports.cut_short}, all excused", output="")
+    return replace(seen, notes=(*seen.notes, *reports.notes), output="") if reports.notes else seen
+
+
+def explained_by(causes: Sequence[Finding], seen: Observation, effects: Collection[Code]) -> Observation:
+    """The effects become notes: as findings they would be the primary ones."""
+    results = [one for one in errors(seen.findings) if one.code in effects]
+    return replace(
+        seen,
+        findings=in_order([*causes, *(one for one in seen.findings if one not in results)]),
+        notes=(*seen.notes, *(f"it also gave {headline(one)}" for one in results)),
+    )
+
+
+def _is_benign(details: str, patterns: Sequence[str]) -> bool:
+    accesses = list(_ACCESS.finditer(details))
+    if any(re.search(pattern, one["source"]) for pattern in patterns for one in accesses):
+        return True
+    # A load just above a compare-and-swap is its first guess, and a stale one only costs another turn.
+    return any(
+        "= load " in load["code"]
+        and re.search(r"@\w*(cmpxchg|compare_exchange)", swap["code"])
+        and load["file"] == swap["file"]
+        and 0 <= int(swap["line"]) - int(load["line"]) <= _LOOP_LINES
+        for load, swap in itertools.permutations(accesses, 2)
+    )
+
+
+def _finding(report: re.Match[str], sources: Mapping[str, str]) -> Finding:
+    heading, details = report.groups()
+    kernel = named[1] if (named := _KERNEL.search(details)) else ""
+    # A report of an unknown kind is still Oclgrind saying that something is wrong.
+    code, hint = next(((code, hint) for words, code, hint in _KINDS if words in heading), (Code.CRASH, ""))
+    at = next((one for one in _ACCESS.finditer(details) if one["line"] != "0"), None)
+    file = at["file"] if at and Path(at["file"]).name != "input.cl" else sources.get(kernel, "")
+    what = re.sub(r" at (\w+) memory address \w+", r" in \1 memory", heading)
+    if heading.startswith(_FATAL):
+        what = f"Oclgrind gave up: {details.strip().splitlines()[0]}"
+    elif kernel:
+        what = f"{kernel}: {what[0].lower()}{what[1:]}"
+    return Finding(
+        code=code,
+        message=what + (f", at line {at['line']}: {at['source']}" if at else ""),
+        kernel=kernel,
+        place=f"{file}:{at['line']}" if at and file else file,
+        hint=hint,
+        output=report[0].replace("\t", "  ").replace("input.cl", Path(file).name or "the source").rstrip(),
+    )

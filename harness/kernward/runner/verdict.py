@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from kernward.model.devices import SIMULATOR, Device, Requires
 from kernward.model.entries import Case, Expectation
 from kernward.model.findings import Code, errors
-from kernward.model.results import Observation, Outcome, Reach
+from kernward.model.results import Condition, Observation, Outcome, Reach
 
 NO_BASELINE = "[slow] is not judged: no time was held to a baseline"
 """The timing gate's note on a case whose entry expects that finding."""
@@ -56,9 +56,13 @@ def _could_be_seen(expectation: Expectation, device: Device | None, seen: Observ
         return False
     if seen.reach is not Reach.RAN:
         return all(code.before_launch for code in expectation.codes)
+    simulated = device is not None and device.type == SIMULATOR
     blind = {
         Code.FLAKY: True,  # A flaky case may pass.
-        Code.RACE: not (device and device.type == SIMULATOR),
+        # Delays show a race only by chance, and some races never.
+        Code.RACE: not (simulated or Condition.OCLGRIND in seen.stress),
+        Code.UNINITIALISED: Condition.POISON not in seen.stress,
+        Code.OUT_OF_BOUNDS: Condition.FENCES in seen.stress_missing,
         Code.SLOW: NO_BASELINE in seen.notes,
     }
     return not any(map(blind.get, expectation.codes))

@@ -104,7 +104,13 @@ class OpenCLContext:
 
     @_driver_call
     def allocate_fenced(self, size: int) -> Allocation | None:
+        if self.device.vendor == "nvidia":
+            return self._nvidia_fences.allocate(size)
         return fences.on_host(self.handle, size) if self.device.type == "cpu" else None
+
+    @functools.cached_property
+    def _nvidia_fences(self) -> fences.NvidiaFences:
+        return fences.NvidiaFences(self.handle, self.queue)
 
     @_driver_call
     def view(self, allocation: Allocation, offset: int, size: int) -> Allocation:

@@ -24,7 +24,18 @@ static inline void kernward_delay(void) {
 #endif
 }
 
-#define barrier(...) (barrier(__VA_ARGS__), kernward_delay())
-#define work_group_barrier(...) (work_group_barrier(__VA_ARGS__), kernward_delay())
+#if __OPENCL_C_VERSION__ >= 200
+// OpenCL C has no variadic macros.
+static inline __attribute__((overloadable)) void kernward_barrier(cl_mem_fence_flags flags) {
+    work_group_barrier(flags);
+    kernward_delay();
+}
+static inline __attribute__((overloadable)) void kernward_barrier(cl_mem_fence_flags flags, memory_scope scope) {
+    work_group_barrier(flags, scope);
+    kernward_delay();
+}
+#define work_group_barrier kernward_barrier
+#endif
+#define barrier(flags) (barrier(flags), kernward_delay())
 #define get_local_id(dimension) (kernward_delay(), get_local_id(dimension))
 #define get_global_id(dimension) (kernward_delay(), get_global_id(dimension))
