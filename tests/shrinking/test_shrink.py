@@ -66,6 +66,35 @@ args = [{ name = "y", type = "float*", access = "out", size = 1, want = [2.0] }]
 WIDE = "wide[n64c9999_9x9_k2048_1x1-float-fwd-Wide]"
 
 
+FILL = """
+kernel void fill(global T* y, global const T* x, int n) {
+    for (int i = 0; i < (n > 16 ? n & ~15 : n); i++)
+        y[get_global_id(0) * n + i] = x[0];
+}
+"""
+SWEEP = """
+[defaults.kernel]
+source = "fill.cl"
+name = "fill"
+options = "-DT={T}"
+local = 1
+
+[[entry]]
+name = "tail"
+sweep = { rows = [3, 2, 1], n = { from = 1, to = 999 }, T = ["int"] }
+where = "rows > 1"
+stress = false
+[[entry.kernel]]
+global = ["rows"]
+args = [
+  { access = "out", shape = ["rows", "n"] }, { name = "x", access = "in", size = 1 }, { value = "n" },
+]
+[[entry.kernel]]
+global = [1]
+args = [{ access = "out", size = 1 }, { same_as = "x", access = "in" }, { value = 1 }]
+"""
+
+
 @pytest.fixture
 def shrink(project, monkeypatch, capfd):
     """Run the command in a project, and keep what it prints as regressions/small.toml."""
@@ -127,6 +156,16 @@ def test_a_fault_that_needs_rare_data_is_printed_with_a_seed_that_has_it(shrink,
     assert findings("regressions/small.toml", cpu) == ["mismatch"]
 
 
+def test_a_sweeps_case_shrinks_to_its_least_values_and_to_plain_inputs(shrink, project, cpu):
+    project.write("regressions/fill.cl", FILL)
+    cases = collect(project.write("regressions/sweep.toml", SWEEP), load_registry())
+    case = next(one for one in cases[::-1] if one.family != "plain" and one.entry.kernel.swept["n"] % 16)
+    entry, err = shrink(f"regressions/sweep.toml::{case.name}", "--kw-inputs=all")
+    assert (entry["sweep"], entry["inputs"]) == ({"rows": [2], "n": [17], "T": ["int"]}, "plain")
+    assert "still fails: rows = 2, n = 17, T = int, plain inputs" in err
+    assert findings("regressions/small.toml", cpu) == ["unwritten"]
+
+
 def test_a_hang(shrink):
     entry, err = shrink("hang")
     assert "[timeout]" in err
@@ -170,6 +209,7 @@ def test_a_race_is_shrunk_under_the_sanitizer_and_says_that_it_needs_it(shrink, 
 def test_an_entry_keeps_every_key_that_bears_on_its_finding():
     assert KEYS - set(_COPIED) == {
         *("name", "env", "op", "args", "cases", "dtypes", "solvers", "params"),  # Written anew.
+        *("kernel", "sweep", "where", "samples", "inputs", "stress"),
         *("stage", "expect", "timed"),
     }
 

@@ -7,7 +7,7 @@ its data, and what failed here fails there.
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,38 +17,41 @@ from kernward.messages import nearest
 from kernward.model.devices import Limits
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
+from kernward.model.families import Family
 from kernward.model.operations import Problem
-from kernward.suite.cases import collect, command_cases
+from kernward.suite.cases import collect, command_cases, kernel_cases
 from kernward.suite.document import read_document
 from kernward.suite.entries import entry_tables, read_entry
+from kernward.suite.families import in_each_family
 from kernward.suite.keys import MAX_NAME
 from kernward.suite.nodes import Node
 from kernward.suite.op_cases import op_cases
 from kernward.suite.plugins import Registry
+from kernward.suite.sampling import Point
 from kernward.suite.writing import entry_text
 
 _LISTED = 5
 _FOLDER = "regressions"
 _COPIED = (
     *("issue", "tags", "requires", "limits", "tolerance", "timeout", "check_only", "find_budget"),
-    *("precompile", "command", "trace", "guard", "dry_run", "fail_on", "pass_on", "kernel"),
+    *("precompile", "command", "trace", "guard", "dry_run", "fail_on", "pass_on", "benign_races"),
 )
 
 
-def find_case(id: str, registry: Registry) -> Case:
+def find_case(id: str, registry: Registry, families: Sequence[Family] = ()) -> Case:
     """`FILE::NAME`, or a name alone. An entry's name, or a file's, will do where it has one case."""
     file, _, name = id.rpartition("::")
     if not file and name.lower().endswith(".toml"):
         file, name = name, ""
     if not (file or name):
         raise KernwardError("the case id is empty")
-    if file.endswith(".py"):
+    if file.endswith(".py") or ".py::" in file:
         raise KernwardError(
             f"{file} holds tests, not entries. For a failure of the conformance kit, paste the entry that it "
             "prints into regressions/, and shrink that"
         )
     name = name.partition("@")[0]
-    cases = collect(_existing(file), registry) if file else list(_all_cases(registry))
+    cases = collect(_existing(file), registry, families) if file else list(_all_cases(registry, families))
     found = [case for case in cases if case.name == name] or [
         case for case in cases if name in ("", case.entry.name)
     ]
@@ -72,22 +75,24 @@ def _existing(written: str) -> Path:
     raise KernwardError(f"there is no file {written}")
 
 
-def _all_cases(registry: Registry) -> Iterator[Case]:
+def _all_cases(registry: Registry, families: Sequence[Family]) -> Iterator[Case]:
     folders = (folder / _FOLDER for folder in (Path.cwd(), *Path.cwd().parents))
     if not (folder := next(filter(Path.is_dir, folders), None)):
         raise KernwardError(f"there is no {_FOLDER}/ here to look in; give the id as FILE::CASE")
     for file in sorted(folder.rglob("*.toml")):
         # With `> regressions/new.toml`, the shell has made that file already.
         if file.is_file() and file.stat().st_size and not file.name.startswith("._"):
-            yield from collect(file, registry)
+            yield from collect(file, registry, families)
 
 
 @dataclass(frozen=True)
 class Variant:
-    """What shrinking can change. A kernel or command entry has no problem."""
+    """What shrinking can change. Only an op entry has a problem, and only a sweep has values."""
 
     problem: Problem | None
     env: tuple[tuple[str, str], ...]
+    swept: Point = ()
+    family: Family = Family.PLAIN
 
 
 class Restatement:
@@ -100,8 +105,14 @@ class Restatement:
         drafts = {
             (draft := read_entry(node, defaults, entry.file, 1, registry)).entry.name: draft for node in nodes
         }
-        table = drafts[entry.name].table
+        table, launches = drafts[entry.name].table, drafts[entry.name].launches
+        self.sweep = drafts[entry.name].sweep
         self._shared: dict[str, Any] = {key: table[key].value for key in _COPIED if key in table}
+        if entry.stress != (True if self.sweep else None):
+            self._shared["stress"] = entry.stress
+        if launches:
+            written = [{key: value.value for key, value in one.table().items()} for one in launches]
+            self._shared["kernel"] = written if len(written) > 1 else written[0]
         if limits != Limits():
             self._shared["limits"] = asdict(entry.limits.tightened(limits))
         stem = f"{entry.name[: MAX_NAME - 20]}-shrunk"
@@ -111,6 +122,8 @@ class Restatement:
     def text(self, variant: Variant, comments: Sequence[str] = ()) -> str:
         table = {
             "name": self._name,
+            "sweep": self.sweep and {name: [one] for name, one in self.sweep.values(variant.swept).items()},
+            "inputs": variant.family.value if self.sweep or variant.family is not Family.PLAIN else None,
             **self._shared,
             **self._subject(variant),
             "env": dict(variant.env) or None,
@@ -122,11 +135,11 @@ class Restatement:
         (table,) = tomli.loads(self.text(variant))["entry"]
         draft = read_entry(Node(table), {}, original.entry.file, original.entry.line, self._registry)
         if draft.entry.kernel:
-            return replace(original, name=draft.entry.name, entry=draft.entry)
+            return kernel_cases(draft)[0]
         if draft.entry.op is None:
             return command_cases(draft)[0]
         try:
-            cases = op_cases(draft, draft.entry.op, self._registry)
+            cases = in_each_family(op_cases(draft, draft.entry.op, self._registry))
         except ExceptionGroup as group:
             raise KernwardError(
                 f"{draft.entry.op}.parse refuses {table['args']!r}: {group.exceptions[0]}"

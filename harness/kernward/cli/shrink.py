@@ -20,14 +20,16 @@ from kernward.formats.options import split_words
 from kernward.model.devices import SIMULATOR, Limits
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
+from kernward.model.families import Family
 from kernward.model.findings import Code, Finding
-from kernward.model.operations import Problem
 from kernward.model.results import Outcome, Result
 from kernward.reports.text import headline
 from kernward.runner.discovery import chosen_devices
 from kernward.runner.runner import Runner, RunOptions
 from kernward.runner.supervisor import DEFAULT_TIMEOUT
+from kernward.suite.families import read_families
 from kernward.suite.limits import named_limits
+from kernward.suite.nodes import Node, NodeError
 from kernward.suite.plugins import Registry, load_registry, raised
 from kernward.suite.settings import is_setting, own_name, parse_settings
 from kernward.tuning.find import check_find_budget
@@ -67,6 +69,19 @@ def configure_shrink(parser: argparse.ArgumentParser) -> None:
     add("--check-only", "--kw-check-only", action="store_true", help="check contracts, and launch nothing")
     add("--limits", "--kw-limits", metavar="NAME", help="hold launches to a real GPU's limits")
     add("--sanitize", "--kw-sanitize", action="store_true", help="run under Oclgrind")
+    add(
+        "--stress",
+        "--kw-stress",
+        action="store_true",
+        help="run under stress, unless the entry says otherwise",
+    )
+    add(
+        "--inputs",
+        "--kw-inputs",
+        action="append",
+        metavar="NAMES",
+        help="the families that the case was among",
+    )
     # These only select cases or judge whole runs, and a `reproduce` line may have them.
     add("--kw-stage", "--kw-reruns", "--kw-nodes", "--kw-baseline", "--kw-threshold", help=argparse.SUPPRESS)
     add("--kw-each-device", action="store_true", help=argparse.SUPPRESS)
@@ -90,7 +105,9 @@ def run_shrink(args: argparse.Namespace) -> Exit:
     id = args.kw_case or id
     registry = load_registry()
     settings = _take_settings(registry)
-    case = find_case(id, registry)
+    case = find_case(id, registry, read_families(Node(args.inputs, ("--inputs",))) if args.inputs else ())
+    if args.stress and case.entry.stress is None and not case.entry.command:
+        case = replace(case, entry=replace(case.entry, stress=True))
     options = RunOptions(
         steps=(check_find_budget, observe_command),
         check_only=args.check_only,
@@ -155,7 +172,10 @@ class Reproducer:
 
     def fails(self, variant: Variant, seconds_left: float) -> bool:
         """Quickly: a variant that hangs is cut short."""
-        case = self._restatement.case(variant)
+        try:
+            case = self._restatement.case(variant)
+        except NodeError:  # Swept values that were never sampled may leave a buffer empty.
+            return False
         # A short timeout would itself cause the finding, so the budget does not shorten a hang's.
         patience = HANG_SECONDS if self.finding.code is Code.TIMEOUT else min(self._patience, seconds_left)
         timeout = min(case.entry.timeout or DEFAULT_TIMEOUT, max(patience, 0.1))
@@ -192,7 +212,7 @@ def _identity(finding: Finding) -> tuple[Code, str]:
 
 
 def descend(
-    start: Variant, smaller: Callable[[Problem], Iterable[Problem]], fails: Callable[[Variant], bool]
+    start: Variant, smaller: Callable[[Variant], Iterable[Variant]], fails: Callable[[Variant], bool]
 ) -> Iterator[Variant]:
     """Each variant that fails, simpler than the one before. No single step simplifies the last.
 
@@ -213,11 +233,11 @@ def descend(
             return
 
 
-def _steps(variant: Variant, smaller: Callable[[Problem], Iterable[Problem]]) -> Iterator[Variant]:
-    """The problem comes first, so that each variable, which may cost a process, is tried on a small one."""
-    if variant.problem is not None:
-        for problem in itertools.islice(smaller(variant.problem), _MOST_STEPS):
-            yield replace(variant, problem=problem)
+def _steps(variant: Variant, smaller: Callable[[Variant], Iterable[Variant]]) -> Iterator[Variant]:
+    """Variables come last: each may cost a process, and is then tried on a small problem."""
+    if variant.family is not Family.PLAIN:
+        yield replace(variant, family=Family.PLAIN)
+    yield from itertools.islice(smaller(variant), _MOST_STEPS)
     env = variant.env
     if env:
         yield replace(variant, env=())
@@ -238,7 +258,8 @@ class Shrinker:
         env |= case.entry.env
         self._case, self._runner = replace(case, entry=replace(case.entry, env=env)), runner
         self._operation = runner.registry.operation(case.entry.op) if case.entry.op else None
-        self._start = Variant(case.problem, tuple(env.items()))
+        swept = tuple(case.entry.kernel.swept.values()) if case.entry.kernel else ()
+        self._start = Variant(case.problem, tuple(env.items()), swept, case.family)
         self._restatement = Restatement(case, runner.registry, runner.options.limits)
 
     def shrink(self, budget: float) -> str:
@@ -297,20 +318,25 @@ class Shrinker:
             for seed in range(1, _OTHER_SEEDS + 1):
                 yield replace(self._start, env=tuple((dict(self._start.env) | {_SEED: str(seed)}).items()))
 
-    def _smaller(self, problem: Problem) -> Iterator[Problem]:
-        assert self._operation
+    def _smaller(self, variant: Variant) -> Iterator[Variant]:
+        if sweep := self._restatement.sweep:
+            yield from (replace(variant, swept=point) for point in sweep.smaller(variant.swept))
+        if self._operation is None:
+            return
         try:
-            yield from self._operation.smaller(problem)
+            yield from (replace(variant, problem=one) for one in self._operation.smaller(variant.problem))
         except Exception as error:
             raise KernwardError(f"{self._operation.name}.smaller raised {raised(error)}") from None
 
     def _why_not_smaller(self) -> str:
         env = "every variable of its env matters" if self._start.env else "it has no env"
+        if self._start.swept:
+            return f"no smaller values of the sweep fail in the same way, and {env}"
         if self._start.problem is None:
             return (
                 f"a {'kernel' if self._case.entry.kernel else 'command'} entry can only lose env, and {env}"
             )
-        if next(self._smaller(self._start.problem), None) is None:
+        if next(self._smaller(self._start), None) is None:
             return f"the operation offers no smaller problem, and {env}"
         return f"no smaller problem fails in the same way, and {env}"
 
@@ -319,6 +345,10 @@ class Shrinker:
         if self._operation and variant.problem:
             elements = sum(tensor.size for tensor in self._operation.tensors(variant.problem))
             parts.append(f"{self._operation.format(variant.problem)} ({elements:,} elements)")
+        if sweep := self._restatement.sweep:
+            parts += (f"{name} = {value}" for name, value in sweep.values(variant.swept).items())
+        if self._start.family is not Family.PLAIN:
+            parts.append(f"{variant.family} inputs")
         if self._start.env:
             parts.append(f"env {' '.join(name for name, _ in variant.env) or 'empty'}")
         return f": {', '.join(parts)}" if parts else ""

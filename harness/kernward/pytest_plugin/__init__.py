@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from kernward.pytest_plugin.empty_run import KIT_KEYWORD, KIT_OUTCOMES, asks_for_cases, overlooked
+from kernward.pytest_plugin.empty_run import KIT_KEYWORD, KIT_OUTCOMES, KIT_REPORT, asks_for_cases, overlooked
 from kernward.pytest_plugin.entry_files import (
     dangling_links,
     file_id,
@@ -53,14 +53,21 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
 
 class _Kit:
-    """Notes the outcomes of the conformance kit's items, which run whether or not there are entries."""
+    """Notes the outcomes and coverage of the kit's items, which run whether or not there are entries."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._outcomes = config.stash[KIT_OUTCOMES] = set()
+        self._coverage: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" and KIT_KEYWORD in report.keywords:
             self._outcomes.add(report.outcome)
+            self._coverage += getattr(report, "kernward_kit", {}).get("coverage", ())
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._coverage:
+            terminalreporter.section("kernward conformance: shapes covered", "-")
+            terminalreporter.line("\n".join(self._coverage))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -70,6 +77,14 @@ class _Kit:
 
             activate(session.config, late=True)
         return done
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "call" and KIT_REPORT in item.stash:
+        report.__dict__["kernward_kit"] = item.stash[KIT_REPORT]
+    return report
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -1,6 +1,7 @@
 """Runs with no case: when that is a failure, and where the entries may be instead."""
 
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -9,7 +10,9 @@ from kernward.pytest_plugin.entry_files import has_entry_files
 KIT_KEYWORD = "kernward_conformance"
 """Tells the conformance kit's items from other tests."""
 KIT_OUTCOMES = pytest.StashKey[set[str]]()
-"""The kit's items leave no results, and a project may have no entries beside them."""
+"""An item of the kit may leave no results, and a project may have no entries beside them."""
+KIT_REPORT = pytest.StashKey[dict[str, Any]]()
+"""On an item of the kit: its `results` and `coverage`. Its report carries them as `kernward_kit`."""
 
 
 def only_informs(config: pytest.Config) -> bool:

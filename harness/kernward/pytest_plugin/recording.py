@@ -19,6 +19,7 @@ from kernward.pytest_plugin.run import Run
 from kernward.pytest_plugin.selection import Sharding
 from kernward.reports.comparing import UNCOMPARED, compare, comparison_lines, nothing_compared
 from kernward.reports.destinations import destination
+from kernward.reports.records import result_from
 from kernward.reports.results_file import GrowingFile, new_record, write_results
 from kernward.reports.run_status import NO_CASE, problems, shortfall
 
@@ -135,9 +136,12 @@ class Recording:
             self._selected.pop(report.nodeid, None)  # Another plugin's test of a TOML file.
         if report.failed and not any(result.outcome is Outcome.FAILED for result in results):
             self._errors.append(f"{report.nodeid} failed: {gist(report)}")
+        of_kit = [result_from(one) for one in getattr(report, "kernward_kit", {}).get("results", ())]
+        self.results += of_kit
+        self._selected.update(dict.fromkeys(result.id for result in of_kit))
         if self._growing:
             with self._surviving():
-                self._growing.add(results)
+                self._growing.add([*results, *of_kit])
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:

@@ -1,6 +1,7 @@
 """A worker's way to run cases: it picks the device and the child, and survives what they do."""
 
 import functools
+import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -160,6 +161,10 @@ class Runner(AbstractContextManager["Runner"]):
             solver=case.solver,
             dtype=problem.dtype if problem else "",
             direction=problem.direction if problem else "",
+            family="" if entry.command else case.family.value,
+            swept={name: _storable(value) for name, value in entry.kernel.swept.items()}
+            if entry.kernel
+            else {},
             problem=self.registry.operation(entry.op).format(problem) if entry.op and problem else "",
             issue=entry.issue,
             env=dict(entry.env),
@@ -197,3 +202,8 @@ class Runner(AbstractContextManager["Runner"]):
             reach = Reach.NOTHING if isinstance(error, NotPerformed) else Reach.CHECKED
             seen = Observation(reach=reach, findings=(error.finding,))
         return with_output(seen, child, device)
+
+
+def _storable(value: float | str) -> float | str:
+    """JSON has no infinity and no NaN."""
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,5 +1,6 @@
 """The keys `sweep`, `where` and `samples`: what a kernel must handle, and the ids of the cases chosen."""
 
+import bisect
 import contextlib
 import itertools
 import keyword
@@ -31,6 +32,16 @@ class Sweep:
     axes: Mapping[str, Axis]
     points: Sequence[Point]
     samples: int
+    meets: Callable[[Point], bool]
+
+    def smaller(self, point: Point) -> Iterator[Point]:
+        """Points of the sweep one step below this one, the boldest step first. Words stay as they are."""
+        lower = [_lower(axis, value) for axis, value in zip(self.axes.values(), point, strict=True)]
+        for steps in itertools.zip_longest(*lower):
+            # A `where` may tie two values together, so each step is tried on all at once too.
+            together = tuple(old if new is None else new for old, new in zip(point, steps, strict=True))
+            singly = ((*point[:at], new, *point[at + 1 :]) for at, new in enumerate(steps) if new is not None)
+            yield from filter(self.meets, (together, *singly))
 
     def values(self, point: Point) -> Names:
         return dict(zip(self.axes, point, strict=True))
@@ -73,7 +84,7 @@ def read_sweep(table: Table, groups: Sequence[Node]) -> Sweep:
             raise table.get("samples", node).error(
                 f"{samples} samples cannot use each of the {len(values)} values of {name}; raise samples"
             )
-    return Sweep(axes, points, samples)
+    return Sweep(axes, points, samples, meets)
 
 
 def most_cases(defaults: Table, entry: Node) -> int:
@@ -94,6 +105,18 @@ def naming(values: Names) -> Iterator[None]:
             raise
         spelled = ", ".join(f"{name} = {value!r:.60}" for name, value in values.items())
         raise NodeError(f"{error} (with {spelled})", error.path, error.word) from None
+
+
+def _lower(axis: Axis, value: float | str) -> list[float]:
+    """Values nearer zero. Less by a power of two, a size leaves the same tail in every smaller tile."""
+    if isinstance(value, str):
+        return []
+    if not isinstance(axis, range):
+        return sorted((one for one in axis if not isinstance(one, str) and abs(one) < abs(value)), key=abs)
+    least, place = min(bisect.bisect_left(axis, 0), len(axis) - 1), axis.index(int(value))
+    span, sign = abs(place - least), 1 if place > least else -1
+    spans = (0, 1, 2, span // 2, *(span - (1 << bit) for bit in reversed(range(span.bit_length()))))
+    return [axis[least + sign * one] for one in dict.fromkeys(spans) if one < span]
 
 
 def _axis(name: str, node: Node) -> Axis:

@@ -14,13 +14,16 @@ def entry_text(table: Mapping[str, Any], comments: Sequence[str] = ()) -> str:
     """One `[[entry]]` under its comments, ending in a newline. Keys whose value is None are left out.
 
     Values are strings, paths, numbers, booleans, and lists and tables of those. A table too wide for a
-    line becomes `[entry.KEY]`, after the other keys.
+    line becomes `[entry.KEY]`, after the other keys, and a list of launches `[[entry.kernel]]`.
     """
     lines = ["[[entry]]"]
     sections: list[str] = []
     for key, value in _present(table):
         if isinstance(value, Mapping) and len(_pair(key, value)) > _WIDTH:
             sections += [f"[entry.{_key(key)}]", *(_statement(*pair) for pair in _present(value))]
+        elif key == "kernel" and isinstance(value, list):
+            for launch in value:
+                sections += ["[[entry.kernel]]", *(_statement(*pair) for pair in _present(launch))]
         else:
             lines.append(_statement(key, value))
     return comment_text(comments) + "".join(f"{line}\n" for line in (*lines, *sections))

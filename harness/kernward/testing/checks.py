@@ -1,18 +1,25 @@
 """The kit's checks. Each is one pytest item."""
 
 import dataclasses
+import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from kernward.child import service
 from kernward.child.checking import plan_case
 from kernward.child.service import Call
 from kernward.model.devices import Target
+from kernward.model.errors import KernwardError
+from kernward.model.families import Family
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.operations import Param, Problem
 from kernward.model.plans import Plan
 from kernward.reports.text import render_finding
 from kernward.runner.supervisor import ChildLost
+from kernward.suite.op_cases import why_not
+from kernward.testing.coverage import coverage_lines
 from kernward.testing.problems import USUAL_COUNT, edge_problems, huge_problems, tile_sizes
 from kernward.testing.solver import CheckResult, Probe, SolverUnderTest, run_probes
 
@@ -20,7 +27,14 @@ _PROBLEMS_A_VALUE = 4
 
 
 def check_shapes(tested: SolverUnderTest) -> CheckResult:
-    return run_probes(tested, [Probe(problem) for problem in _problems(tested)])
+    """The author's lines get every family of inputs, and the others one each."""
+    own, families = _own_problems(tested), tested.options.families
+    drawn = [problem for problem in _problems(tested) if problem not in own]
+    probes = [*_in_families(map(Probe, drawn), families)]
+    probes += [Probe(problem, family=family) for problem in own for family in families]
+    probes.sort(key=lambda probe: tested.operation.cost(probe.problem))
+    report = run_probes(tested, probes)
+    return dataclasses.replace(report, coverage=tuple(coverage_lines(probes, report.results)))
 
 
 def check_tunables(tested: SolverUnderTest) -> CheckResult:
@@ -28,7 +42,7 @@ def check_tunables(tested: SolverUnderTest) -> CheckResult:
     if not tested.solver.tunables:
         return CheckResult(summary=f"{tested.solver.name} declares no tunables")
     problems = _problems(tested)
-    report = run_probes(tested, list(_tuned_probes(tested, problems)))
+    report = run_probes(tested, list(_in_families(_tuned_probes(tested, problems), tested.options.families)))
     if report.failures:
         return report
     ignored = (
@@ -66,17 +80,17 @@ def check_plans(tested: SolverUnderTest) -> CheckResult:
 
 def check_indices(tested: SolverUnderTest) -> CheckResult:
     """A problem past 2^31 elements is declined, or passes its contract check. Nothing is allocated."""
-    accepted, declined = huge_problems(tested.operation, tested.solver, _problems(tested))
+    accepted, declined = huge_problems(
+        tested.operation, tested.solver, _problems(tested), tested.options.fixed
+    )
     if not accepted and not declined:
         return CheckResult(
             summary=f"no {tested.operation.name} problem with over 2^31 elements could be made"
         )
     # Where no device suits the solver, the contract is still checked, and that is all that is asked here.
     report = run_probes(tested, [Probe(problem, check_only=True) for problem in accepted])
-    return CheckResult(
-        tried=declined + report.tried,
-        summary=f"{report.summary}, {declined} declined",
-        failures=report.failures,
+    return dataclasses.replace(
+        report, tried=declined + report.tried, summary=f"{report.summary}, {declined} declined"
     )
 
 
@@ -88,9 +102,42 @@ CHECKS: Mapping[str, Callable[[SolverUnderTest], CheckResult]] = {
 }
 
 
+# The search takes seconds for a narrow solver, and each check asks for it.
+_edge_problems = functools.lru_cache(maxsize=8)(edge_problems)
+
+
 def _problems(tested: SolverUnderTest) -> list[Problem]:
-    tiles = tile_sizes(tested.solver, tested.tiles)
-    return edge_problems(tested.operation, tested.solver, tiles, tested.settings.seed, tested.count)
+    options, own = tested.options, tuple(_own_problems(tested))
+    tiles = tuple(tile_sizes(tested.solver, options.tiles))
+    drawn = _edge_problems(
+        tested.operation, tested.solver, tiles, tested.settings.seed, options.count, options.fixed, own
+    )
+    return sorted(dict.fromkeys([*drawn, *own]), key=tested.operation.cost)
+
+
+def _own_problems(tested: SolverUnderTest) -> list[Problem]:
+    """Those of the author's lines that the solver accepts. A line with none would test nothing."""
+    own = []
+    for line in tested.options.lines:
+        lead = f"conformance: the line {shlex.join(line)!r}"
+        try:
+            problems = tested.operation.parse([*tested.options.fixed, *line], None)
+        except KernwardError as error:
+            raise KernwardError(f"{lead} is refused: {error}") from None
+        answers = {problem: why_not(tested.solver, problem) for problem in problems}
+        if not (accepted := [one for one, answer in answers.items() if not isinstance(answer, str)]):
+            raise KernwardError(
+                f"{lead} is declined by {tested.solver.name}: {next(iter(answers.values()), '')}"
+            )
+        own += accepted
+    return list(dict.fromkeys(own))
+
+
+def _in_families(probes: Iterable[Probe], families: Sequence[Family]) -> Iterator[Probe]:
+    """Each type and direction goes through the families by turns."""
+    turns: defaultdict[tuple[str, str], Iterator[Family]] = defaultdict(lambda: itertools.cycle(families))
+    for probe in probes:
+        yield dataclasses.replace(probe, family=next(turns[probe.problem.dtype, probe.problem.direction]))
 
 
 def _tuned_probes(tested: SolverUnderTest, problems: Sequence[Problem]) -> Iterator[Probe]:
@@ -104,7 +151,8 @@ def _tuned_probes(tested: SolverUnderTest, problems: Sequence[Problem]) -> Itera
 
 def _matters(tested: SolverUnderTest, name: str, values: Sequence[Param]) -> bool:
     """On any shape, however few are run, and on the nominal GPU too: a CPU may well ignore a parameter."""
-    problems = _problems(dataclasses.replace(tested, count=max(tested.count, USUAL_COUNT)))
+    options = dataclasses.replace(tested.options, count=max(tested.options.count, USUAL_COUNT))
+    problems = _problems(dataclasses.replace(tested, options=options))
     for problem, target in itertools.product(reversed(problems), (tested.target, Target())):
         cases = (tested.case(Probe(problem, {name: value})) for value in values)
         try:

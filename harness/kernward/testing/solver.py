@@ -7,7 +7,7 @@ import tomllib
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from kernward.contract.pointers import integer_arguments
 from kernward.model.devices import Device, Target, limits_for, target_for
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
+from kernward.model.families import Family
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.operations import Operation, Param, Problem, Solver
 from kernward.model.plans import Launch, Plan, Pointer
@@ -28,6 +29,7 @@ from kernward.reports.text import render_finding, render_result
 from kernward.runner.runner import Runner
 from kernward.suite.entries import read_entry
 from kernward.suite.expressions import evaluate
+from kernward.suite.families import in_each_family
 from kernward.suite.nodes import Node, NodeError
 from kernward.suite.op_cases import op_cases
 from kernward.suite.writing import entry_text
@@ -47,6 +49,8 @@ class CheckResult:
     tried: int = 0
     summary: str = ""
     failures: tuple[str, ...] = ()
+    results: tuple[Result, ...] = ()
+    coverage: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,20 @@ class Probe:
     problem: Problem
     params: Mapping[str, Param] = field(default_factory=dict)
     check_only: bool = False
+    family: Family = Family.PLAIN
+
+
+@dataclass(frozen=True, kw_only=True)
+class KitOptions:
+    """The arguments of `conformance`."""
+
+    tiles: tuple[int, ...]
+    count: int
+    fixed: tuple[str, ...]
+    lines: tuple[tuple[str, ...], ...]
+    families: tuple[Family, ...]
+    """Empty leaves them to the run."""
+    stress: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +83,7 @@ class SolverUnderTest:
     device: Device | None
     """None where no device of the run suits the solver."""
     settings: Settings
-    tiles: tuple[int, ...]
-    count: int
+    options: KitOptions
     require_all: bool = False
 
     @property
@@ -85,6 +102,8 @@ class SolverUnderTest:
             "args": self.operation.format(probe.problem),
             "params": probe.params or None,
             "check_only": probe.check_only or None,
+            "inputs": probe.family.value if probe.family is not Family.PLAIN else None,
+            "stress": self.options.stress if not probe.check_only else None,
             "env": {"KERNWARD_SEED": str(self.settings.seed)} if self.settings.seed else None,
         }
         return entry_text({"name": f"edge-{zlib.crc32(entry_text(keys).encode()):08x}", **keys}).rstrip()
@@ -96,7 +115,7 @@ class SolverUnderTest:
         lead = f"{operation.name}.format gives {table['args']!r} for {probe.problem}"
         try:
             draft = read_entry(Node(table), {}, Path("conformance").absolute(), 1, registry)
-            cases = op_cases(draft, operation.name, registry)
+            cases = in_each_family(op_cases(draft, operation.name, registry))
         except* NodeError as group:
             refusal = str(group.exceptions[0])
         else:
@@ -120,30 +139,34 @@ def run_probes(tested: SolverUnderTest, probes: Sequence[Probe]) -> CheckResult:
     """Each cause is shown once, on the first probe that has it."""
     failures: dict[object, str] = {}
     outcomes, skips = Counter[Outcome](), Counter[str]()
+    results = []
     for probe in probes:
         case = tested.case(probe)
         result = tested.runner.run(case, device=tested.device)
-        outcome = result.outcome
-        if outcome is Outcome.FAILED:
+        if result.outcome is Outcome.FAILED:
             failures.setdefault(_cause(result.primary), tested.failure(probe, result))
-        elif outcome is Outcome.NOT_RUN:
+        elif result.outcome is Outcome.NOT_RUN:
             skips[result.reason] += 1
         elif waste := _waste(tested, case, result):
-            outcome = Outcome.FAILED
+            result = replace(result, outcome=Outcome.FAILED, findings=(waste, *result.findings))
             failures.setdefault(_cause(waste), tested.own_failure(probe, waste))
-        outcomes[outcome] += 1
+        results.append(result)
+        outcomes[result.outcome] += 1
         if outcomes[Outcome.FAILED] == _MOST_FAILURES:
             break
     left_out = "".join(f"\n  {count} not run: {reason}" for reason, count in skips.most_common())
     if skips and not failures and (skips.total() == len(probes) or tested.require_all):
         lead = "nothing ran" if skips.total() == len(probes) else "--kw-require-all: some cases did not run"
         hint = "choose another device with --kw-device, or check contracts alone with --kw-check-only"
-        return CheckResult(failures=(f"{lead} for {tested.solver.name}{left_out}\n  hint: {hint}",))
+        return CheckResult(
+            failures=(f"{lead} for {tested.solver.name}{left_out}\n  hint: {hint}",), results=tuple(results)
+        )
     tally = f"{outcomes[Outcome.PASSED]} passed, {outcomes[Outcome.CHECKED]} checked only"
     return CheckResult(
         tried=outcomes.total() - skips.total(),
         summary=f"{tested.solver.name} on {tested.device or 'no device'}: {tally}{left_out}",
         failures=tuple(failures.values()),
+        results=tuple(results),
     )
 
 

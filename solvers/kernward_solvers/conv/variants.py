@@ -30,12 +30,28 @@ _FEATURES = (
     ("3-D", "channels last", "groups", "pads", "dilations"),
     ("3-D", "transposed", "strides"),
 )
+_COMMON = (
+    # What networks use, and solvers are written for: one filter, pad, stride and dilation on every axis.
+    ((3, 1, 1, 1), ()),
+    ((3, 0, 1, 1), ()),
+    ((3, 1, 2, 1), ()),
+    ((1, 0, 2, 1), ()),
+    ((5, 2, 1, 1), ()),
+    ((7, 3, 2, 1), ()),
+    ((3, 2, 1, 2), ()),
+    ((3, 1, 1, 1), ("groups",)),
+    ((3, 1, 1, 1), ("depthwise",)),
+    ((3, 1, 1, 1), ("channels last",)),
+    ((1, 0, 1, 1), ("channels last",)),
+    ((4, 1, 2, 1), ("transposed",)),
+    ((3, 1, 1, 1), ("3-D",)),
+)
 _EXTENTS = ("n", "c", "k", "height", "width")
 _LEAST = {"image": 1, "filter": 1, "pads": 0, "strides": 1, "dilations": 1, "output_pads": 0}
 
 
 def edge_cases(seed: int, sizes: Sequence[int]) -> list[ConvProblem]:
-    """For each type and direction: the smallest problem, and one with each set of features."""
+    """For each type and direction: the smallest problem, one for each set of features, the common ones."""
     rng = random.Random(seed)
     ones, zeros, layouts = (1, 1), (0, 0), (LAYOUTS[2][0],) * 3
     smallest = Shape(1, 1, 1, 1, ones, ones, zeros, ones, ones, zeros, False, False, layouts)
@@ -43,12 +59,18 @@ def edge_cases(seed: int, sizes: Sequence[int]) -> list[ConvProblem]:
         shape.problem(dtype, direction)
         for dtype in DTYPES
         for direction in (DIRECTIONS[:1] if dtype == "int8" else DIRECTIONS)
-        for shape in (smallest, *(_draw(rng, sizes or (1,), features) for features in _FEATURES))
+        for shape in (
+            smallest,
+            *(_draw(rng, sizes or (1,), features) for features in _FEATURES),
+            *(_draw(rng, sizes or (1,), features, even) for even, features in _COMMON),
+        )
     )
     return list(dict.fromkeys(problems))
 
 
-def _draw(rng: random.Random, sizes: Sequence[int], features: Sequence[str]) -> Shape:
+def _draw(
+    rng: random.Random, sizes: Sequence[int], features: Sequence[str], even: Sequence[int] = ()
+) -> Shape:
     rank = 3 if "3-D" in features else 2
 
     def each_axis(wanted: bool, least: int, most: int) -> tuple[int, ...]:
@@ -60,10 +82,14 @@ def _draw(rng: random.Random, sizes: Sequence[int], features: Sequence[str]) -> 
     taps = each_axis("pointwise" not in features, 1, 4 if rank == 2 else 3)
     pads, strides = each_axis("pads" in features, 0, 3), each_axis("strides" in features, 1, 3)
     dilations, transposed = each_axis("dilations" in features, 1, 3), "transposed" in features
+    if even:
+        taps, pads, strides, dilations = ((value,) * rank for value in even)
     groups = rng.choice((2, 3, 5)) if {"groups", "depthwise"} & set(features) else 1
     depth = [rng.randint(1, 4)] * (rank - 2)
     overhead = groups * math.prod((*taps, *depth, *(strides if transposed else ())))
     n, c, k, height, width = _extents(rng, sizes, EDGE_PRODUCTS // overhead)
+    if even and rng.random() < 0.5:
+        height = width = min(height, width)
     if "depthwise" in features:
         groups, c, k = max(2, c), 1, min(k, rng.choice((1, 2)))
     first, last = LAYOUTS[rank]
