@@ -83,7 +83,7 @@ def _attempt(session: Session, job: Job, watch: _Stopwatch) -> Attempt:
     summary = summary_of(session, job, checked.tensors, checked.plan)
     if faults := errors(checked.findings):
         return Attempt(findings=faults)
-    loaded = LoadedPlan(session, checked)
+    loaded = running.load(session, job, checked)
     # Alone for the verification too, or other workers' kernels would count against a Find's budget.
     with running.reserve(session, footprint(loaded), alone=True):
         if faults := errors(running.run(session, job, checked).findings):

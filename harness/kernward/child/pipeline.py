@@ -34,6 +34,7 @@ def perform(session: Session, job: Job) -> Observation:
         findings=in_order([*judgement.findings, *checked.findings]),
         notes=(gap,) if gap else judgement.notes,
         verified=not gap,
+        error_share=judgement.share,
         launches=len(checked.plan.launches),
         sources={kernel.name: str(versions[0].file) for kernel, versions in checked.signatures.items()},
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
 from kernward.child.checking import CannotRun, CheckedPlan, check
@@ -10,13 +10,15 @@ from kernward.child.launching import LoadedPlan
 from kernward.child.memory import zone_size
 from kernward.child.protocol import Job, Phase
 from kernward.child.session import Session
+from kernward.child.verify.choosing import Inputs, choose_inputs
 from kernward.child.verify.inputs import seed_for
-from kernward.child.verify.on_device import answer_buffers, verify_on_device
+from kernward.child.verify.on_device import answer_buffers, misfits_on_device, verify_on_device
 from kernward.child.verify.on_host import verify_on_host
 from kernward.child.verify.oracles import EntryOracle, OperationOracle, oracle_for
 from kernward.child.verify.outputs import Judgement
 from kernward.messages import in_units
 from kernward.model.devices import SIMULATOR, Device, Limits
+from kernward.model.families import Family
 from kernward.model.findings import Code, Finding, FindingError, errors
 from kernward.model.operations import Operation
 from kernward.model.plans import Plan
@@ -34,27 +36,59 @@ def run(session: Session, job: Job, checked: CheckedPlan) -> Judgement:
     case = job.case
     if session.context.device.type == SIMULATOR:
         _require_small(case.cost, checked.plan)
-    loaded = LoadedPlan(session, checked, seed_for(job.settings.seed, case.name))
-    return judge(job, loaded, oracle_for(case, session.registry))
+    return judge(job, load(session, job, checked), oracle_for(case, session.registry))
+
+
+def load(session: Session, job: Job, checked: CheckedPlan) -> LoadedPlan:
+    """With the case's inputs, which are the same whether it is verified or timed."""
+    case, oracle = job.case, oracle_for(job.case, session.registry)
+    seed = seed_for(job.settings.seed, case.name)
+
+    def misfits(inputs: Inputs) -> float:
+        loaded = LoadedPlan(session, checked, seed, inputs)
+        if isinstance(oracle, OperationOracle) and (room := _room_on_device(job, loaded, oracle)):
+            sizes, reference = room
+            assert reference
+            with reserve(session, sizes):
+                return misfits_on_device(loaded, oracle, reference)
+        with _room_on_host(loaded), session.announce(Phase.VERIFY, ""):
+            return oracle.misfits(inputs)
+
+    return LoadedPlan(
+        session, checked, seed, choose_inputs(checked.tensors, oracle, seed, case.family, misfits)
+    )
 
 
 def judge(job: Job, loaded: LoadedPlan, oracle: OperationOracle | EntryOracle) -> Judgement:
-    session, device = loaded.session, loaded.session.context.device
-    sizes = [layout.bytes for layout in loaded.layouts]
-    if isinstance(oracle, OperationOracle) and _stays_on_device(device, job, loaded):
-        plan = _reference_plan(oracle, loaded) if oracle.validate else None
-        if plan or not oracle.validate:
-            answers = [one.nbytes for one in plan.scratch] if plan else []
-            # The reference's answers take three times a float output. NumPy may manage where they do not fit.
-            if not _shortfall(session, sizes + answers, 0):
-                reference = _checked_reference(session, job, loaded, plan) if plan else None
-                with reserve(session, sizes + answers):
-                    return verify_on_device(
-                        loaded, oracle, LoadedPlan(session, reference) if reference else None
-                    )
-    on_host = _HOST_BYTES * sum(tensor.size for tensor in loaded.tensors) if device.type == "cpu" else 0
-    with reserve(session, sizes, on_host):
+    if isinstance(oracle, OperationOracle) and (room := _room_on_device(job, loaded, oracle)):
+        sizes, reference = room
+        with reserve(loaded.session, sizes):
+            return verify_on_device(loaded, oracle, reference)
+    with _room_on_host(loaded):
         return verify_on_host(loaded, oracle)
+
+
+def _room_on_device(
+    job: Job, loaded: LoadedPlan, oracle: OperationOracle
+) -> tuple[list[int], LoadedPlan | None] | None:
+    """The sizes of the buffers, and the device reference if one is needed. None leaves it to the host."""
+    session = loaded.session
+    if oracle.needs_host or not _stays_on_device(session.context.device, job, loaded):
+        return None
+    plan = _reference_plan(oracle, loaded) if oracle.validate else None
+    sizes = [layout.bytes for layout in loaded.layouts] + [
+        one.nbytes for one in (plan.scratch if plan else ())
+    ]
+    # The reference's answers take three times a float output. NumPy may manage where they do not fit.
+    if (oracle.validate and not plan) or _shortfall(session, sizes, 0):
+        return None
+    return sizes, LoadedPlan(session, _checked_reference(session, job, loaded, plan)) if plan else None
+
+
+def _room_on_host(loaded: LoadedPlan) -> AbstractContextManager[None]:
+    shares_memory = loaded.session.context.device.type == "cpu"
+    on_host = _HOST_BYTES * sum(tensor.size for tensor in loaded.tensors) if shares_memory else 0
+    return reserve(loaded.session, [layout.bytes for layout in loaded.layouts], on_host)
 
 
 @contextmanager
@@ -98,7 +132,8 @@ def _require_small(cost: float, plan: Plan) -> None:
 def _stays_on_device(device: Device, job: Job, loaded: LoadedPlan) -> bool:
     where = job.settings.verify_on
     wanted = device.type == "gpu" if where == "auto" else where == "device"
-    able = device.fp64 and device.type != SIMULATOR
+    # A device reference may pad with zeros, and zero times infinity is NaN.
+    able = device.fp64 and device.type != SIMULATOR and job.case.family is not Family.SPECIAL
     return wanted and able and all(tensor.dense for tensor in loaded.tensors)
 
 

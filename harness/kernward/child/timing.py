@@ -13,12 +13,11 @@ from kernward.child.checking import CannotRun, plan_and_check, with_types
 from kernward.child.launching import LoadedPlan
 from kernward.child.memory import Memory
 from kernward.child.protocol import Job, Phase
-from kernward.child.running import reserve
+from kernward.child.running import load, reserve
 from kernward.child.session import Session
-from kernward.child.verify.inputs import seed_for
+from kernward.child.verify.inputs import Made
 from kernward.child.verify.kernels import prepare
 from kernward.child.verify.layouts import BufferLayout
-from kernward.child.verify.oracles import oracle_for
 from kernward.model.findings import Code, Finding, FindingError, raise_first
 from kernward.model.operations import Tensor
 from kernward.model.results import RESOLUTION_MS
@@ -86,7 +85,8 @@ def filled(loaded: LoadedPlan, given: Given = lambda _: None, *, reuse: bool = F
         for layout in loaded.layouts:
             buffer = memory.allocate(layout.name, layout.bytes)
             values = given(layout.tensor) if layout.tensor and layout.seeded else None
-            if seeds_itself and values is None and (layout.tensor is None or layout.tensor.dense):
+            is_seeded = values is None and not isinstance(layout.seeded, Made)
+            if seeds_itself and is_seeded and (layout.tensor is None or layout.tensor.dense):
                 prepare(session, buffer, layout)
             else:
                 memory.write_all({layout.name: layout.image(buffer.zone, values)})
@@ -106,22 +106,21 @@ _last_busy: dict[Session, float] = {}
 
 def sample(session: Session, job: Job) -> list[list[float]] | str:
     job = with_types(session, job)
-    case, checked = job.case, plan_and_check(session, job)
+    checked = plan_and_check(session, job)
     raise_first(checked.findings)
-    given = oracle_for(case, session.registry).given
     try:
-        loaded = LoadedPlan(session, checked, seed_for(job.settings.seed, case.name))
+        loaded = load(session, job, checked)
         with reserve(session, footprint(loaded), _SPACER_UNIT * _SPACER_SIZES, alone=True):
-            return _rounds(loaded, given)
+            return _rounds(loaded)
     except CannotRun as reason:
         return str(reason)
 
 
-def _rounds(loaded: LoadedPlan, given: Given) -> list[list[float]]:
+def _rounds(loaded: LoadedPlan) -> list[list[float]]:
     session = loaded.session
     most = max(3, _MOST_QUEUED // max(len(loaded.plan.steps), 1))
     idle = time.monotonic() - _last_busy.get(session, -math.inf) > _IDLE_AFTER
-    with filled(loaded, given) as memory:
+    with filled(loaded) as memory:
         repeats = _warm_up(
             lambda repeats: device_times(loaded, memory, repeats),
             _WARM_UP_FROM_IDLE if idle else _WARM_UP,
@@ -135,7 +134,7 @@ def _rounds(loaded: LoadedPlan, given: Given) -> list[list[float]]:
             size = _SPACER_UNIT * (1 + len(rounds) % _SPACER_SIZES)
             whole = spacer.allocate("spacer", size, guarded=False).whole
             session.context.fill(whole, b"\0", 0, 1)  # Or it might stay unallocated.
-            with filled(loaded, given) as memory:
+            with filled(loaded) as memory:
                 rounds.append(device_times(loaded, memory, 1 + repeats)[1:])
     _last_busy[session] = time.monotonic()
     return rounds

@@ -10,7 +10,7 @@ from kernward.child.checking import CannotRun, plan_and_check
 from kernward.child.launching import LoadedPlan
 from kernward.child.logs import log_job
 from kernward.child.protocol import Job
-from kernward.child.running import reserve
+from kernward.child.running import load, reserve
 from kernward.child.session import Session
 from kernward.child.timing import filled, footprint
 from kernward.child.verify.layouts import BufferLayout, check_input, check_zones
@@ -53,7 +53,7 @@ def _faults(layouts: Sequence[BufferLayout], images: Arrays, inputs: Arrays) -> 
 
 
 def scratch_written(session: Session, job: Job, page: int) -> dict[str, int]:
-    loaded = LoadedPlan(session, plan_and_check(session, job), job.settings.seed)
+    loaded = load(session, job, plan_and_check(session, job))
     with reserve(session, [layout.bytes for layout in loaded.layouts]), session.memory() as memory:
         for layout in loaded.layouts:
             memory.allocate(layout.name, layout.bytes, guarded=False)

@@ -67,6 +67,8 @@ class KernelSpec:
     want: Mapping[str, Values] = field(default_factory=dict)
     reference: tuple[Path, str] | None = None
     """A Python file and a function in it."""
+    makers: Mapping[str, tuple[Path, str]] = field(default_factory=dict)
+    """For the inputs whose `values` are such a function."""
     written: Mapping[str, tuple[slice, ...]] = field(default_factory=dict)
     """The part of an output that the launches write, where that is not all of it."""
     swept: Mapping[str, int | float | str] = field(default_factory=dict)

@@ -88,6 +88,7 @@ class Observation:
     """Checks that were left out, and why."""
     verified: bool = False
     """Every output was compared with a reference."""
+    error_share: float | None = None
     launches: int = 0
     sources: Mapping[str, str] = field(default_factory=dict)
     """The file of each kernel that was launched."""
@@ -153,6 +154,8 @@ class Result:
     """Why it did not run, why the failure is expected, or how an `expect` was not met."""
     notes: tuple[str, ...] = ()
     verified: bool = False
+    error_share: float | None = None
+    """The worst error as a share of its bound. None where nothing was compared, or no share is finite."""
     stress: tuple[Condition, ...] = ()
     """The conditions that it was run under."""
     stress_missing: Mapping[Condition, str] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kernward.messages import unknown
 from kernward.model.entries import Values
-from kernward.model.operations import Tensor
+from kernward.model.operations import Range, Tensor, checked_range
 from kernward.model.plans import (
     ACCESSES,
     WORKSPACE,
@@ -80,7 +80,7 @@ def _npy_shape(node: Node, path: Path, element: ScalarType) -> Shape:
         raise node.error(f"{path} holds {array.dtype}; save integers or floats (float32 for bfloat16)")
     if not array.size:
         raise node.error(f"{path} is empty; a buffer needs an element")
-    if element.name == "bfloat16" or not np.can_cast(array.dtype, element.numpy):
+    if element.carrier or not np.can_cast(array.dtype, element.numpy):
         flat = array.ravel(order="K")
         for start in range(0, flat.size, _CHUNK):
             for value in _extremes(flat[start : start + _CHUNK], element):
@@ -98,7 +98,7 @@ def _extremes(chunk: NDArray[Any], element: ScalarType) -> list[float]:
     return [chunk.min().item(), chunk.max().item()] if chunk.size else []
 
 
-_OWNER_KEYS = ("name", "type", "access", "size", "shape", "written", "data", "want")
+_OWNER_KEYS = ("name", "type", "access", "size", "shape", "written", "data", "values", "want")
 _ALIAS_KEYS = ("name", "type", "access", "same_as", "want")
 BUFFER_KEYS = tuple(dict.fromkeys(_OWNER_KEYS + _ALIAS_KEYS))
 
@@ -113,6 +113,7 @@ class Buffers:
     data: dict[str, Values]
     want: dict[str, Values]
     written: dict[str, tuple[slice, ...]]
+    makers: dict[str, tuple[Path, str]]
 
 
 def argument_name(node: Node) -> str:
@@ -141,7 +142,7 @@ def read_buffers(arguments: Mapping[Position, Node], folder: Path) -> Buffers:
         node.table(_OWNER_KEYS if position in owners else _ALIAS_KEYS)
         if position not in owners:
             uses[_owner(node.table()["same_as"], position, named)][position] = node
-    buffers = Buffers(pointers={}, tensors=[], data={}, want={}, written={})
+    buffers = Buffers(pointers={}, tensors=[], data={}, want={}, written={}, makers={})
     for position, name in _tensor_names(owners).items():
         _add(buffers, name, owners[position], uses[position], folder)
     return buffers
@@ -198,8 +199,33 @@ def _add(buffers: Buffers, name: str, owner: Node, uses: Mapping[Position, Node]
                 'written goes with access = "out"; the reference of an "inout" buffer gives all of it'
             )
         buffers.written[name] = _part(part, shape, lanes)
+    limits = None
+    if values := owner.table().get("values"):
+        if access == "out" or name in buffers.data:
+            raise values.error(
+                "values has no effect " + ("beside data" if access != "out" else 'on an "out" buffer')
+            )
+        if isinstance(values.value, str):
+            buffers.makers[name] = read_function(values, folder)
+        else:
+            limits = _limits(values, element)
     buffers.pointers.update(pointers)
-    buffers.tensors.append(Tensor(name=name, shape=shape, dtype=element.name, access=access))
+    buffers.tensors.append(Tensor(name=name, shape=shape, dtype=element.name, access=access, values=limits))
+
+
+def _limits(node: Node, element: ScalarType) -> Range:
+    if not (isinstance(node.value, dict) and node.value):
+        raise node.expected('a range, as in { min = 0, max = 9 }, or a function, as in "refs.py:labels"')
+    ends = {key: read_number(end) for key, end in node.table(("min", "max")).items()}
+    with node.blamed():
+        return checked_range(ends, element)
+
+
+def read_function(node: Node, folder: Path) -> tuple[Path, str]:
+    file, _, function = (part.strip() for part in node.text().rpartition(":"))
+    if not file or not function.isidentifier():
+        raise node.expected('a Python file and a function, as in "refs.py:scale"')
+    return existing_file(node, folder, file.removesuffix(":")), function
 
 
 def _shape(node: Node) -> Shape:

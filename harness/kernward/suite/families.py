@@ -18,8 +18,8 @@ def read_families(node: Node) -> tuple[Family, ...]:
 
 
 def with_families(entry: Entry, asked: Sequence[Family]) -> Entry:
-    """The entry under `--kw-inputs`. One with `inputs` keeps them, and so does one with an `expect`."""
-    if entry.inputs or not asked or entry.expect or entry.check_only:
+    """The entry under `--kw-inputs`. Its own `inputs` stand, as do those of an `expect` or a budget."""
+    if entry.inputs or not asked or entry.expect or entry.check_only or entry.find_budget:
         return entry
     return replace(entry, inputs=tuple(asked))
 

@@ -19,7 +19,14 @@ from kernward.model.plans import (
 from kernward.model.signatures import Signature
 from kernward.model.types import parse_type
 from kernward.suite.argument_types import leaves_types, with_types
-from kernward.suite.buffers import BUFFER_KEYS, argument_name, argument_type, read_buffers, read_number
+from kernward.suite.buffers import (
+    BUFFER_KEYS,
+    argument_name,
+    argument_type,
+    read_buffers,
+    read_function,
+    read_number,
+)
 from kernward.suite.expressions import Names
 from kernward.suite.nodes import Node, beside, existing_file
 
@@ -95,6 +102,7 @@ def _read(
         data=buffers.data,
         want=buffers.want,
         reference=_only_reference(launches, buffers.tensors, folder),
+        makers=buffers.makers,
         written=buffers.written,
         swept=swept,
     )
@@ -128,7 +136,7 @@ def _only_reference(
     own = [node for node in written if node.path[0] != "defaults"] or written
     if other := next((node for node in own if node.text() != own[0].text()), None):
         raise other.error("an entry has one reference, which goes from its inputs to its outputs")
-    return _reference(own[0], folder)
+    return read_function(own[0], folder)
 
 
 def _kernel(node: Node, folder: Path) -> Kernel:
@@ -145,13 +153,6 @@ def _kernel(node: Node, folder: Path) -> Kernel:
 
 def _work_size(node: Node) -> tuple[int, ...]:
     return tuple(item.integer() for item in node.items())
-
-
-def _reference(node: Node, folder: Path) -> tuple[Path, str]:
-    file, _, function = (part.strip() for part in node.text().rpartition(":"))
-    if not file or not function.isidentifier():
-        raise node.expected('a Python file and a function, as in "refs.py:scale"')
-    return existing_file(node, folder, file.removesuffix(":")), function
 
 
 def _form(node: Node) -> str:

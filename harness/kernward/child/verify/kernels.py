@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from kernward.child.memory import GuardedBuffer
 from kernward.child.session import Session
-from kernward.child.verify.bounds import relative_bound
-from kernward.child.verify.inputs import Seeded
+from kernward.child.verify.bounds import Allowance
+from kernward.child.verify.inputs import Contents, Recipe, Seeded
 from kernward.child.verify.layouts import BufferLayout
-from kernward.model.entries import Tolerance
+from kernward.model.operations import Range
 from kernward.runtimes.base import Allocation
 
 MOST_POSITIONS = 16
+SUMMARY_WORDS = 3
 _SOURCE = Path(__file__).with_name("verify.cl")
 
 Cell = tuple[Allocation, np.int32]
@@ -22,13 +23,15 @@ Cell = tuple[Allocation, np.int32]
 
 
 def prepare(session: Session, buffer: GuardedBuffer, layout: BufferLayout) -> None:
-    """Poison the allocation, and seed its body if the layout is seeded."""
-    _over_allocation(session, "prepare", buffer, layout, np.int32(layout.seeded is not None), _seed(layout))
+    """Poison the allocation, and seed its body if the layout's contents are `Seeded`."""
+    _over_allocation(session, "prepare", buffer, layout, *_recipe(layout.seeded))
 
 
 def audit(session: Session, buffer: GuardedBuffer, layout: BufferLayout, flag: Cell) -> None:
-    is_input = layout.seeded is not None and not layout.written
-    _over_allocation(session, "audit", buffer, layout, np.int32(is_input), _seed(layout), *flag)
+    """Checks the zones, and the body of a `Seeded` input."""
+    _over_allocation(
+        session, "audit", buffer, layout, *_recipe(None if layout.written else layout.seeded), *flag
+    )
 
 
 def screen(session: Session, buffer: GuardedBuffer, layout: BufferLayout, flag: Cell) -> None:
@@ -40,15 +43,23 @@ def compare(
     buffer: GuardedBuffer,
     layout: BufferLayout,
     answers: list[GuardedBuffer],
-    tolerance: Tolerance,
+    allowance: Allowance,
     flag: Cell,
+    summary: np.int32,
 ) -> None:
-    """`answers` are the reference's values and magnitudes."""
+    """`answers` are the reference's values and magnitudes. Fills `SUMMARY_WORDS` of the flag's buffer."""
+    want, magnitude = (one.whole for one in answers)
+    if allowance.of_largest:
+        _enqueue(session, "greatest", layout.size, magnitude, np.uint64(layout.size), flag[0], summary)
     smallest_normal = 2.0 ** (1 - layout.element.max_exponent) if layout.element.precision else 0
-    bounds = relative_bound(layout.element, tolerance), tolerance.absolute, smallest_normal
+    bounds = allowance.relative, allowance.absolute, allowance.of_largest, *allowance.drift, smallest_normal
     _over_allocation(
-        session, "compare", buffer, layout, *(one.whole for one in answers), *map(np.float64, bounds), *flag
+        session, "compare", buffer, layout, want, magnitude, *map(np.float64, bounds), *flag, summary
     )
+
+
+def count_misfits(session: Session, want: GuardedBuffer, size: int, limits: Range, to: Cell) -> None:
+    _enqueue(session, "misfits", size, want.whole, np.uint64(size), *map(np.float64, limits), *to)
 
 
 def gather(session: Session, buffer: GuardedBuffer, itemsize: int, positions: NDArray[Any], to: Cell) -> None:
@@ -76,5 +87,13 @@ def _enqueue(session: Session, name: str, elements: int, *args: Any) -> None:
     context.launch(function, arguments, (groups * group,), (group,))
 
 
-def _seed(layout: BufferLayout) -> np.uint32:
-    return np.uint32(layout.seeded.seed if isinstance(layout.seeded, Seeded) else 0)
+def _recipe(contents: Contents | None) -> tuple[Any, ...]:
+    seed, recipe = (contents.seed, contents.recipe) if isinstance(contents, Seeded) else (0, Recipe(0))
+    shape = map(np.int32, (recipe.width, recipe.signed, recipe.odd))
+    return (
+        np.uint32(seed),
+        *shape,
+        np.uint64(recipe.base % 2**64),
+        np.float64(recipe.unit),
+        np.int32(recipe.ties),
+    )

@@ -18,11 +18,12 @@ from kernward.child.memory import GuardedBuffer, Memory
 from kernward.child.protocol import Phase
 from kernward.child.verify import kernels
 from kernward.child.verify.bounds import Expected
-from kernward.child.verify.kernels import MOST_POSITIONS
+from kernward.child.verify.inputs import Made
+from kernward.child.verify.kernels import MOST_POSITIONS, SUMMARY_WORDS
 from kernward.child.verify.layouts import BufferLayout, check_input, check_zones
 from kernward.child.verify.on_host import judge_output
 from kernward.child.verify.oracles import OperationOracle
-from kernward.child.verify.outputs import Judgement, Output
+from kernward.child.verify.outputs import Judgement, Output, all_alike, worst_share
 from kernward.child.verify.patterns import coordinates
 from kernward.model.arrays import bits_type, numpy_type
 from kernward.model.errors import KernwardError
@@ -104,11 +105,18 @@ def verify_on_device(loaded: LoadedPlan, oracle: OperationOracle, reference: Loa
         return _DeviceVerifier(memory, loaded, oracle).judge(reference)
 
 
+def misfits_on_device(loaded: LoadedPlan, oracle: OperationOracle, reference: LoadedPlan) -> int:
+    """How many of the device reference's results their type cannot hold."""
+    with loaded.session.memory(reuse=True) as memory:
+        return _DeviceVerifier(memory, loaded, oracle).misfits(reference)
+
+
 class _DeviceVerifier:
     """The buffers of one run on the device.
 
     Each wait for a shared GPU costs a turn of every other process on it, so all that the host needs comes
-    back in one read of `_report`: a flag for each buffer, then three rows of samples for each output.
+    back in one read of `_report`: a flag for each buffer, then three rows of samples for each output, then
+    a summary of each output's comparison.
     `_distrusted` is set where the device's bounds are too wide to mean anything, and NumPy must compute
     the whole reference.
     """
@@ -117,9 +125,19 @@ class _DeviceVerifier:
         self._session, self._memory, self._loaded, self._oracle = loaded.session, memory, loaded, oracle
         self._layouts = loaded.layouts
         self._outputs = [layout for layout in self._layouts if layout.written]
-        words = len(self._layouts) + len(self._outputs) * _ROWS * MOST_POSITIONS
+        self._summaries = len(self._layouts) + len(self._outputs) * _ROWS * MOST_POSITIONS
+        words = self._summaries + len(self._outputs) * SUMMARY_WORDS
         self._report = self._filled(_REPORT, 8 * words, 0)
         self._distrusted = False
+        self._shares: dict[str, float | None] = {}
+
+    def misfits(self, reference: LoadedPlan) -> int:
+        self._prepare(layout for layout in self._layouts if layout.seeded)
+        self._compute(reference)
+        for layout in self._outputs:
+            limits, first = self._oracle.holdable(layout.element), (self._report.whole, np.int32(0))
+            kernels.count_misfits(self._session, self._answers(layout)[0], layout.size, limits, first)
+        return int(self._memory.read(_REPORT, np.dtype(np.uint64))[0])
 
     def judge(self, reference: LoadedPlan | None) -> Judgement:
         self._prepare(layout for layout in self._layouts if layout.tensor)
@@ -130,15 +148,24 @@ class _DeviceVerifier:
         self._inspect(samples)
         report = self._memory.read(_REPORT, np.dtype(np.uint64))
         suspect = {layout.name for layout, flag in zip(self._layouts, report, strict=False) if flag}
-        rows = report[len(self._layouts) :].reshape(-1, _ROWS, MOST_POSITIONS)
+        rows = report[len(self._layouts) : self._summaries].reshape(-1, _ROWS, MOST_POSITIONS)
         suspect |= {
             one.layout.name for one, own in zip(samples, rows, strict=False) if self._doubts(one, own)
         }
+        # The device does not know what the host made, so the host looks at those inputs itself.
+        suspect |= {one.name for one in self._layouts if isinstance(one.seeded, Made) and not one.written}
+        notes = []
+        summaries = report[self._summaries :].reshape(-1, SUMMARY_WORDS)
+        for sample, (_, share, varied) in zip(samples, summaries, strict=False):
+            self._shares[sample.layout.name] = float(np.uint32(share).view(np.float32))
+            notes += [all_alike(sample.layout.name)] * bool(sample.layout.size > 1 and not varied)
         findings = [
             each for layout in self._layouts if layout.name in suspect for each in self._explain(layout)
         ]
         uncompared = () if reference else tuple(layout.name for layout in self._outputs)
-        return Judgement(self._loaded.attributed(findings), uncompared)
+        return Judgement(
+            self._loaded.attributed(findings), uncompared, tuple(notes), worst_share(self._shares.values())
+        )
 
     def _filled(self, name: str, size: int, byte: int) -> GuardedBuffer:
         buffer = self._memory.allocate(name, size + -size % 4, guarded=False)
@@ -147,12 +174,19 @@ class _DeviceVerifier:
 
     def _prepare(self, layouts: Iterable[BufferLayout]) -> None:
         for layout in layouts:
-            kernels.prepare(self._session, self._memory.allocate(layout.name, layout.bytes), layout)
+            buffer = self._memory.allocate(layout.name, layout.bytes)
+            if isinstance(layout.seeded, Made):
+                self._memory.write_all({layout.name: layout.image(buffer.zone)})
+            else:
+                kernels.prepare(self._session, buffer, layout)
 
-    def _run_reference(self, reference: LoadedPlan) -> list[Sample]:
+    def _compute(self, reference: LoadedPlan) -> None:
         for buffer in reference.plan.scratch:
             self._filled(buffer.name, buffer.nbytes, 0xFF)
         reference.run(self._memory, Phase.VERIFY)
+
+    def _run_reference(self, reference: LoadedPlan) -> list[Sample]:
+        self._compute(reference)
         samples = [draw(self._oracle, layout, self._layouts, self._loaded.seed) for layout in self._outputs]
         for number, sample in enumerate(samples):
             for row, (answer, dtype) in enumerate(zip(self._answers(sample.layout), _ANSWERS, strict=True)):
@@ -166,8 +200,11 @@ class _DeviceVerifier:
             buffer, flag = self._memory[layout.name], (self._report.whole, np.int32(number))
             kernels.audit(self._session, buffer, layout, flag)
             if layout.written and samples:
+                assert layout.tensor is not None
+                allowance = self._oracle.allowance(layout.tensor)
+                summary = np.int32(self._summaries + self._outputs.index(layout) * SUMMARY_WORDS)
                 kernels.compare(
-                    self._session, buffer, layout, self._answers(layout), self._oracle.tolerance, flag
+                    self._session, buffer, layout, self._answers(layout), allowance, flag, summary
                 )
             elif layout.written:
                 kernels.screen(self._session, buffer, layout, flag)
@@ -202,6 +239,8 @@ class _DeviceVerifier:
             yield from judge_output(
                 output, self._oracle.validate, lambda: self._expected, lambda _: output.poisoned()
             )
+            if self._oracle.validate:
+                self._shares[layout.name] = output.share(self._expected[layout.name])
         elif layout.tensor:
             yield from check_input(layout, layout.image(buffer.zone), after)
 

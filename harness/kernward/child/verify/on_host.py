@@ -16,7 +16,7 @@ from kernward.child.protocol import Phase
 from kernward.child.verify.bounds import Expected
 from kernward.child.verify.layouts import BufferLayout, check_input, check_zones, finite_poison
 from kernward.child.verify.oracles import EntryOracle, Oracle
-from kernward.child.verify.outputs import Judgement, Output
+from kernward.child.verify.outputs import Judgement, Output, worst_share
 from kernward.child.verify.patterns import Mask
 from kernward.model.arrays import bits_type
 from kernward.model.devices import SIMULATOR
@@ -62,19 +62,12 @@ def verify_on_host(loaded: LoadedPlan, oracle: Oracle) -> Judgement:
     if not (findings or oracle.spreads_nan or loaded.session.context.device.type == SIMULATOR):
         findings += check_with_finite_poison(layouts, outputs, compared, rerun)
     uncompared = tuple(output.layout.name for output in outputs if output.layout.name not in compared)
-    notes = tuple(_wide_bounds(outputs, compared)) if isinstance(oracle, EntryOracle) else ()
-    return Judgement(loaded.attributed(findings), uncompared, notes)
-
-
-def _wide_bounds(outputs: Sequence[Output], compared: Mapping[str, Expected]) -> Iterator[str]:
-    """A kernel entry's bound follows its largest value, so one large value can drown the others."""
-    for layout in (output.layout for output in outputs if output.layout.name in compared):
-        drowned, telling = compared[layout.name].drowned(layout.element)
-        if 2 * drowned > telling:
-            yield (
-                f"most wanted values of {layout.name} are smaller than the error bound, so zeros would pass "
-                "for them: narrow the data's range, or the `tolerance`"
-            )
+    pairs = [(output, compared[output.layout.name]) for output in outputs if output.layout.name in compared]
+    given = oracle.spec.data if isinstance(oracle, EntryOracle) else ()
+    seeded = any(name not in given for name in loaded.inputs)
+    notes = tuple(note for output, want in pairs for note in output.weaknesses(want, seeded=seeded))
+    share = worst_share(output.share(want) for output, want in pairs)
+    return Judgement(loaded.attributed(findings), uncompared, notes, share)
 
 
 def judge_output(
@@ -97,8 +90,7 @@ def _run(
     with loaded.session.memory(reuse=True) as memory:
         for layout in layouts:
             buffer = memory.allocate(layout.name, layout.bytes, wide=isinstance(oracle, EntryOracle))
-            given = oracle.given(layout.tensor) if layout.tensor and layout.seeded else None
-            images[layout.name] = layout.image(buffer.zone, given)
+            images[layout.name] = layout.image(buffer.zone)
         memory.write_all(images)
         images = {layout.name: images[layout.name] for layout in layouts if layout.seeded}
         loaded.run(memory, phase)
@@ -132,7 +124,7 @@ def _check(
     for output in outputs:
         layout, image = output.layout, after[output.layout.name]
         if layout.name in expected:
-            changed = output.meaningful(expected[layout.name].wrong(layout.values(image), layout.element))
+            changed = expected[layout.name].wrong(layout.values(image), layout.element, output.padding)
         else:
             changed = _differing(output, image)
             # Atomics give other bits on every run. Only a result that repeats with each poison is blamed.

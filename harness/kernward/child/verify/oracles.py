@@ -1,25 +1,45 @@
 """Where the right answer comes from: an operation's reference, or a kernel entry's own."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kernward.child.verify.bounds import Expected, guessed_magnitude, relative_bound, ulp
-from kernward.child.verify.references import call_reference
+from kernward.child.verify.bounds import (
+    Allowance,
+    Drift,
+    Expected,
+    Mask,
+    drift_of,
+    guessed_magnitude,
+    largest,
+    relative_bound,
+    ulp,
+)
+from kernward.child.verify.derived import Sensitivity
+from kernward.child.verify.inputs import Contents, Made, seed_for
+from kernward.child.verify.references import SCALARS_FACTOR, call_maker, call_reference, widened
+from kernward.messages import unknown
 from kernward.model.arrays import numpy_type
 from kernward.model.entries import Case, KernelSpec, OpSpec, Tolerance, Values
 from kernward.model.errors import KernwardError
-from kernward.model.operations import Operation, Problem, Tensor
+from kernward.model.families import Family
+from kernward.model.findings import FindingError
+from kernward.model.operations import Bound, Operation, Problem, Range, Tensor
 from kernward.model.plans import Pointer
-from kernward.model.types import parse_type
+from kernward.model.types import ScalarType, parse_type
 from kernward.suite.blame import blame
 from kernward.suite.plugins import Registry
 
 Arrays = Mapping[str, NDArray[Any]]
+
+_EXACT_BITS = 53
+"""An operation's reference gets integers in float64, which holds this many bits."""
 
 
 class Oracle(Protocol):
@@ -34,8 +54,14 @@ class Oracle(Protocol):
     def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
         """The elements of an output that mean nothing, if there are any."""
 
-    def given(self, tensor: Tensor) -> NDArray[Any] | None:
-        """An input's values, or None for seeded ones."""
+    def own_inputs(self, seeded: Mapping[str, Contents], seed: int, family: Family) -> Mapping[str, Made]:
+        """The inputs that the entry or the operation makes itself, in place of some of the `seeded`."""
+
+    def fewest_halvings(self, tensor: Tensor) -> int:
+        """How far a family must be scaled down for the reference to see the input exactly."""
+
+    def misfits(self, inputs: Mapping[str, Contents]) -> float:
+        """How many of the reference's results their type cannot hold; infinity if it fails."""
 
     def expected(self, inputs: Arrays) -> Mapping[str, Expected]:
         """The outputs whose right values are known."""
@@ -46,6 +72,8 @@ class OperationOracle:
     operation: Operation[Any]
     problem: Problem
     tolerance: Tolerance
+    bound: Bound | None = None
+    """The solver's own."""
 
     @property
     def validate(self) -> bool:
@@ -53,35 +81,124 @@ class OperationOracle:
 
     @property
     def spreads_nan(self) -> bool:
-        return type(self.operation).magnitude is not Operation.magnitude
+        return self._overrides("magnitude")
+
+    @property
+    def needs_host(self) -> bool:
+        """The device's comparison knows of one right answer, and of a bound round it."""
+        return self._overrides("accepts") or any(one.exact for one in self._outputs)
+
+    def _overrides(self, method: str) -> bool:
+        return getattr(type(self.operation), method) is not getattr(Operation, method)
+
+    @functools.cached_property
+    def _tensors(self) -> Sequence[Tensor]:
+        return self.operation.tensors(self.problem)
+
+    @property
+    def _outputs(self) -> list[Tensor]:
+        return [tensor for tensor in self._tensors if tensor.access != "in"]
 
     def padding(self, tensor: Tensor) -> NDArray[np.bool_] | None:
         return None
 
-    def given(self, tensor: Tensor) -> NDArray[Any] | None:
-        return None
+    def own_inputs(self, seeded: Mapping[str, Contents], seed: int, family: Family) -> Mapping[str, Made]:
+        if not self._overrides("inputs"):
+            return {}
+        tensors = {tensor.name: tensor for tensor in self._tensors if tensor.name in seeded}
+        with blame(f"{self.operation.name}.inputs"):
+            made = self.operation.inputs(self.problem, np.random.default_rng(seed), family) or {}
+            if not isinstance(made, Mapping):
+                raise KernwardError(f"it returned a {type(made).__name__}; expected arrays by name, or None")
+            if stray := [name for name in made if name not in tensors]:
+                raise KernwardError(unknown("input", str(stray[0]), tensors))
+            return {name: _made(values, tensors[name]) for name, values in made.items()}
+
+    def fewest_halvings(self, tensor: Tensor) -> int:
+        return max(8 * tensor.element.size - _EXACT_BITS, 0) if tensor.element.is_integer else 0
+
+    def holdable(self, element: ScalarType) -> Range:
+        least, most = element.bounds
+        return (
+            (max(least, -(2**_EXACT_BITS)), min(most, 2**_EXACT_BITS))
+            if element.is_integer
+            else (least, most)
+        )
+
+    def misfits(self, inputs: Mapping[str, Contents]) -> float:
+        limits = {one.name: self.holdable(one.element) for one in self._outputs}
+        return _misfits(lambda: self._answers(self._widened(_arrays(inputs, self._tensors))), limits)
 
     def expected(self, inputs: Arrays) -> Mapping[str, Expected]:
-        wide = {name: _read_only(values.astype(np.float64)) for name, values in inputs.items()}
-        outputs = [tensor for tensor in self.operation.tensors(self.problem) if tensor.access != "in"]
-        with blame(f"{self.operation.name}.reference"):
-            answers = self.operation.reference(self.problem, wide)
-            wants = {tensor.name: _shaped(_pick(answers, tensor), tensor, np.float64) for tensor in outputs}
-        with blame(f"{self.operation.name}.magnitude"):
+        wide = self._widened(inputs)
+        wants = self._answers(wide)
+        with blame(f"{self.operation.name}.magnitude"), np.errstate(all="ignore"):
             sums = self.operation.magnitude(self.problem, wide)
-            scales = {one.name: _shaped(_pick(sums, one), one, np.float64) for one in outputs} if sums else {}
-        return {
-            tensor.name: self.around(tensor, wants[tensor.name], scales.get(tensor.name))
-            for tensor in outputs
-        }
+            scales = {one.name: _shaped(_pick(sums, one), one, np.float64) for one in self._outputs if sums}
+        sensitivity = Sensitivity(self._answers, wide, _floats(self._tensors), wants)
+        expected = {}
+        for tensor in self._outputs:
+            one = self.around(tensor, wants[tensor.name], scales.get(tensor.name))
+            if not (sums or tensor.exact) and self.tolerance == Tolerance():
+                one = _with_derived(one, tensor, sensitivity, self._tensors)
+            if self._overrides("accepts"):
+                one = replace(one, accepts=functools.partial(self._accepts, wide, tensor, one.accepts))
+            expected[tensor.name] = one
+        return expected
+
+    def allowance(self, tensor: Tensor) -> Allowance:
+        """An entry's `tolerance` has the last word."""
+        relative = relative_bound(tensor.element, self.tolerance)
+        if self.tolerance.relative is not None:
+            return Allowance(relative=relative, absolute=self.tolerance.absolute)
+        own = self.bound or Bound()
+        return Allowance(
+            relative=relative + own.relative,
+            absolute=self.tolerance.absolute,
+            of_largest=own.of_largest,
+            drift=self._drift(tensor.element),
+        )
+
+    def _drift(self, element: ScalarType) -> Drift:
+        with blame(f"{self.operation.name}.terms"):
+            terms = max(float(self.operation.terms(self.problem)), 1)
+        inputs = (one.element for one in self._tensors if one.access != "out")
+        return drift_of(element, terms, truncates=any(one.kind == "float" and one.size < 4 for one in inputs))
 
     def around(self, tensor: Tensor, want: NDArray[Any], magnitude: NDArray[Any] | None) -> Expected:
+        if tensor.exact and self.tolerance == Tolerance():
+            with np.errstate(all="ignore"):
+                stored = want if tensor.element.is_integer else want.astype(numpy_type(tensor.element))
+            return Expected(want=stored.astype(np.float64), scale=0, relative=0, rounded=True)
+        allowance, scale = self.allowance(tensor), guessed_magnitude(want) if magnitude is None else magnitude
         return Expected(
             want=want,
-            scale=guessed_magnitude(want) if magnitude is None else magnitude,
-            relative=relative_bound(tensor.element, self.tolerance),
-            absolute=self.tolerance.absolute,
+            scale=scale,
+            relative=allowance.relative,
+            absolute=allowance.absolute + (allowance.of_largest and allowance.of_largest * largest(scale)),
+            drift=Drift() if magnitude is None else allowance.drift,
         )
+
+    def _widened(self, inputs: Arrays) -> Arrays:
+        return {name: values.astype(np.float64) for name, values in inputs.items()}
+
+    def _answers(self, wide: Arrays) -> Arrays:
+        with blame(f"{self.operation.name}.reference"), np.errstate(all="ignore"):
+            answers = self.operation.reference(self.problem, {name: _read_only(wide[name]) for name in wide})
+            return {one.name: _shaped(_pick(answers, one), one, np.float64) for one in self._outputs}
+
+    def _accepts(
+        self,
+        wide: Arrays,
+        tensor: Tensor,
+        otherwise: Callable[[NDArray[Any]], Mask] | None,
+        got: NDArray[Any],
+    ) -> NDArray[np.bool_]:
+        with blame(f"{self.operation.name}.accepts"), np.errstate(all="ignore"):
+            right = self.operation.accepts(self.problem, wide, tensor.name, got.astype(np.float64))
+            if right is None:
+                return otherwise(got) if otherwise else np.zeros(tensor.shape, np.bool_)
+            return np.broadcast_to(np.asarray(right, np.bool_), tensor.shape)
 
 
 @dataclass(frozen=True)
@@ -119,40 +236,80 @@ class EntryOracle:
         )
         return np.ones(tensor.shape, np.bool_) if unknown_layout else None
 
-    def given(self, tensor: Tensor) -> NDArray[Any] | None:
-        values = self.spec.data.get(tensor.name)
-        return None if values is None else _loaded(values, tensor)
+    def own_inputs(self, seeded: Mapping[str, Contents], seed: int, family: Family) -> Mapping[str, Made]:
+        """A function may take the inputs that are not made by one, and those made before its own."""
+        tensors = {tensor.name: tensor for tensor in self.spec.tensors}
+        own = {
+            name: Made(functools.partial(_loaded, data, tensors[name]))
+            for name, data in self.spec.data.items()
+        }
+        for name, (file, function) in self.spec.makers.items():
+            known = {key: one for key, one in seeded.items() if key not in self.spec.makers} | own
+            rng = np.random.default_rng(seed_for(seed, name))
+            with blame(f"the values {file.name}:{function}"):
+                others = self._widened(_arrays(known, self.spec.tensors))
+                values = call_maker(file, function, self.spec, tensors[name], rng, family, others)
+                own[name] = _made(values, tensors[name])
+        return own
+
+    def fewest_halvings(self, tensor: Tensor) -> int:
+        return 0
+
+    def misfits(self, inputs: Mapping[str, Contents]) -> float:
+        limits = {one.name: one.element.bounds for one in self.spec.tensors}
+        return _misfits(lambda: self._answers(self._widened(_arrays(inputs, self.spec.tensors))), limits)
 
     def expected(self, inputs: Arrays) -> Mapping[str, Expected]:
-        tensors = {tensor.name: tensor for tensor in self.spec.tensors}
-        wants = self._computed(inputs) | {
-            name: _loaded(want, tensors[name]) for name, want in self.spec.want.items()
-        }
-        return {name: self._around(tensors[name], want) for name, want in wants.items()}
+        wide = {**self._widened(inputs), SCALARS_FACTOR: np.array(1.0)}
+        answers, expected = self._answers(wide), {}
+        sensitivity = Sensitivity(self._answers, wide, [*_floats(self.spec.tensors), SCALARS_FACTOR], answers)
+        for tensor in self.spec.tensors:
+            if tensor.name in self.spec.want:
+                expected[tensor.name] = self._around(tensor, _loaded(self.spec.want[tensor.name], tensor))
+            elif tensor.name in answers:
+                with blame(self._culprit):
+                    one = self._around(tensor, _narrowed(answers[tensor.name], tensor))
+                if self.tolerance == Tolerance():
+                    one = _with_derived(one, tensor, sensitivity, self.spec.tensors)
+                expected[tensor.name] = one
+        return expected
 
     def _around(self, tensor: Tensor, want: NDArray[Any]) -> Expected:
         wide = want.astype(np.float64)
-        largest = float(np.abs(wide[np.isfinite(wide)]).max(initial=0))
-        relative, absolute = self.tolerance.relative, self.tolerance.absolute
-        if self.tolerance == Tolerance() and tensor.element.kind == "float":
-            absolute = 4 * float(ulp(largest, tensor.element))
+        most, relative, absolute = largest(wide), self.tolerance.relative, self.tolerance.absolute
+        # Four ulps of an fp8 are half of its value.
+        if self.tolerance == Tolerance() and tensor.element.kind == "float" and tensor.element.size > 1:
+            absolute = 4 * float(ulp(most, tensor.element))
         exact = tensor.element.is_integer and not (relative or absolute)
         return Expected(
             want=want if exact else wide,
-            scale=largest,
+            scale=most,
             relative=relative or 0,
             absolute=absolute,
             rounded=True,
         )
 
-    def _computed(self, inputs: Arrays) -> dict[str, NDArray[Any]]:
+    @property
+    def _culprit(self) -> str:
+        assert self.spec.reference
+        return f"the reference {self.spec.reference[0].name}:{self.spec.reference[1]}"
+
+    def _widened(self, inputs: Arrays) -> Arrays:
+        return {
+            one.name: widened(inputs[one.name], one.element)
+            for one in self.spec.tensors
+            if one.name in inputs
+        }
+
+    def _answers(self, wide: Arrays) -> Arrays:
+        """As the reference gives them, before they are put in their outputs' types."""
         if self.spec.reference is None:
             return {}
-        file, name = self.spec.reference
-        with blame(f"the reference {file.name}:{name}"):
-            answers = call_reference(file, name, self.spec, inputs)
-            outputs = (tensor for tensor in self.spec.tensors if tensor.name in answers)
-            return {tensor.name: _narrowed(answers[tensor.name], tensor) for tensor in outputs}
+        with blame(self._culprit), np.errstate(all="ignore"):
+            answers = call_reference(*self.spec.reference, self.spec, wide)
+            return {
+                one.name: _real(answers[one.name], one) for one in self.spec.tensors if one.name in answers
+            }
 
 
 def oracle_for(case: Case, registry: Registry) -> OperationOracle | EntryOracle:
@@ -160,8 +317,74 @@ def oracle_for(case: Case, registry: Registry) -> OperationOracle | EntryOracle:
         case KernelSpec() as spec, _:
             return EntryOracle(spec, case.entry.tolerance)
         case OpSpec(name), Problem() as problem:
-            return OperationOracle(registry.operation(name), problem, case.entry.tolerance)
+            with blame(f"{case.solver}.bound"):
+                bound = registry.solver(case.solver).bound(problem)
+                if not isinstance(bound, Bound | None):
+                    raise KernwardError(f"it returned {bound!r}; expected a kernward.Bound, or None")
+            return OperationOracle(registry.operation(name), problem, case.entry.tolerance, bound)
     raise TypeError(f"{case.name} has no plan to verify")
+
+
+def _floats(tensors: Sequence[Tensor]) -> list[str]:
+    return [one.name for one in tensors if one.access != "out" and one.element.kind == "float"]
+
+
+def _with_derived(
+    expected: Expected, tensor: Tensor, sensitivity: Sensitivity, tensors: Sequence[Tensor]
+) -> Expected:
+    element = tensor.element
+    if element.kind == "float" and (element.size > 1 or not expected.rounded):
+        return replace(expected, derive=functools.cache(lambda: sensitivity.slack(tensor.name, element)))
+    # A kernel of doubles rounds far too little to reach the other side of a step.
+    if any(one.access != "out" and one.element.name == "double" for one in tensors):
+        return expected
+    return replace(expected, accepts=functools.partial(sensitivity.also_right, tensor.name))
+
+
+def _arrays(inputs: Mapping[str, Contents], tensors: Sequence[Tensor]) -> Arrays:
+    return {
+        one.name: inputs[one.name].array(math.prod(one.shape)).reshape(one.shape)
+        for one in tensors
+        if one.name in inputs
+    }
+
+
+def _misfits(answers: Callable[[], Arrays], limits: Mapping[str, Range]) -> float:
+    try:
+        return sum(
+            want.size - int(np.count_nonzero((limits[name][0] <= want) & (want <= limits[name][1])))
+            for name, want in answers().items()
+        )
+    except FindingError:
+        return math.inf
+
+
+def _made(values: Any, tensor: Tensor) -> Made:
+    """An input that someone's code made. Unlike a result, it may not wrap."""
+    array, element = _real(values, tensor), tensor.element
+    finite = array[np.isfinite(array)]
+    for end in (finite.min().item(), finite.max().item()) if finite.size else ():
+        if not element.holds(math.trunc(end)):
+            raise KernwardError(f"{tensor.name} is given {end}, which {element.name} cannot hold")
+    narrow = _narrowed(array, tensor)
+    return Made(lambda: narrow)
+
+
+def _real(values: Any, tensor: Tensor) -> NDArray[Any]:
+    """In the tensor's shape, and in one of NumPy's own real types."""
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise KernwardError(
+            f"the values for {tensor.name} are complex; give real and imaginary parts in turn"
+        )
+    if array.dtype.type is np.void and tensor.element.carrier:  # How NumPy saves the types that it lacks.
+        array = array.view(numpy_type(tensor.element))
+    if array.dtype.kind == "O" and tensor.element.is_integer:  # Python's integers, of any size.
+        array = array.astype(numpy_type(tensor.element))
+    plain = array.dtype.kind in "iu" or (array.dtype.kind == "f" and array.itemsize > 2)
+    return _shaped(
+        array, tensor, array.dtype if plain else np.int64 if array.dtype.kind == "b" else np.float64
+    )
 
 
 def _loaded(values: Values, tensor: Tensor) -> NDArray[Any]:
@@ -173,17 +396,11 @@ def _loaded(values: Values, tensor: Tensor) -> NDArray[Any]:
 
 def _narrowed(values: Any, tensor: Tensor) -> NDArray[Any]:
     """In the tensor's own type. Integers wrap as they do in a kernel, but nothing is truncated."""
-    array = np.asarray(values)
-    if array.dtype.kind == "c":
-        raise KernwardError(
-            f"the values for {tensor.name} are complex; give real and imaginary parts in turn"
-        )
-    if array.dtype.kind == "V" and tensor.element.name == "bfloat16":  # How NumPy saves that type.
-        array = array.view(numpy_type(tensor.element))
+    array = _real(values, tensor)
     with np.errstate(all="ignore"):
         if tensor.element.is_integer and array.dtype.kind == "f" and not (array % 1 == 0).all():
             raise KernwardError(f"{tensor.name} holds integers, and some of its values are not")
-        return _shaped(array.astype(numpy_type(tensor.element)), tensor, numpy_type(tensor.element))
+        return array.astype(numpy_type(tensor.element))
 
 
 def _pick(answers: object, tensor: Tensor) -> Any:

@@ -1,6 +1,6 @@
 """Judging an output: elements that were never written, and elements that are wrong."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,18 @@ class Judgement:
     uncompared: tuple[str, ...] = ()
     """Outputs that were held against no reference."""
     notes: tuple[str, ...] = ()
+    share: float | None = None
+    """The worst error over its bound."""
+
+
+def worst_share(shares: Iterable[float | None]) -> float | None:
+    """Of several outputs. None stands for an error that no share describes."""
+    listed = list(shares)
+    return None if None in listed or not listed else float(f"{max(filter(None, listed), default=0):.4g}")
+
+
+def all_alike(name: str) -> str:
+    return f"every wanted value of {name} is the same, which proves little: give the inputs other `values`"
 
 
 @dataclass(frozen=True)
@@ -53,13 +65,35 @@ class Output:
         return mask if self.padding is None else mask & ~self.padding
 
     def check(self, expected: Expected) -> Iterator[Finding]:
-        wrong = self.meaningful(expected.wrong(self.layout.values(self.image), self.layout.element))
+        got, element = self.layout.values(self.image), self.layout.element
+        expected = expected.applied(got, element, self.padding)
+        wrong = expected.wrong(got, element, self.padding)
         unwritten = self.poisoned()
-        if self.layout.element.is_integer:
+        if element.is_integer or element.size == 1:  # A right value may have the poison's bits.
             unwritten &= wrong
         yield from self._unwritten(unwritten)
         if (wrong := wrong & ~unwritten).any():
             yield self._mismatch(wrong, expected)
+
+    def share(self, expected: Expected) -> float | None:
+        return expected.share(self.layout.values(self.image), self.layout.element, self.padding)
+
+    def weaknesses(self, expected: Expected, *, seeded: bool) -> Iterator[str]:
+        """Why a pass proves little, if it does. `seeded` says that the case has inputs that should vary."""
+        name, element = self.layout.name, self.layout.element
+        want = expected.want if self.padding is None else expected.want[~self.padding]
+        drowned, telling = expected.applied(self.layout.values(self.image), element, self.padding).drowned(
+            element
+        )
+        if 2 * drowned > telling:
+            yield (
+                f"most wanted values of {name} are smaller than the error bound, so zeros would pass "
+                "for them: narrow the data's range, or the `tolerance`"
+            )
+        elif 4 * np.count_nonzero(np.isfinite(want)) < want.size:
+            yield f"most wanted values of {name} are NaN or infinite, which proves little"
+        elif seeded and want.size > 1 and (want == want.flat[0]).all():
+            yield all_alike(name)
 
     def check_unverified(
         self, reference: Callable[[], Expected | None], again: Callable[[], Mask]

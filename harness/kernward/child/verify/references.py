@@ -1,4 +1,4 @@
-"""Calling a kernel entry's reference: a function in a Python file of the user's."""
+"""Calling a kernel entry's functions, in Python files of the user's: its reference, and its `values`."""
 
 import inspect
 import runpy
@@ -18,25 +18,54 @@ from kernward.messages import unknown
 from kernward.model.arrays import numpy_type
 from kernward.model.entries import KernelSpec
 from kernward.model.errors import KernwardError
+from kernward.model.families import Family
 from kernward.model.operations import Tensor
 from kernward.model.plans import Local, Pointer, Scalar, Struct
-from kernward.model.types import parse_type
+from kernward.model.types import ScalarType, parse_type
+
+SCALARS_FACTOR = ".scalars"
+"""Among the inputs: what every float argument is multiplied by, to shake them as the buffers are."""
 
 
 def call_reference(
     file: Path, name: str, spec: KernelSpec, inputs: Mapping[str, NDArray[Any]]
 ) -> dict[str, Any]:
-    """The values that it gives for each output, by name."""
+    """The values that it gives for each output, by name. The inputs are `widened`."""
     passed = [(value.name, _plain(value, inputs)) for value in _given(spec)]
     with _imports_from(file.parent):
-        functions = {key: one for key, one in runpy.run_path(str(file)).items() if callable(one)}
-        if name not in functions:
-            raise KernwardError(unknown("function", name, functions))
-        answers = _by_output(_call(functions[name], passed, spec.swept), spec)
+        answers = _by_output(_call(_function(file, name), passed, spec.swept), spec)
     for tensor in spec.tensors:
         if tensor.name in spec.written and tensor.name in answers:
             answers[tensor.name] = _whole(answers[tensor.name], tensor, spec.written[tensor.name])
     return answers
+
+
+def call_maker(
+    file: Path,
+    name: str,
+    spec: KernelSpec,
+    tensor: Tensor,
+    rng: "np.random.Generator",
+    family: Family,
+    others: Mapping[str, NDArray[Any]],
+) -> Any:
+    """The values of an input. The function takes what it likes by name, or else `rng` and `shape`."""
+    arguments = {
+        value.name: _plain(value, others)
+        for value in _given(spec)
+        if not isinstance(value, Pointer) or value.buffer in others
+    }
+    offered = {"size": tensor.size, "family": family, **spec.swept, **arguments}
+    with _imports_from(file.parent):
+        return _call(_function(file, name), [("rng", rng), ("shape", tensor.shape)], offered)
+
+
+def _function(file: Path, name: str) -> Callable[..., Any]:
+    functions = {key: one for key, one in runpy.run_path(str(file)).items() if callable(one)}
+    if name not in functions:
+        raise KernwardError(unknown("function", name, functions))
+    function: Callable[..., Any] = functions[name]
+    return function
 
 
 def _by_output(answers: Any, spec: KernelSpec) -> dict[str, Any]:
@@ -92,7 +121,7 @@ def _call(function: Callable[..., Any], passed: list[tuple[str, Any]], swept: Ma
     named = [*swept.items(), *passed]
     by_name = {name: value for name, value in named if name and (takes_any or name in signature.parameters)}
     calls: list[tuple[list[Any], dict[str, Any]]] = [([value for _, value in passed], {})]
-    if by_name and inspect.Parameter.VAR_POSITIONAL not in kinds:
+    if (by_name or not signature.parameters) and inspect.Parameter.VAR_POSITIONAL not in kinds:
         calls.insert(0, ([], by_name))
     for args, keywords in calls:
         try:
@@ -147,13 +176,17 @@ def _plain(value: Scalar | Pointer | Struct, inputs: Mapping[str, NDArray[Any]])
     if isinstance(value, Struct):
         return tuple(_plain(member, inputs) for member in value.fields)
     if isinstance(value, Pointer):
-        return _widened(inputs[value.buffer])
+        return inputs[value.buffer].copy()  # The function may write to it, and may be called again.
     # Rounded as the kernel gets it, or a threshold of 0.1 would differ between the two.
-    lanes = _widened(np.array(value.lanes, numpy_type(parse_type(value.type).scalar)))
+    element = parse_type(value.type).scalar
+    lanes = widened(np.array(value.lanes, numpy_type(element)), element)
+    if element.kind == "float":
+        lanes *= inputs.get(SCALARS_FACTOR, 1)
     return lanes if len(lanes) > 1 else lanes.item()
 
 
-def _widened(array: NDArray[Any]) -> NDArray[Any]:
-    if array.dtype.kind not in "iu":
+def widened(array: NDArray[Any], element: ScalarType) -> NDArray[Any]:
+    """As a function of the user's gets it."""
+    if element.kind == "float":
         return array.astype(np.float64)
-    return array.astype(np.uint64 if array.dtype == np.uint64 else np.int64)
+    return array.astype({"bool": np.bool_, "ulong": np.uint64}.get(element.name, np.int64))

@@ -1,6 +1,6 @@
 // Inputs, guard zones and the comparison, kept on the device. One build serves every element type.
 // Each kernel strides over a whole allocation: `zone` elements of poison, `size` of body, `zone` of poison.
-// The Python twins of seeded() and bound() are in seeding.py and bounds.py, and must agree with them.
+// The Python twins of seeded() and bound() are in inputs.py and bounds.py, and must agree with them.
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
 // `bytes` is an element's size. `digits` is a float's significand bits, or one of these.
@@ -17,34 +17,58 @@ ulong load(__global const uchar* memory, ulong i, int bytes) {
     }
 }
 
-ulong seeded(ulong position, uint seed, int bytes, int digits) {
-    uint bits = (uint)position * 0x9E3779B1u ^ seed ^ (uint)(position >> 32) * 0x85EBCA6Bu;
-    bits = (bits ^ bits >> 16) * 0x7FEB352Du;
-    bits = (bits ^ bits >> 15) * 0x846CA68Bu;
-    bits ^= bits >> 16;
-    if (digits == UNSIGNED) return bits >> 24;
-    if (digits == SIGNED) return (ulong)(long)((int)bits >> 24) & (~0ul >> (64 - 8 * bytes));
-    int kept = min(digits, 24);
-    float value = (float)((int)bits >> (31 - kept) | 1) * as_float((127 - kept) << 23);
-    uint word = as_uint(value);
-    switch (digits) {
-        case 8: return word >> 16;
-        case 11: return (word >> 16 & 0x8000) | (((word & 0x7FFFFFFF) >> 13) - (112 << 10));
-        case 24: return word;
-        default: return as_ulong((double)value * (1.0 - 0x1p-28));
-    }
+double power_of_two(int exponent) { return as_double((ulong)(1023 + exponent) << 52); }
+
+int bias_of(int bytes, int digits) { return (1 << (8 * bytes - digits - 1)) - 1; }
+
+// The bits of a value that the type holds exactly.
+ulong encoded(double value, int bytes, int digits) {
+    if (bytes == 8) return as_ulong(value);
+    if (bytes == 4) return as_uint((float)value);
+    int bias = bias_of(bytes, digits), exponent = max((int)(as_ulong(fabs(value)) >> 52) - 1023, 1 - bias);
+    int significand = (int)(fabs(value) * power_of_two(digits - 1 - exponent));
+    return (value < 0 ? 1 << (8 * bytes - 1) : 0) + ((exponent + bias - 1) << (digits - 1)) + significand;
 }
 
-double decoded(__global const uchar* memory, ulong i, int bytes, int digits) {
-    ulong bits = load(memory, i, bytes);
-    switch (digits) {
-        case UNSIGNED: return (double)bits;
-        case SIGNED: return (double)((long)(bits << (64 - 8 * bytes)) >> (64 - 8 * bytes));
-        case 8: return as_float((uint)bits << 16);
-        case 11: return vload_half(i, (__global const half*)memory);
-        case 24: return as_float((uint)bits);
-        default: return as_double(bits);
+double decoded(ulong bits, int bytes, int digits) {
+    if (digits == UNSIGNED) return (double)bits;
+    if (digits == SIGNED) return (double)((long)(bits << (64 - 8 * bytes)) >> (64 - 8 * bytes));
+    if (bytes == 8) return as_double(bits);
+    if (bytes == 4) return as_float((uint)bits);
+    int bias = bias_of(bytes, digits), one = 1 << (digits - 1), sign = 1 << (8 * bytes - 1);
+    int field = ((int)bits & (sign - 1)) / one, fraction = (int)bits & (one - 1);
+    double size = (field ? one + fraction : fraction) * power_of_two(max(field, 1) - bias - digits + 1);
+    // E4M3, with four digits, keeps its last exponent for numbers, all but one.
+    if (field == 2 * bias + 1 && (digits != 4 || fraction == one - 1))
+        size = as_float(fraction ? 0x7FC00000u : 0x7F800000u);
+    return bits & sign ? -size : size;
+}
+
+uint mixed(uint bits) {
+    bits = (bits ^ bits >> 16) * 0x7FEB352Du;
+    bits = (bits ^ bits >> 15) * 0x846CA68Bu;
+    return bits ^ bits >> 16;
+}
+
+// A `width` of 0 stands for a buffer that is not seeded here.
+#define RECIPE uint seed, int width, int is_signed, int odd, ulong base, double unit, int ties
+#define SEEDED(position) seeded(position, bytes, digits, seed, width, is_signed, odd, base, unit, ties)
+
+ulong seeded(ulong position, int bytes, int digits, RECIPE) {
+    uint bits = mixed((uint)position * 0x9E3779B1u ^ seed ^ (uint)(position >> 32) * 0x85EBCA6Bu);
+    ulong hash = (ulong)bits << 32 | mixed(~bits);
+    ulong whole = ((is_signed ? (ulong)((long)hash >> (64 - width)) : hash >> (64 - width)) | odd) + base;
+    if (digits <= 0) return whole & (~0ul >> (64 - 8 * bytes));
+    if (ties) {
+        int draw = bits >> 16, power = (bits >> 1 & 0x7FFF) * 7 >> 15;
+        whole = (long)(bits & 1 ? ((draw * 7 >> 16) - 3) * 128 : ((draw * 11 >> 16) - 5) * (1 << power));
     }
+    return encoded((int)whole * unit, bytes, digits);
+}
+
+// Keeps the greatest of floats that are not negative, whose bits are in the same order, in a word's low half.
+void keep_greatest(__global ulong* word, float value) {
+    if (as_uint(value) > *(__global uint*)word) atomic_max((__global uint*)word, as_uint(value));
 }
 
 double bound(double want, double slack, int digits, double smallest_normal) {
@@ -54,9 +78,9 @@ double bound(double want, double slack, int digits, double smallest_normal) {
 }
 
 __kernel void prepare(__global uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
-                      int is_seeded, uint seed) {
+                      RECIPE) {
     EACH(i, size + 2 * zone) {
-        ulong bits = is_seeded && i - zone < size ? seeded(i - zone, seed, bytes, digits) : poison;
+        ulong bits = width && i - zone < size ? SEEDED(i - zone) : poison;
         switch (bytes) {
             case 1: memory[i] = bits; break;
             case 2: ((__global ushort*)memory)[i] = bits; break;
@@ -68,12 +92,12 @@ __kernel void prepare(__global uchar* memory, ulong zone, ulong size, int bytes,
 
 // Raises flags[flag] if a zone changed, or the body of an input.
 __kernel void audit(__global const uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
-                    int is_input, uint seed, __global ulong* flags, int flag) {
+                    RECIPE, __global ulong* flags, int flag) {
     EACH(i, 2 * zone) {
         if (load(memory, i < zone ? i : i + size, bytes) != poison) flags[flag] = 1;
     }
-    EACH(i, is_input ? size : 0) {
-        if (load(memory, zone + i, bytes) != seeded(i, seed, bytes, digits)) flags[flag] = 1;
+    EACH(i, width ? size : 0) {
+        if (load(memory, zone + i, bytes) != SEEDED(i)) flags[flag] = 1;
     }
 }
 
@@ -81,19 +105,45 @@ __kernel void audit(__global const uchar* memory, ulong zone, ulong size, int by
 __kernel void screen(__global const uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
                      __global ulong* flags, int flag) {
     EACH(i, size) {
-        if (load(memory, zone + i, bytes) == poison || isnan(decoded(memory, zone + i, bytes, digits))) flags[flag] = 1;
+        ulong bits = load(memory, zone + i, bytes);
+        if (bits == poison || isnan(decoded(bits, bytes, digits))) flags[flag] = 1;
     }
 }
 
-// Raises flags[flag] if an output is outside its bound, or the bound is no number.
+// Keeps the greatest magnitude in report[at].
+__kernel void greatest(__global const float* magnitude, ulong size, __global ulong* report, int at) {
+    float most = 0;
+    EACH(i, size) most = fmax(most, magnitude[i]);
+    keep_greatest(report + at, most);
+}
+
+// Counts in report[at] the wanted values that an output's type cannot hold.
+__kernel void misfits(__global const double* want, ulong size, double least, double most,
+                      __global ulong* report, int at) {
+    uint count = 0;
+    EACH(i, size) count += !(least <= want[i] && want[i] <= most);
+    if (count) atomic_add((__global uint*)(report + at), count);
+}
+
+// Raises flags[flag] if an output is outside its bound, or the bound is no number. From flags[summary] on
+// are the greatest magnitude, the worst error as a share of its bound, and whether the wanted values differ.
 __kernel void compare(__global const uchar* memory, ulong zone, ulong size, int bytes, int digits, ulong poison,
                       __global const double* want, __global const float* magnitude, double relative,
-                      double absolute, double smallest_normal, __global ulong* flags, int flag) {
+                      double absolute, double of_largest, double drift, double chance, double smallest_normal,
+                      __global ulong* flags, int flag, int summary) {
+    absolute += of_largest * as_float((uint)flags[summary]);
+    float worst = 0;
+    int varied = 0;
     EACH(i, size) {
-        double allowed = bound(want[i], relative * magnitude[i] + absolute, digits, smallest_normal);
-        double error = fabs(decoded(memory, zone + i, bytes, digits) - want[i]);
+        double slack = relative * magnitude[i] + absolute + drift * fmax(fabs(want[i]) - chance * magnitude[i], 0.0);
+        double allowed = bound(want[i], slack, digits, smallest_normal);
+        double error = fabs(decoded(load(memory, zone + i, bytes), bytes, digits) - want[i]);
         if (!(error <= allowed && isfinite(allowed))) flags[flag] = 1;
+        else if (error > worst * allowed) worst = (float)(error / allowed);
+        varied |= want[i] != want[0];
     }
+    keep_greatest(flags + summary + 1, worst);
+    if (varied && !flags[summary + 2]) flags[summary + 2] = 1;
 }
 
 // Copies the bits of sixteen elements to report[at...], so that one read brings back every sample.
