@@ -14,10 +14,9 @@ from kernward.child.checking import CannotRun, CheckedPlan, plan_and_check
 from kernward.child.launching import LoadedPlan
 from kernward.child.memory import Memory
 from kernward.child.protocol import Fences, Job
-from kernward.child.running import _require_small, judge, reserve
+from kernward.child.running import _require_small, judge, load, reserve
 from kernward.child.session import Session
 from kernward.child.timing import filled, footprint
-from kernward.child.verify.inputs import seed_for
 from kernward.child.verify.oracles import oracle_for
 from kernward.child.verify.outputs import Judgement
 from kernward.model.devices import SIMULATOR
@@ -49,7 +48,7 @@ class CaseUnderStress:
         raise_first(self._checked.findings)
         if session.context.device.type == SIMULATOR:
             _require_small(job.case.cost, self._checked.plan)
-        self._loaded = LoadedPlan(session, self._checked, seed_for(job.settings.seed, job.case.name))
+        self._loaded = load(session, job, self._checked)
         self._oracle = oracle_for(job.case, session.registry)
         self._large = sum(footprint(self._loaded)) > _LARGE
 
@@ -131,7 +130,7 @@ class CaseUnderStress:
     def _filled(self) -> Iterator[Memory]:
         with (
             reserve(self._session, footprint(self._loaded)),
-            filled(self._loaded, self._oracle.given, reuse=True) as memory,
+            filled(self._loaded, reuse=True) as memory,
         ):
             yield memory
 

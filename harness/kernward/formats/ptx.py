@@ -9,7 +9,7 @@ from kernward.formats import cxx_types, errors
 from kernward.formats import text as content
 from kernward.formats.errors import PastLimit, ReadError
 from kernward.model.signatures import Format, Kind, Module, Parameter, Signature, is_padding
-from kernward.model.types import SCALARS
+from kernward.model.types import NUMBERS, SCALARS
 
 _NAME = re.compile(r"[A-Za-z_$%][\w$]*", re.ASCII)
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|/\*(?s:.*?)(?:\*/|\Z)|//[^\n]*')
@@ -89,11 +89,7 @@ class _Tokens:
         raise ReadError(self.file, "this '{' is never closed; is the file cut short?", self.line)
 
 
-_SCALARS = {
-    f".{scalar.kind[0]}{8 * scalar.size}": scalar.name
-    for scalar in SCALARS.values()
-    if scalar.name not in ("bfloat16", "void")
-} | {".bf16": "bfloat16"}
+_SCALARS = {f".{scalar.kind[0]}{8 * scalar.size}": scalar.name for scalar in NUMBERS} | {".bf16": "bfloat16"}
 _HANDLES = {".texref": Kind.IMAGE, ".surfref": Kind.IMAGE, ".samplerref": Kind.SAMPLER}
 _SIZES = (
     {name: SCALARS[scalar].size for name, scalar in _SCALARS.items()}
