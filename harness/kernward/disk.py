@@ -1,11 +1,14 @@
 """Kernward's state on disk: its folder, and how processes share and notice changes to files."""
 
+import errno
 import fcntl
+import hashlib
 import os
 import secrets
 import stat
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -63,3 +66,32 @@ def try_lock(file: IO[bytes], first: int, count: int = 1) -> bool:
     except (BlockingIOError, PermissionError):
         return False
     return True
+
+
+def lock_file(name: str, folder: Path | None = None) -> IO[bytes]:
+    """In `folder`, or else the home. Where that cannot be written, in a temporary folder of this user's."""
+    with suppress(KernwardError, OSError):
+        folder = folder or home_folder("locks")
+        folder.mkdir(parents=True, exist_ok=True)
+        return (folder / name).open("a+b")
+    folder = Path(tempfile.gettempdir(), f"kernward-locks-{os.getuid()}")
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.lstat().st_uid != os.getuid():  # Its name is no secret, and its owner could plant links.
+            raise PermissionError(errno.EPERM, "it belongs to another user")
+        return (folder / name).open("a+b")
+    except OSError as error:
+        raise KernwardError(
+            f"cannot keep a lock in {folder}: {error.strerror}; set KERNWARD_HOME to a writable folder"
+        ) from None
+
+
+@contextmanager
+def held(name: str, folder: Path | None = None, *, shared: bool = False) -> Iterator[None]:
+    """Wait for a lock, whose name is any text. All queue at a gate, so sharers cannot starve the others."""
+    stem = "kernward-" + hashlib.sha256(os.fsencode(name)).hexdigest()[:20]
+    with lock_file(stem, folder) as file:
+        fcntl.lockf(file, fcntl.LOCK_EX, 1, 0)
+        fcntl.lockf(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX, 1, 1)
+        fcntl.lockf(file, fcntl.LOCK_UN, 1, 0)
+        yield

@@ -1,21 +1,15 @@
 """Sharing a device's memory among the processes that use it."""
 
-import errno
 import fcntl
 import math
-import os
 import re
 import socket
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
-from typing import IO
+from contextlib import AbstractContextManager, contextmanager
 
-from kernward.disk import home_folder, try_lock
+from kernward.disk import lock_file, try_lock
 from kernward.model.devices import Device
-from kernward.model.errors import KernwardError
 
 SHARES = 64
 _USABLE = 0.75
@@ -35,7 +29,7 @@ class MemoryReservations:
         self.capacity = int(device.memory * _USABLE)
         self.waited = 0.0
         self._held: set[int] = set()
-        self._file = _lock_file(re.sub(r"[^\w.-]", "_", f"{socket.gethostname()}-{device.slot}"))
+        self._file = lock_file(re.sub(r"[^\w.-]", "_", f"{socket.gethostname()}-{device.slot}"))
 
     @contextmanager
     def hold(self, size: int, waiting: Callable[[], AbstractContextManager[None]]) -> Iterator[None]:
@@ -73,19 +67,3 @@ class MemoryReservations:
             if share not in self._held and try_lock(self._file, share):
                 self._held.add(share)
         return len(self._held) >= wanted
-
-
-def _lock_file(name: str) -> IO[bytes]:
-    """In the home folder or, where that cannot be written, in a temporary folder of this user's."""
-    with suppress(KernwardError, OSError):
-        return (home_folder("locks") / name).open("ab")
-    folder = Path(tempfile.gettempdir(), f"kernward-locks-{os.getuid()}")
-    try:
-        folder.mkdir(mode=0o700, exist_ok=True)
-        if folder.lstat().st_uid != os.getuid():  # Its name is no secret, and its owner could plant links.
-            raise PermissionError(errno.EPERM, "it belongs to another user")
-        return (folder / name).open("ab")
-    except OSError as error:
-        raise KernwardError(
-            f"cannot keep a lock in {folder}: {error.strerror}; set KERNWARD_HOME to a writable folder"
-        ) from None

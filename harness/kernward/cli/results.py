@@ -10,7 +10,7 @@ from kernward.model.errors import KernwardError
 from kernward.model.results import Comparison, RunRecord, TimingVerdict
 from kernward.reports.comparing import UNCOMPARED, compare, comparison_lines, nothing_compared
 from kernward.reports.destinations import destination
-from kernward.reports.merging import Part, merge
+from kernward.reports.merging import Part, labels_in, merge
 from kernward.reports.records import to_record
 from kernward.reports.results_file import read_results, write_results
 from kernward.reports.run_status import problems, some, without_result
@@ -23,6 +23,13 @@ from kernward.reports.withdrawing import withdraw_reports
 def configure_merge(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="written by --kw-results")
     parser.add_argument("--require-all", action="store_true", help="fail if a case ran in none of the files")
+    parser.add_argument(
+        "--expect-labels",
+        action="append",
+        default=[],
+        metavar="A,B",
+        help="fail unless each of these --kw-label names has a whole run; repeatable",
+    )
     parser.add_argument("--html", metavar="FILE", help="write the report as one self-contained page")
     parser.add_argument("-o", "--results", metavar="FILE", help="write the joined results")
     parser.add_argument("-v", "--verbose", action="store_true", help="do not cut long lists")
@@ -41,7 +48,7 @@ def run_merge(args: argparse.Namespace) -> Exit:
     joined = None if args.results is None else destination(args.results, "--results")
     if page and page in (joined, *(file.resolve() for file in args.files)):
         raise KernwardError(f"--html {args.html}: the page would replace a results file")
-    record = merge(parts)
+    record = merge(parts, labels_in(args.expect_labels))
     found = problems(record, args.require_all)
     if joined:
         write_results(joined, record)

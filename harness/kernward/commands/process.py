@@ -19,6 +19,7 @@ KEPT = 32 << 10
 """Bytes from each end."""
 LONGEST_MATCH = 16 << 10
 """Characters. A longer match may be missed."""
+_LONGEST_WHOLE_MATCH = 1 << 20
 _QUOTED = 200
 _POLL = 0.05
 _CHUNK = 64 << 10
@@ -62,17 +63,15 @@ def _listed(position: str, visible: str | None) -> str:
     return cards[int(position)] if position.isdecimal() and int(position) < len(cards) else position
 
 
-_WINDOW = 4 * LONGEST_MATCH
-
-
 class Output:
     """`matches` maps each pattern that has matched to the line where it first did.
 
     `_window` is the text yet to be searched from `_start` on. What lies before that is there so
-    that `^` and look-behinds see what really precedes.
+    that `^` and look-behinds see what really precedes. `whole` is for CTest's patterns, which span lines.
     """
 
-    def __init__(self, patterns: Iterable[str] = ()) -> None:
+    def __init__(self, patterns: Iterable[str] = (), *, whole: bool = False) -> None:
+        self._longest = _LONGEST_WHOLE_MATCH if whole else LONGEST_MATCH
         self.matches: dict[str, str] = {}
         self._patterns = [re.compile(pattern, re.MULTILINE) for pattern in patterns]
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), True)
@@ -86,9 +85,9 @@ class Output:
         self._size += len(data)
         if len(self.matches) < len(self._patterns):
             self._window += self._decoder.decode(data)
-        if len(self._window) >= _WINDOW:
+        if len(self._window) >= 4 * self._longest:
             # A match that starts near the end may look different once the rest has arrived.
-            settled = len(self._window) - LONGEST_MATCH
+            settled = len(self._window) - self._longest
             self._search(settled)
             self._window, self._start = self._window[settled - _QUOTED :], _QUOTED
 
@@ -111,6 +110,27 @@ class Output:
                 self.matches[pattern.pattern] = before + after
 
 
+class Lines:
+    """Passes output on a line at a time, with its end. A very long one goes in pieces."""
+
+    def __init__(self, reader: Callable[[bytes], None]) -> None:
+        self._reader, self._unfinished = reader, b""
+
+    def feed(self, data: bytes) -> None:
+        *lines, self._unfinished = (self._unfinished + data).split(b"\n")
+        for line in lines:
+            self._reader(line + b"\n")
+        if len(self._unfinished) > _CHUNK:
+            self.finish()
+
+    def finish(self) -> None:
+        self._reader(self._unfinished)
+        self._unfinished = b""
+
+
+Sink = Callable[[bytes], float | None]
+"""Gets what a program prints. It may return the seconds that the program has from then on."""
+
 # Its input ends without a second line only if the worker dies, even by SIGKILL.
 _UNDERTAKER = 'read group; read finished && exit; [ "$group" ] && kill -s KILL -- "-$group"; rm -rf -- "$0"'
 
@@ -122,11 +142,11 @@ def run_program(
     env: Mapping[str, str],
     scratch: Path,
     timeout: float,
-    sink: Callable[[bytes], None],
+    sink: Sink,
 ) -> int | None:
     """The exit status, negative for a signal, or None at the timeout. OSError if the program cannot start.
 
-    `sink` gets what it prints. `scratch` is the caller's to remove, unless the caller is killed.
+    `scratch` is the caller's to remove, unless the caller is killed.
     """
     with _undertaker(scratch) as entrust:
         process = subprocess.Popen(
@@ -168,9 +188,7 @@ def _undertaker(scratch: Path) -> Iterator[Callable[[int], object]]:
                 lifeline.write(b"\n\n")
 
 
-def _follow(
-    process: "subprocess.Popen[bytes]", pipe: int, deadline: float, sink: Callable[[bytes], None]
-) -> int | None:
+def _follow(process: "subprocess.Popen[bytes]", pipe: int, deadline: float, sink: Sink) -> int | None:
     """Until the program ends, not its output: a process that it leaves behind may hold the pipe open."""
     with selectors.DefaultSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
@@ -178,7 +196,8 @@ def _follow(
             if not selector.select(_POLL):
                 continue
             if data := os.read(pipe, _CHUNK):
-                sink(data)
+                if (seconds := sink(data)) is not None:
+                    deadline = time.monotonic() + seconds
             else:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(deadline - time.monotonic())
@@ -193,7 +212,7 @@ def _end_group(process: "subprocess.Popen[bytes]") -> None:
         process.wait(10)
 
 
-def _drain(pipe: int, sink: Callable[[bytes], None]) -> None:
+def _drain(pipe: int, sink: Sink) -> None:
     """Only what is in the pipe already, since a daemon that has left the group may print for ever."""
     os.set_blocking(pipe, False)
     with suppress(BlockingIOError):

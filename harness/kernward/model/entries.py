@@ -11,6 +11,7 @@ from kernward.model.findings import Code, Finding
 from kernward.model.operations import Param, Problem, Tensor
 from kernward.model.plans import Launch, Pointer
 from kernward.model.signatures import Signature
+from kernward.model.suites import SuiteTest
 
 
 class Stage(StrEnum):
@@ -89,10 +90,10 @@ class KernelSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class CommandSpec:
-    """What a `command` entry runs."""
+    """What a `command`, `ctest` or `gtest` entry runs."""
 
     words: tuple[str, ...]
-    """The program and its fixed arguments, as written."""
+    """The program and its fixed arguments, as written. For `ctest`, the build folder."""
     trace: bool = False
     guard: bool = False
     """Guard and poison the program's own allocations. It implies `trace`."""
@@ -100,6 +101,15 @@ class CommandSpec:
     """The AMD architecture for which a stand-in plays the HIP runtime. It implies `trace`."""
     fail_on: tuple[str, ...] = ()
     pass_on: tuple[str, ...] = ()
+    skip_on: tuple[str, ...] = ()
+    time_from: str = ""
+    device_args: tuple[str, ...] = ()
+    suite: str = ""
+    """`ctest` or `gtest`, for a live suite. Only such an entry has the fields below."""
+    config: str = ""
+    split: bool = True
+    batch: bool | None = None
+    """None batches the tests of a program that proves slow to start."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,7 +172,19 @@ class Case:
     """Arithmetic operations, roughly; 0 where unknown."""
     finding: Finding | None = None
     """A fault known at collection: no solver applies, or one raised."""
+    test: SuiteTest | None = None
+    bundle: "Bundle | None" = None
 
     def unfit(self, device: Device) -> str | None:
         """Why the case cannot run on the device, or None if it can."""
         return next(filter(None, (wanted.unmet_by(device) for wanted in self.requires)), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """Cases of a live suite that go to one worker."""
+
+    name: str
+    cases: tuple[Case, ...] = field(repr=False)
+    ordered: bool
+    """DEPENDS or fixtures join them, so they share a shard too. Otherwise they may share a process."""

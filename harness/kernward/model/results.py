@@ -94,6 +94,10 @@ class Observation:
     """The file of each kernel that was launched."""
     output: str = ""
     timing: Timing | None = None
+    printed_ms: float | None = None
+    """What a command's `time_from` found."""
+    seconds: float | None = None
+    """For a case that ran ahead of its turn, or together with others."""
     stress: tuple[Condition, ...] = ()
     """The conditions that it was run under."""
     stress_missing: Mapping[Condition, str] = field(default_factory=dict)
@@ -253,6 +257,8 @@ class RunRecord:
     stage: str = ""
     check_only: bool = False
     """The run was given `--kw-check-only`. Never so for a merged record."""
+    labels: tuple[str, ...] = ()
+    """From `--kw-label`. A merged record has those of all its parts."""
     devices: tuple[str, ...] = ()
     """Each device and driver that the run had."""
     shard: Shard | None = None

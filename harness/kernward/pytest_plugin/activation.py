@@ -7,6 +7,7 @@ from kernward.pytest_plugin.items import ItemReports, JUnitProperties
 from kernward.pytest_plugin.recording import Recording
 from kernward.pytest_plugin.run import RUN, Run
 from kernward.pytest_plugin.selection import Selection, Sharding
+from kernward.pytest_plugin.suites import Bundles
 from kernward.pytest_plugin.terminal import Terminal
 
 
@@ -20,7 +21,7 @@ def activate(config: pytest.Config, leading: bool = False, late: bool = False) -
     run = config.stash[RUN] = Run(config)
     config.add_cleanup(run.close)
     sharding = Sharding(run)
-    plugins: list[object] = [Selection(run), ItemReports(), run.gates, sharding]
+    plugins: list[object] = [Selection(run), Bundles(), ItemReports(), run.gates, sharding]
     if not run.is_worker:
         recording = Recording(run, sharding)
         plugins += [JUnitProperties(config)] if getattr(config.option, "xmlpath", None) else []

@@ -29,6 +29,9 @@ _TIMEOUT_HINT = (
 
 
 class EntryFile(pytest.File):
+    items: dict[str, "CaseItem"]
+    """By name, selected or not."""
+
     def collect(self) -> Iterator[pytest.Item]:
         run = self.config.stash[RUN]
         if self.path.is_symlink() and not os.path.exists(self.path):  # noqa: PTH110
@@ -37,13 +40,14 @@ class EntryFile(pytest.File):
                 visible(f"{link}, so entries may be missing; mend, remove or --ignore it")
             )
         try:
-            cases = collect(self.path, run.registry, run.families)
+            cases = collect(self.path, run.registry, run.families, run.assignment.get("scratch") or "")
         except KernwardError as error:
             raise self.CollectError(visible(str(error))) from None
         for tag in {tag for case in cases for tag in case.entry.tags}:
             self.config.addinivalue_line("markers", f"{tag}: a tag of Kernward entries")
-        for case in cases:
-            yield CaseItem.from_parent(self, name=case.name, case=case)
+        items = [CaseItem.from_parent(self, name=case.name, case=case) for case in cases]
+        self.items = {item.name: item for item in items}
+        yield from items
 
 
 class CaseFailed(Exception):

@@ -58,6 +58,7 @@ def add_options(parser: pytest.Parser) -> None:
     add("--kw-each-device", action="store_true", help="run each case on every distinct device and driver")
     add("--kw-nodes", metavar="FILE", help="spread the cases over the hosts that this TOML file lists")
     add("--kw-shard", metavar="K/N", help="run one of N disjoint parts, K from 1")
+    add("--kw-label", metavar="NAME", help="record this name of the runners, for merge --expect-labels")
     add("--kw-reruns", type=int, default=0, metavar="N", help="repeat a failure up to N times")
     add("--kw-baseline", metavar="FILE", help="fail timed cases that are slower than in these results")
     add(

@@ -19,6 +19,7 @@ from kernward.pytest_plugin.run import Run
 from kernward.pytest_plugin.selection import Sharding
 from kernward.reports.comparing import UNCOMPARED, compare, comparison_lines, nothing_compared
 from kernward.reports.destinations import destination
+from kernward.reports.merging import labels_in
 from kernward.reports.records import result_from
 from kernward.reports.results_file import GrowingFile, new_record, write_results
 from kernward.reports.run_status import NO_CASE, problems, shortfall
@@ -73,7 +74,12 @@ class Recording:
             head = (
                 new_record(run.config.rootpath) if stored else RunRecord()
             )  # It asks git, which takes time.
-            self._head = replace(head, stage=run.stage.value, check_only=option.kw_check_only)
+            self._head = replace(
+                head,
+                labels=labels_in([option.kw_label or ""]),
+                stage=run.stage.value,
+                check_only=option.kw_check_only,
+            )
             if stored:
                 # At once, so that no older run's verdict outlives this one's start.
                 self._restart_file()

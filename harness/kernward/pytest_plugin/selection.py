@@ -5,6 +5,7 @@ import heapq
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Generator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -88,6 +89,12 @@ def split(weights: Mapping[str, int], count: int) -> dict[str, int]:
     return numbers
 
 
+def _unit(item: pytest.Item) -> str:
+    """What goes to a shard whole: an item, or the tests that CTest's fixtures and DEPENDS join."""
+    bundle = item.case.bundle if isinstance(item, CaseItem) else None
+    return f"{item.nodeid.partition('::')[0]}::{bundle.name}" if bundle else item.nodeid
+
+
 def digest(numbers: Mapping[str, int]) -> str:
     return hashlib.sha256(json.dumps(numbers, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -124,8 +131,11 @@ class Sharding:
             wanted = self.wanted
         if not (wanted and items):
             return
-        weights = {item.nodeid: weight(item.case if isinstance(item, CaseItem) else None) for item in items}
-        numbers = split(weights, wanted.count)
+        weights: Counter[str] = Counter()
+        for item in items:
+            weights[_unit(item)] += weight(item.case if isinstance(item, CaseItem) else None)
+        shards = split(weights, wanted.count)
+        numbers = {item.nodeid: shards[_unit(item)] for item in items}
         others = [item for item in items if numbers[item.nodeid] != wanted.number]
         self.wholes.add(digest(numbers))
         self.others_fit = not config.option.collectonly and any(map(self._fits, others))

@@ -20,7 +20,11 @@ class Part:
     record: RunRecord
 
 
-def merge(parts: Sequence[Part]) -> RunRecord:
+def labels_in(lists: Iterable[str]) -> tuple[str, ...]:
+    return _distinct(label.strip() for listed in lists for label in listed.split(",") if label.strip())
+
+
+def merge(parts: Sequence[Part], expected_labels: Sequence[str] = ()) -> RunRecord:
     """Whatever is wrong with the parts, or with how they fit, is in the `errors` of the whole."""
     records = [part.record for part in parts]
     commits = _distinct(record.commit for record in records if record.commit)
@@ -28,6 +32,7 @@ def merge(parts: Sequence[Part]) -> RunRecord:
         *(f"{part.name}: {error}" for part in parts for error in _own_errors(part.record)),
         *_commit_errors(parts),
         *_shard_errors(parts),
+        *_label_errors(parts, expected_labels),
     ]
     return RunRecord(
         kernward=", ".join(_distinct(record.kernward for record in records)),
@@ -35,6 +40,7 @@ def merge(parts: Sequence[Part]) -> RunRecord:
         dirty=any(record.dirty for record in records),
         started=min(record.started for record in records),
         stage=", ".join(_distinct(record.stage for record in records)),
+        labels=_distinct(label for record in records for label in record.labels),
         devices=_distinct(device for record in records for device in record.devices),
         selected=tuple(sorted({id for record in records for id in record.selected})),
         results=_folded(result for record in records for result in record.results),
@@ -73,6 +79,26 @@ def _commit_errors(parts: Sequence[Part]) -> Iterator[str]:
         yield f"the runs are of different commits: {listed}"
 
 
+def _label_errors(parts: Sequence[Part], expected: Sequence[str]) -> Iterator[str]:
+    present = _distinct(label for part in parts for label in part.record.labels)
+    for label in expected:
+        own = [part.record for part in parts if label in part.record.labels]
+        if not own:
+            found = f"the files have {some(present)}" if present else "no file has a label"
+            yield f"no results for the label {label}: it needs a runner that passes --kw-label; {found}"
+        shards = {(one.shard.count, one.shard.number) for one in own if one.shard}
+        for count in sorted({count for count, _ in shards}):
+            if lost := [
+                f"{number}/{count}" for number in range(1, count + 1) if (count, number) not in shards
+            ]:
+                yield f"the label {label} lacks shard{'s' * (len(lost) > 1)} {some(lost)}"
+
+
+def _lane(record: RunRecord) -> frozenset[str]:
+    """What tells one set of shards from another."""
+    return frozenset((*record.devices, *record.labels))
+
+
 def _shard_errors(parts: Sequence[Part]) -> Iterator[str]:
     sharded = [(part.record.shard, part) for part in parts if part.record.shard]
     # A job that was killed may not have learnt its digest.
@@ -97,7 +123,7 @@ def _shard_errors(parts: Sequence[Part]) -> Iterator[str]:
 def _doubled(members: Sequence[tuple[Shard, Part]]) -> Iterator[str]:
     names: dict[tuple[str, frozenset[str]], list[str]] = {}
     for shard, part in members:
-        names.setdefault((str(shard), frozenset(part.record.devices)), []).append(part.name)
+        names.setdefault((str(shard), _lane(part.record)), []).append(part.name)
     for (label, _), files in names.items():
         if len(files) > 1:
             yield f"shard {label} is there more than once for the same device: {some(files)}"
@@ -105,7 +131,7 @@ def _doubled(members: Sequence[tuple[Shard, Part]]) -> Iterator[str]:
 
 def _gaps(count: int, members: Sequence[tuple[Shard, Part]]) -> Iterator[str]:
     """One set of shards may span unlike devices. In a matrix, every shard must be there equally often."""
-    present = {(shard.number, frozenset(part.record.devices)) for shard, part in members}
+    present = {(shard.number, _lane(part.record)) for shard, part in members}
     times = Counter(number for number, _ in present)
     most = max(times.values())
     missing = [number for number in range(1, count + 1) if times[number] < most]

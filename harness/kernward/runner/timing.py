@@ -8,7 +8,7 @@ from kernward.child import service
 from kernward.child.service import Call
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.entries import Case
-from kernward.model.findings import Code, Finding, FindingError, errors, in_order
+from kernward.model.findings import Code, Finding, FindingError, errors, in_order, raise_first
 from kernward.model.results import Observation, Reach, RunRecord, Timing, TimingVerdict
 from kernward.reports.comparing import duration, percentages
 from kernward.reports.timings import DEFAULT_THRESHOLD, ratio_of, timing_from, timing_verdict
@@ -21,6 +21,7 @@ _GPU_DRIFT, _CPU_DRIFT = 0.0125, 0.2
 """Clocks and temperature move between runs. A CPU is shared with the rest of the machine besides."""
 _SAMPLING_SECONDS, _RUNS_ALLOWED = 30, 15
 """An entry's `timeout` is for one run of its plan."""
+_PROGRAM_RUNS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,12 +51,21 @@ class TimingGate:
         if not (case.entry.timed and device and seen.reach is Reach.RAN) or errors(seen.findings):
             return seen
         old = self.baseline.timings.get((self.id, device.name, device.driver))
+        printed = seen.printed_ms
         try:
-            timing = measure(runner, case, device)
+            if printed is None:
+                timing = measure(runner, case, device)
+            else:
+                timing = _as_printed(case, device, observe, [printed])
             if self._is_slower(old, timing):
                 # Whatever was peculiar to that moment or that process should not fail a build.
                 runner.child(case.entry, device).close()
-                timing = min(timing, measure(runner, case, device), key=lambda one: one.ms)
+                again = (
+                    measure(runner, case, device)
+                    if printed is None
+                    else _as_printed(case, device, observe, [])
+                )
+                timing = min(timing, again, key=lambda one: one.ms)
         except NotTimed as reason:
             return _unjudged(case, replace(seen, notes=(*seen.notes, f"not timed: {reason}")))
         except FindingError as error:
@@ -95,7 +105,24 @@ class NotTimed(Exception):
 
 
 def measure(runner: Runner, case: Case, device: Device) -> Timing:
-    return timing_from(samples(runner, case, device), _CPU_DRIFT if device.type == "cpu" else _GPU_DRIFT)
+    return timing_from(samples(runner, case, device), _drift(device))
+
+
+def _drift(device: Device) -> float:
+    return _CPU_DRIFT if device.type == "cpu" else _GPU_DRIFT
+
+
+def _as_printed(case: Case, device: Device, observe: Observe, times: list[float]) -> Timing:
+    """For `time_from`. Each run of the program is a round, and `times` has those that are known."""
+    if device.type == SIMULATOR:
+        raise NotTimed("a simulator's times mean nothing")
+    while len(times) < _PROGRAM_RUNS:
+        seen = observe(case, device)
+        raise_first(seen.findings)
+        if seen.printed_ms is None:
+            raise NotTimed(seen.reason)
+        times.append(seen.printed_ms)
+    return timing_from([[ms] for ms in times], _drift(device))
 
 
 def samples(runner: Runner, case: Case, device: Device) -> list[list[float]]:

@@ -21,6 +21,7 @@ from kernward.model.plans import Kernel
 from kernward.suite.document import MAX_REPORTED, read_document
 from kernward.suite.entries import Draft, entry_tables, read_entry
 from kernward.suite.families import families_of, in_each_family, in_family, with_families
+from kernward.suite.live_cases import live_cases
 from kernward.suite.nodes import KeyPath, Node, NodeError
 from kernward.suite.op_cases import op_cases
 from kernward.suite.plugins import Registry
@@ -85,10 +86,10 @@ def kernel_case(name: str, entry: Entry, needs: Callable[[Kernel], Requires] = k
     return Case(name=name, entry=entry, requires=requires, cost=cost)
 
 
-def collect(path: Path, registry: Registry, families: Sequence[Family] = ()) -> list[Case]:
+def collect(path: Path, registry: Registry, families: Sequence[Family] = (), scratch: str = "") -> list[Case]:
     """The file's cases, in its order. Raises one KernwardError that lists every bad entry.
 
-    `families` are those of `--kw-inputs`.
+    `families` are those of `--kw-inputs`. On a node, the controller's files are under `scratch`.
     """
     document = read_document(path)
     try:
@@ -104,7 +105,7 @@ def collect(path: Path, registry: Registry, families: Sequence[Family] = ()) -> 
         try:
             draft = read_entry(node, defaults, file, line, registry)
             _claim_name(draft, first_lines)
-            cases += _expand(replace(draft, entry=with_families(draft.entry, families)), registry)
+            cases += _expand(replace(draft, entry=with_families(draft.entry, families)), registry, scratch)
         except* NodeError as group:
             errors |= {(error.path, str(error)): error for error in _members(group)}
         if len(errors) > MAX_REPORTED:
@@ -155,10 +156,12 @@ def _claim_name(draft: Draft, first_lines: dict[str, int]) -> None:
     first_lines[name] = draft.entry.line
 
 
-def _expand(draft: Draft, registry: Registry) -> list[Case]:
+def _expand(draft: Draft, registry: Registry, scratch: str = "") -> list[Case]:
     entry = draft.entry
     if entry.op is not None:
         return in_each_family(op_cases(draft, entry.op, registry))
+    if entry.command and entry.command.suite:
+        return live_cases(draft, registry, scratch)
     if entry.kernel is None:
         return command_cases(draft)
     return kernel_cases(draft)

@@ -7,11 +7,12 @@ from typing import Any
 
 from kernward.model.entries import CommandSpec, Entry, OpSpec, Stage
 from kernward.suite import keys, sweeps
+from kernward.suite.commands import PROGRAM_KEYS, read_command
 from kernward.suite.document import Document
 from kernward.suite.expressions import Names
 from kernward.suite.families import read_families
 from kernward.suite.kernel_entries import group_sizes, launch_tables, read_kernel
-from kernward.suite.limits import amd_architecture, read_limits
+from kernward.suite.limits import read_limits
 from kernward.suite.nodes import Node, Table
 from kernward.suite.plugins import Registry
 
@@ -36,8 +37,12 @@ _KEYS_OF = {
         "precompile",
     ),
     "kernel": (*_SHARED, "kernel", *sweeps.KEYS, "inputs", "stress", "benign_races", "tolerance", "timed"),
-    "command": (*_SHARED, "command", "args", "cases", "trace", "guard", "dry_run", "fail_on", "pass_on"),
+    "command": (*_SHARED, "command", "args", "cases", *PROGRAM_KEYS),
+    "ctest": (*_SHARED, "ctest", "config", "split", "batch", "tests", *PROGRAM_KEYS),
+    "gtest": (*_SHARED, "gtest", "batch", "tests", *PROGRAM_KEYS),
 }
+TEST_KEYS = tuple(key for key in _KEYS_OF["ctest"] if key not in ("name", "ctest", "config", "tests"))
+"""What a live suite may say of some of its tests."""
 KEYS = frozenset(key for names in _KEYS_OF.values() for key in names)
 
 _READERS: dict[str, Callable[[Node], Any]] = {
@@ -136,7 +141,8 @@ def read_entry(node: Node, defaults: Table, file: Path, line: int, registry: Reg
         swept = sweep.values(sweep.points[0]) if sweep else {}
         fields = _swept_fields(launches, table, swept, file.parent)
     else:
-        fields = {"spec": _spec(kind, table, registry)}
+        spec = _spec(kind, table, registry)
+        fields = {"spec": spec, **({"timed": True} if "time_from" in table else {})}
     fields |= {key: read(table[key]) for key, read in _READERS.items() if key in table and key not in fields}
     if sweep:
         fields.setdefault("stress", True)
@@ -149,7 +155,7 @@ def read_entry(node: Node, defaults: Table, file: Path, line: int, registry: Reg
     entry = Entry(
         file=file,
         line=line,
-        env=keys.read_env(env, registry, is_command=kind == "command"),
+        env=keys.read_env(env, registry, is_command=kind not in ("op", "kernel")),
         expect=tuple(map(keys.read_expectation, expect)),
         **fields,
     )
@@ -178,7 +184,7 @@ def _kind(node: Node, own: Table, defaults: Table) -> str:
         kinds = [key for key in table if key in _KEYS_OF]
         if len(kinds) > 1:
             raise table[kinds[1]].error(
-                f"an entry has one of op, kernel and command, not {' and '.join(kinds)}"
+                f"an entry has one of op, kernel, command, ctest and gtest, not {' and '.join(kinds)}"
             )
         if kinds:
             return kinds[0]
@@ -190,25 +196,7 @@ def _spec(kind: str, table: Table, registry: Registry) -> OpSpec | CommandSpec:
     if kind == "op":
         with node.blamed():
             return OpSpec(registry.operation(node.text()).name)
-    words = node.words()
-    if not words or not words[0]:
-        raise node.error("command is empty; name a program")
-    guard = "guard" in table and table["guard"].flag()
-    if guard and "dry_run" in table:
-        raise table["guard"].error("guard watches kernels as they run, and under dry_run none does")
-    return CommandSpec(
-        words=tuple(words),
-        trace="trace" in table and table["trace"].flag(),
-        guard=guard,
-        dry_run=_architecture(table["dry_run"]) if "dry_run" in table else "",
-        fail_on=keys.read_patterns(table["fail_on"]) if "fail_on" in table else (),
-        pass_on=keys.read_patterns(table["pass_on"]) if "pass_on" in table else (),
-    )
-
-
-def _architecture(node: Node) -> str:
-    with node.blamed():
-        return amd_architecture(node.text())
+    return read_command(kind, table)
 
 
 def _expect_tables(kind: str, table: Table, *, inherited: bool) -> list[Node]:

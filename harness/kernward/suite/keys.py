@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from kernward.messages import nearest, unknown
 from kernward.model.devices import DEVICE_TYPES, Requires
 from kernward.model.entries import Expectation, Tolerance
+from kernward.model.errors import KernwardError
 from kernward.model.findings import Code
 from kernward.suite.families import read_families
 from kernward.suite.nodes import Node, Table
@@ -46,6 +47,18 @@ def read_tags(node: Node) -> tuple[str, ...]:
                 f"pytest -m cannot select the tag {tag!r}; use one word of letters, digits, _ or -"
             )
     return tuple(dict.fromkeys(item.text() for item in node.items()))
+
+
+def label_tags(labels: Iterable[str]) -> tuple[str, ...]:
+    """CTest's labels, as tags that `pytest -m` can select."""
+    tags: list[str] = []
+    for label in labels:
+        tag = re.sub(r"[^\w.+-]+", "-", label).strip("-")
+        try:
+            tags += read_tags(Node(tag))
+        except KernwardError:
+            tags.append(f"label-{tag}")
+    return tuple(tags)
 
 
 def merged_env(tables: Iterable[Node]) -> Table:
