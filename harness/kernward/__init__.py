@@ -27,14 +27,15 @@ if TYPE_CHECKING:
     )
     from kernward.model.settings import Settings
     from kernward.suite.hooks import hookimpl
-    from kernward.tuning.api import find, run, workspace_size
-    from kernward.tuning.results import Failure, FindResult, Solution, Spent
+    from kernward.tuning.api import check, find, run, workspace_size
+    from kernward.tuning.results import CheckError, Failure, FindResult, Solution, Spent
 
 __all__ = [
     "Access",
     "Arg",
     "Bound",
     "Buffer",
+    "CheckError",
     "Failure",
     "Family",
     "Fill",
@@ -61,6 +62,7 @@ __all__ = [
     "Struct",
     "Target",
     "Tensor",
+    "check",
     "find",
     "hookimpl",
     "run",
@@ -89,8 +91,8 @@ _HOMES = {
     ),
     "model.settings": ("Settings",),
     "suite.hooks": ("hookimpl",),
-    "tuning.api": ("find", "run", "workspace_size"),
-    "tuning.results": ("Failure", "FindResult", "Solution", "Spent"),
+    "tuning.api": ("check", "find", "run", "workspace_size"),
+    "tuning.results": ("CheckError", "Failure", "FindResult", "Solution", "Spent"),
 }
 
 if not TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -69,10 +69,10 @@ class LoadedPlan:
             }
         return other
 
-    def run(self, memory: Memory, phase: Phase = Phase.LAUNCH) -> None:
+    def run(self, memory: Memory, phase: Phase = Phase.LAUNCH, only: Sequence[Launch | Fill] = ()) -> None:
         """Run to the end. It waits between different kernels, so that a crash names the right one."""
         context = self.session.context
-        for name, steps in itertools.groupby(self.plan.steps, _name):
+        for name, steps in itertools.groupby(only or self.plan.steps, _name):
             with self.session.announce(phase, name):
                 try:
                     self.enqueue(memory, steps)

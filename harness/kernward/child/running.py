@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
+from kernward.child.attribution import traced_back
 from kernward.child.checking import CannotRun, CheckedPlan, check
 from kernward.child.launching import LoadedPlan
 from kernward.child.memory import zone_size
@@ -33,15 +34,16 @@ _HOST_BYTES = 32
 
 def run(session: Session, job: Job, checked: CheckedPlan) -> Judgement:
     """Raises CannotRun where the case is too large, or its code is for another architecture."""
-    case = job.case
-    if session.context.device.type == SIMULATOR:
-        _require_small(case.cost, checked.plan)
-    return judge(job, load(session, job, checked), oracle_for(case, session.registry))
+    loaded = load(session, job, checked)
+    session.last_run = job, loaded
+    return judge_and_trace(job, loaded, oracle_for(job.case, session.registry))
 
 
 def load(session: Session, job: Job, checked: CheckedPlan) -> LoadedPlan:
     """With the case's inputs, which are the same whether it is verified or timed."""
     case, oracle = job.case, oracle_for(job.case, session.registry)
+    if session.context.device.type == SIMULATOR:
+        _require_small(case.cost, checked.plan)
     seed = seed_for(job.settings.seed, case.name)
 
     def misfits(inputs: Inputs) -> float:
@@ -66,6 +68,16 @@ def judge(job: Job, loaded: LoadedPlan, oracle: OperationOracle | EntryOracle) -
             return verify_on_device(loaded, oracle, reference)
     with _room_on_host(loaded):
         return verify_on_host(loaded, oracle)
+
+
+def judge_and_trace(job: Job, loaded: LoadedPlan, oracle: OperationOracle | EntryOracle) -> Judgement:
+    """As `judge`, with each finding laid on the first launch that went wrong."""
+    judgement = judge(job, loaded, oracle)
+    # Oclgrind's reports name the launch.
+    if not judgement.findings or loaded.session.context.device.type == SIMULATOR:
+        return judgement
+    with _room_on_host(loaded):
+        return replace(judgement, findings=traced_back(loaded, judgement.findings))
 
 
 def _room_on_device(

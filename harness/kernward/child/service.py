@@ -90,6 +90,30 @@ def disturb(session: Session, job: Job, condition: Condition, passed: bool) -> F
         return reason
 
 
+def dump(
+    session: Session, job: Job, folder: Path, launch: bool, condition: Condition | None
+) -> str | CannotRun:
+    """Save a case's arrays, and say what was left out. Without `launch`, only inputs and wanted values."""
+    from kernward.child import debugging
+
+    try:
+        return debugging.dump(session, job, folder, launch, condition)
+    except CannotRun as reason:
+        return reason
+
+
+def check(
+    session: Session, job: Job, inputs: Mapping[str, NDArray[Any]] | None
+) -> tuple[tuple[Finding, ...], dict[str, NDArray[Any]]] | CannotRun:
+    """Verify a solver on the caller's arrays, or on seeded ones."""
+    from kernward.child import debugging
+
+    try:
+        return debugging.check(session, job, inputs)
+    except CannotRun as reason:
+        return reason
+
+
 def sample_times(session: Session, job: Job) -> list[list[float]] | str:
     """The milliseconds of each timed run in each round, or why the case cannot be timed."""
     from kernward.child import timing

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kernward.child.memory import FencedSpares, Memory, Spares
-from kernward.child.protocol import Fences, Phase, Progress
+from kernward.child.protocol import Fences, Job, Phase, Progress
 from kernward.child.reservations import MemoryReservations
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
@@ -17,6 +17,7 @@ from kernward.runtimes.base import Context
 from kernward.suite.plugins import Registry, load_registry
 
 if TYPE_CHECKING:
+    from kernward.child.launching import LoadedPlan
     from kernward.child.programs import Programs
 
 
@@ -27,6 +28,8 @@ class Session:
         self.device = device
         self.fences: Fences | None = None
         """Where set, every buffer is placed by it."""
+        self.last_run: tuple[Job, LoadedPlan] | None = None
+        """Stress follows a plain run, and need not plan it and choose its inputs again."""
         self._send = send
         self._phases = [Progress(Phase.VERIFY, "")]
 

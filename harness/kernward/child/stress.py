@@ -10,18 +10,18 @@ from pathlib import Path
 
 import numpy as np
 
-from kernward.child.checking import CannotRun, CheckedPlan, plan_and_check
+from kernward.child.checking import CannotRun, plan_and_check, with_types
 from kernward.child.launching import LoadedPlan
 from kernward.child.memory import Memory
 from kernward.child.protocol import Fences, Job
-from kernward.child.running import _require_small, judge, load, reserve
+from kernward.child.running import judge, load, reserve
 from kernward.child.session import Session
 from kernward.child.timing import filled, footprint
 from kernward.child.verify.oracles import oracle_for
 from kernward.child.verify.outputs import Judgement
-from kernward.model.devices import SIMULATOR
 from kernward.model.findings import Code, Finding, FindingError, errors, raise_first
 from kernward.model.plans import Launch, Local, Pointer
+from kernward.model.results import Condition
 from kernward.runtimes.base import Allocation, Argument
 
 _SOURCE = Path(__file__).with_name("stress.cl")
@@ -43,19 +43,28 @@ class CaseUnderStress:
     """Its methods raise CannotRun where the device cannot give the condition to this case."""
 
     def __init__(self, session: Session, job: Job) -> None:
+        job = with_types(session, job)
         self._session, self._job = session, job
-        self._checked = plan_and_check(session, job)
-        raise_first(self._checked.findings)
-        if session.context.device.type == SIMULATOR:
-            _require_small(job.case.cost, self._checked.plan)
-        self._loaded = load(session, job, self._checked)
-        self._oracle = oracle_for(job.case, session.registry)
+        if session.last_run and session.last_run[0] == job:
+            self._loaded = session.last_run[1]
+        else:
+            checked = plan_and_check(session, job)
+            raise_first(checked.findings)
+            self._loaded = load(session, job, checked)
+        self.oracle = oracle_for(job.case, session.registry)
         self._large = sum(footprint(self._loaded)) > _LARGE
 
     def buffers(self) -> list[str]:
         launches = self._loaded.plan.launches
         given = {one.buffer for launch in launches for one in launch.args if isinstance(one, Pointer)}
         return [layout.name for layout in self._loaded.layouts if layout.name in given]
+
+    def under(self, condition: Condition | None) -> LoadedPlan:
+        if condition is Condition.POISON:
+            return self._loaded.varied(before=functools.partial(self._poison, _POISONS["NaN"]))
+        return self._loaded.varied(
+            header=self._session.context.delays if condition is Condition.DELAYS else None
+        )
 
     def run(self, fences: Fences | None = None) -> None:
         """Only a fault, or Oclgrind's report, is of interest. The outputs are not looked at."""
@@ -73,7 +82,7 @@ class CaseUnderStress:
         """`passed` is whether the plain run was right."""
         # NVIDIA's driver does not report a few bytes of local memory.
         unsure = self._session.context.device.type == "gpu" and not self._large
-        if not unsure and not any(_local_bytes(self._checked, one) for one in self._loaded.plan.launches):
+        if not unsure and not any(_local_bytes(self._loaded, one) for one in self._loaded.plan.launches):
             return None
         names = ["NaN", "zeros"] if self._large else _POISONS
         runs = {
@@ -103,7 +112,7 @@ class CaseUnderStress:
         if not all(one.format.is_source for one in self._loaded.versions.values()):
             raise CannotRun("delays are compiled in, and the kernel is a binary")
         try:
-            delayed = self._loaded.varied(header=self._session.context.delays)
+            delayed = self.under(Condition.DELAYS)
         except FindingError as error:
             raise CannotRun(f"with them, {error.finding.message}") from None
         repeats, plain = 1 if self._large else _DELAYED_RUNS, self._digest(self._loaded)
@@ -135,15 +144,15 @@ class CaseUnderStress:
             yield memory
 
     def _judge(self, loaded: LoadedPlan) -> Judgement:
-        return judge(self._job, loaded, self._oracle)
+        return judge(self._job, loaded, self.oracle)
 
     def _unjudged(self, judged: Mapping[str, Judgement]) -> bool:
         """Whether some output has no reference, and so must not change. Padding may."""
         names = {name for one in judged.values() for name in one.uncompared}
-        return bool(names) and all(self._oracle.padding(one) is None for one in self._loaded.tensors)
+        return bool(names) and all(self.oracle.padding(one) is None for one in self._loaded.tensors)
 
     def _depends_on_poison(self) -> Finding:
-        kernel = max(self._loaded.plan.launches, key=lambda one: _local_bytes(self._checked, one)).kernel
+        kernel = max(self._loaded.plan.launches, key=lambda one: _local_bytes(self._loaded, one)).kernel
         return Finding(
             code=Code.UNINITIALISED,
             message="the outputs change with what lies in local memory before the launch",
@@ -168,7 +177,7 @@ class CaseUnderStress:
 
     def _poison(self, pattern: int, memory: Memory, launch: Launch) -> None:
         device = self._session.context.device
-        units, needed = device.compute_units, _local_bytes(self._checked, launch)
+        units, needed = device.compute_units, _local_bytes(self._loaded, launch)
         if ".arrived" not in memory:
             memory.allocate(".arrived", 4 * units, guarded=False)
         if device.type == "gpu":
@@ -188,8 +197,8 @@ class CaseUnderStress:
         context.launch(function, arguments, (items,), (group,))
 
 
-def _local_bytes(checked: CheckedPlan, launch: Launch) -> int:
-    declared = max(one.local_memory for one in checked.signatures[launch.kernel])
+def _local_bytes(loaded: LoadedPlan, launch: Launch) -> int:
+    declared = loaded.versions[launch.kernel].local_memory
     return declared + launch.shared + sum(one.bytes for one in launch.args if isinstance(one, Local))
 
 

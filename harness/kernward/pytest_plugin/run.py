@@ -24,6 +24,7 @@ from kernward.pytest_plugin.entry_files import as_text
 from kernward.reports.results_file import read_results
 from kernward.reports.timings import checked_threshold
 from kernward.runner.discovery import chosen_devices
+from kernward.runner.dumping import Dump
 from kernward.runner.health import taken_out
 from kernward.runner.reruns import Reruns
 from kernward.runner.runner import Runner, RunOptions, Step
@@ -105,7 +106,7 @@ class Run:
     def validate(self) -> None:
         """Refuse a bad option, variable or plugin before any case starts."""
         with usage_errors():
-            _ = self.shell_settings, self.solvers, self.families, self.limits
+            _ = self.shell_settings, self.solvers, self.families, self.limits, self._dumping
             if not self.option.collectonly:
                 _ = self.devices
 
@@ -163,9 +164,18 @@ class Run:
         return fleet
 
     @cached_property
+    def _dumping(self) -> tuple[Step, ...]:
+        if self.option.kw_dump is None:
+            return ()
+        folder = self.config.invocation_params.dir / Path(self.option.kw_dump).expanduser()
+        if not next(one for one in (folder, *folder.parents) if one.exists()).is_dir():
+            raise KernwardError(f"--kw-dump: {folder} cannot be a folder, since a file is in its way")
+        return (Dump(folder),)
+
+    @cached_property
     def runner(self) -> Runner:
         options = RunOptions(
-            steps=(*self.gates.steps(), check_find_budget, observe_command),
+            steps=(*self._dumping, *self.gates.steps(), check_find_budget, observe_command),
             check_only=self.option.kw_check_only,
             stress=self.option.kw_stress,
             limits=self.limits,

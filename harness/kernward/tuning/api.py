@@ -1,4 +1,4 @@
-"""`kernward.find`, `kernward.workspace_size` and `kernward.run`."""
+"""`kernward.find`, `kernward.workspace_size`, `kernward.run` and `kernward.check`."""
 
 import atexit
 import os
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kernward.child.protocol import CannotRun
 from kernward.messages import unknown
 from kernward.model.arrays import numpy_type
 from kernward.model.errors import KernwardError
@@ -24,7 +25,7 @@ from kernward.suite.plugins import load_registry
 from kernward.tuning import find as finding
 from kernward.tuning.candidates import candidates, failure_of, left_out, none_applies
 from kernward.tuning.queries import Query, queries_for_line
-from kernward.tuning.results import FindResult
+from kernward.tuning.results import CheckError, Failure, FindResult
 from kernward.tuning.session import FindSession, lost_child_as_error
 
 _LOCK = threading.Lock()
@@ -65,8 +66,7 @@ def run(
     Without `solver`, the find-db's winner runs, or else a guess. The launches are contract-checked and run
     between guard zones, and a finding raises KernwardError. The result is not compared with a reference.
     """
-    if not isinstance(inputs, Mapping):
-        raise KernwardError(f"inputs is a {type(inputs).__name__}; pass a dict of arrays by tensor name")
+    _require_arrays(inputs)
     with _opened(line, solver, device) as (session, queries):
         shapes = {name: getattr(array, "shape", None) for name, array in inputs.items()}
         Log(queries[0].settings).call("run", line=line, inputs=shapes, solver=solver, device=device)
@@ -86,6 +86,44 @@ def run(
             raise KernwardError(failure_of(case, [error.finding]).report) from None
 
 
+def check(
+    line: str,
+    inputs: Mapping[str, NDArray[Any]] | None = None,
+    *,
+    solver: str | None = None,
+    device: str | None = None,
+) -> dict[str, NDArray[Any]]:
+    """Run `solver`, or every solver that applies, and verify it against the reference. Returns the outputs.
+
+    Without `inputs` they are seeded, and every direction of the line is checked. A finding raises CheckError.
+    """
+    _require_arrays({} if inputs is None else inputs)
+    with _opened(line, solver, device) as (session, queries):
+        shapes = {name: getattr(array, "shape", None) for name, array in (inputs or {}).items()}
+        Log(queries[0].settings).call("check", line=line, inputs=shapes, solver=solver, device=device)
+        given = None if inputs is None else {name: np.asarray(array) for name, array in inputs.items()}
+        outputs: dict[str, NDArray[Any]] = {}
+        failed: list[tuple[Failure, Mapping[str, NDArray[Any]]]] = []
+        for query in queries if inputs is None else [_taking(session, queries, inputs)]:
+            skipped = dict(query.passed_over)
+            for case in query.cases:
+                unfit = case.unfit(session.device)
+                answer = CannotRun(unfit) if unfit else session.check(query, case, given)
+                if isinstance(answer, CannotRun):
+                    skipped[case.solver] = str(answer)
+                elif answer[0]:
+                    failed.append(
+                        (failure_of(case, answer[0]), {} if any(one for _, one in failed) else answer[1])
+                    )
+                else:
+                    outputs = answer[1] | outputs
+            if not failed and all(case.solver in skipped for case in query.cases):
+                raise KernwardError(none_applies(skipped))
+        if failed:
+            raise CheckError([failure for failure, _ in failed], max((one for _, one in failed), key=len))
+        return outputs
+
+
 @contextmanager
 def _opened(line: str, solver: str | None, device: str | None) -> Iterator[tuple[FindSession, list[Query]]]:
     if not isinstance(line, str):
@@ -94,6 +132,11 @@ def _opened(line: str, solver: str | None, device: str | None) -> Iterator[tuple
     with _LOCK, lost_child_as_error():
         session = _sessions.session(None if device is None else str(device))
         yield session, queries_for_line(line, session.registry, solvers=[solver] if solver else [])
+
+
+def _require_arrays(inputs: object) -> None:
+    if not isinstance(inputs, Mapping):
+        raise KernwardError(f"inputs is a {type(inputs).__name__}; pass a dict of arrays by tensor name")
 
 
 def _require_name(what: str, value: object) -> None:

@@ -1,9 +1,10 @@
-"""What a Find returns. These types are public."""
+"""What a Find returns, and what `check` raises. These types are public."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
+from kernward.model.errors import KernwardError
 from kernward.model.operations import Param
 
 
@@ -32,6 +33,17 @@ class Failure:
     report: str
     """Every finding, as a failed case shows it."""
     params: Mapping[str, Param] = field(default_factory=dict)
+
+
+class CheckError(KernwardError):
+    """Some solver is wrong. `arrays` are those of the first that ran, named as `--kw-dump` names them."""
+
+    def __init__(self, failures: Sequence[Failure], arrays: Mapping[str, Any]) -> None:
+        super().__init__(failures, arrays)
+        self.failures, self.arrays = tuple(failures), dict(arrays)
+
+    def __str__(self) -> str:
+        return "\n".join(failure.report for failure in self.failures)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,12 +11,12 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 from kernward.child import service
-from kernward.child.protocol import Attempt, Job, Keep, PlanSummary, Stage
+from kernward.child.protocol import Attempt, CannotRun, Job, Keep, PlanSummary, Stage
 from kernward.child.service import Call
 from kernward.model.devices import Device
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
-from kernward.model.findings import FindingError
+from kernward.model.findings import Finding, FindingError
 from kernward.runner.calls import call_for, own_variables
 from kernward.runner.runner import Runner
 from kernward.runner.supervisor import DEFAULT_TIMEOUT, Child, Deadlines, R
@@ -184,6 +184,20 @@ class FindSession:
         except FindingError as error:
             self.runner.discard_if_harmed(query.entry, self.device, [error.finding])
             raise
+
+    def check(
+        self, query: Query, case: Case, inputs: Mapping[str, Any] | None
+    ) -> tuple[tuple[Finding, ...], dict[str, Any]] | CannotRun:
+        """A solver's findings and arrays."""
+        if case.finding:
+            return (case.finding,), {}
+        try:
+            answer = self._call(query, Call(service.check, self._job(query, case), inputs))
+        except FindingError as error:
+            answer = (error.finding,), {}
+        if not isinstance(answer, CannotRun):
+            self.runner.discard_if_harmed(query.entry, self.device, answer[0])
+        return answer
 
     def _whereabouts(self, solver: str) -> tuple[object, ...]:
         module = sys.modules.get(type(self.registry.solver(solver)).__module__)
