@@ -28,6 +28,7 @@ from kernward.suite.nodes import Node
 from kernward.suite.op_cases import op_cases
 from kernward.suite.plugins import Registry
 from kernward.suite.sampling import Point
+from kernward.suite.smallest import mark_smallest
 from kernward.suite.writing import entry_text
 
 _LISTED = 5
@@ -135,7 +136,7 @@ class Restatement:
         (table,) = tomli.loads(self.text(variant))["entry"]
         draft = read_entry(Node(table), {}, original.entry.file, original.entry.line, self._registry)
         if draft.entry.kernel:
-            return kernel_cases(draft)[0]
+            return mark_smallest(kernel_cases(draft))[0]
         if draft.entry.op is None:
             return command_cases(draft)[0]
         try:
@@ -146,7 +147,7 @@ class Restatement:
             ) from None
         for case in cases:
             if case.problem == variant.problem:
-                return case
+                return mark_smallest([case])[0]
         raise KernwardError(f"{draft.entry.op}.format gives {table['args']!r}, which is another problem")
 
     def _subject(self, variant: Variant) -> Mapping[str, Any]:

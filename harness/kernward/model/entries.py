@@ -170,6 +170,8 @@ class Case:
     """The entry's, the solver's and the kernel files'. A device must meet them all."""
     cost: float = 0
     """Arithmetic operations, roughly; 0 where unknown."""
+    smallest: bool = False
+    """Under stress, it also runs on Oclgrind."""
     finding: Finding | None = None
     """A fault known at collection: no solver applies, or one raised."""
     test: SuiteTest | None = None

@@ -231,7 +231,7 @@ def _due(case: Case, device: Device, plain: Sequence[Finding]) -> Iterator[Condi
     lost = any(one.code in (Code.CRASH, Code.TIMEOUT) for one in plain)
     for condition in conditions_of(device):
         if condition is Condition.OCLGRIND:
-            due = bool(plain)
+            due = bool(plain) or case.smallest
         else:
             due = not plain or not (lost or condition is Condition.FENCES)
         if due:

@@ -26,6 +26,7 @@ from kernward.suite.nodes import KeyPath, Node, NodeError
 from kernward.suite.op_cases import op_cases
 from kernward.suite.plugins import Registry
 from kernward.suite.sampling import spread_over
+from kernward.suite.smallest import mark_smallest
 
 LINE_ENTRY = "line"
 """The name of the entry that stands behind a pasted line."""
@@ -105,7 +106,8 @@ def collect(path: Path, registry: Registry, families: Sequence[Family] = (), scr
         try:
             draft = read_entry(node, defaults, file, line, registry)
             _claim_name(draft, first_lines)
-            cases += _expand(replace(draft, entry=with_families(draft.entry, families)), registry, scratch)
+            own = _expand(replace(draft, entry=with_families(draft.entry, families)), registry, scratch)
+            cases += mark_smallest(own)
         except* NodeError as group:
             errors |= {(error.path, str(error)): error for error in _members(group)}
         if len(errors) > MAX_REPORTED:
@@ -132,7 +134,7 @@ def cases_for_line(
         table = {"name": LINE_ENTRY, "op": name, "env": own_env, "args": words}
         draft = read_entry(Node(table), defaults, Path.cwd() / LINE_ENTRY, 1, registry)
         try:
-            parsed[name] = _expand(draft, registry)
+            parsed[name] = mark_smallest(_expand(draft, registry))
         except* NodeError as group:
             refusals[name] = str(group.exceptions[0])
     if len(parsed) > 1:

@@ -32,6 +32,7 @@ from kernward.suite.expressions import evaluate
 from kernward.suite.families import in_each_family
 from kernward.suite.nodes import Node, NodeError
 from kernward.suite.op_cases import op_cases
+from kernward.suite.smallest import mark_smallest
 from kernward.suite.writing import entry_text
 
 _MOST_FAILURES = 3
@@ -140,8 +141,7 @@ def run_probes(tested: SolverUnderTest, probes: Sequence[Probe]) -> CheckResult:
     failures: dict[object, str] = {}
     outcomes, skips = Counter[Outcome](), Counter[str]()
     results = []
-    for probe in probes:
-        case = tested.case(probe)
+    for probe, case in zip(probes, mark_smallest([tested.case(one) for one in probes]), strict=True):
         result = tested.runner.run(case, device=tested.device)
         if result.outcome is Outcome.FAILED:
             failures.setdefault(_cause(result.primary), tested.failure(probe, result))
