@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from kernward.commands.step import observe_command
+from kernward.commands.suites import Suites
 from kernward.distributed.nodes import Node, NodeList
 from kernward.distributed.run_state import usage_errors
 from kernward.model.devices import Device, Limits
@@ -175,7 +176,7 @@ class Run:
     @cached_property
     def runner(self) -> Runner:
         options = RunOptions(
-            steps=(*self._dumping, *self.gates.steps(), check_find_budget, observe_command),
+            steps=(*self._dumping, *self.gates.steps(), check_find_budget, Suites(), observe_command),
             check_only=self.option.kw_check_only,
             stress=self.option.kw_stress,
             limits=self.limits,
