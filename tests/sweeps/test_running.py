@@ -134,4 +134,4 @@ def test_a_fault_is_found(results, name, code, words):
 def test_expect_is_strict_in_each_case_that_it_names(results):
     assert [results[f"known[n{n}]"].outcome for n in (4, 5, 7)] == ["failed", "expected", "failed"]
     assert "there was no finding" in results["known[n4]"].reason
-    assert results["vectors[rows2-offset]"].outcome is not Outcome.PASSED
+    assert results["vectors[rows2-offset]"].outcome is Outcome.EXPECTED

@@ -184,7 +184,7 @@ def gist(report: pytest.CollectReport | pytest.TestReport) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash and KIT_KEYWORD not in getattr(report, "keywords", ()):
         return f"{Path(crash.path).name}, line {crash.lineno}"
-    lines = report.longreprtext.strip().splitlines() or [""]
+    lines = str(report.longrepr or "").strip().splitlines() or [""]  # `longreprtext` starts with the worker.
     return next((line[1:].strip() for line in reversed(lines) if line.startswith("E  ")), lines[0])[:500]
 
 

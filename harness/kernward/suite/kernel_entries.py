@@ -46,9 +46,10 @@ def launch_tables(own: Node | None, default: Node | None, entry_keys: Collection
     assert written is not None
     if len(written.some_items()) > MAX_LAUNCHES:
         raise written.error(f"an entry has at most {MAX_LAUNCHES} launches")
-    launches = []
-    for node in written.items():
-        table = _table(node, entry_keys)
+    launches, tables = [], [_table(node, entry_keys) for node in written.items()]
+    if any("reference" in table for table in tables):
+        inherited.pop("reference", None)
+    for node, table in zip(written.items(), tables, strict=True):
         replaced = ("grid",) * ("global" in table) + ("global",) * ("grid" in table)
         replaced += ("block",) * ("local" in table) + ("local",) * ("block" in table)
         kept = {key: value for key, value in inherited.items() if key not in replaced}
@@ -132,11 +133,9 @@ def _only_reference(
         return None
     if all(tensor.access == "in" for tensor in tensors):
         raise written[0].error('reference has nothing to compute: no buffer is "out" or "inout"')
-    # A launch's own reference is meant in place of the default that the others have.
-    own = [node for node in written if node.path[0] != "defaults"] or written
-    if other := next((node for node in own if node.text() != own[0].text()), None):
+    if other := next((node for node in written if node.text() != written[0].text()), None):
         raise other.error("an entry has one reference, which goes from its inputs to its outputs")
-    return read_function(own[0], folder)
+    return read_function(written[0], folder)
 
 
 def _kernel(node: Node, folder: Path) -> Kernel:

@@ -143,15 +143,22 @@ def _pool(
     held = {pair for point in pool for pair in enumerate(point)}
     misfits = sorted((one for one in drawn if one not in pool), key=lambda one: held >= set(enumerate(one)))
     ranges = [number for number, axis in enumerate(axes) if isinstance(axis, range)]
-    searches = deque(_along(point, one, axes[one]) for point in misfits[:_SEARCHES] for one in ranges)
+    # Under a strict condition, few points may lie in line with awkward values.
+    anywhere = _drawn([list(itertools.islice(_spread(axis), _POOL)) for axis in axes], _POOL)
+    starts = filter(None, itertools.chain(*itertools.zip_longest(misfits, anywhere)))
+    waiting = (_along(point, one, axes[one]) for point in starts for one in ranges)
+    searches = deque(itertools.islice(waiting, _SEARCHES))
     for tried in range(MAX_TRIED):
         if not searches or (len(pool) >= samples and tried > MAX_TRIED // 10):
             break
-        if point := next(search := searches.popleft(), None):
-            if meets(point):
-                pool[point] = None
-            else:
-                searches.append(search)
+        point = next(search := searches.popleft(), None)
+        if point and (point in pool or not meets(point)):
+            searches.append(search)
+            continue
+        if point:
+            pool[point] = None
+        if len(pool) < _POOL:
+            searches += itertools.islice(waiting, 1)
     if len(pool) < samples and math.prod(map(len, axes)) <= MAX_TRIED:
         rest = [point for point in itertools.product(*axes) if meets(point)]
         pool |= dict.fromkeys(itertools.islice(_spread(rest), _POOL))
