@@ -18,7 +18,7 @@ MARK = "FLEET_TEST_MARK"
 """Every process of a run carries it in its environment, on nodes too."""
 
 
-def wait_until(condition, what):
+def wait_until(condition, what="a condition"):
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"

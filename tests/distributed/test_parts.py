@@ -47,6 +47,10 @@ def test_a_nodes_file(tmp_path):
         ('[[node]]\nname = "a"\nworkers = 0', "n.toml:3: workers: expected a whole number of 1 or more"),
         ('[[node]]\nname = "a"\nssh = ""', "n.toml:3: ssh is empty"),
         ('[[node]]\nname = "a"\n[[node]]\nname = "a"', "n.toml:4: two nodes are named 'a'"),
+        ('[[node]]\nname = "a"\nlaunch = ""', "n.toml:3: launch is empty"),
+        ('[[node]]\nname = "a"\nssh = "h"\nlaunch = "srun"', "n.toml:4: launch and ssh both"),
+        ('[[node]]\nname = "a"\ncount = 2', "n.toml:3: count repeats a node's launch"),
+        ('[[node]]\nname = "a"\nlaunch = "srun"\ncount = 9999', "n.toml:4: count: expected at most 1024"),
         ('send = "x"\n[[node]]\nname = "a"', "n.toml:1: send: there is no"),
     ],
 )

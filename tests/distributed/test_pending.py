@@ -70,6 +70,52 @@ def test_whatever_happens_each_task_is_settled_once(routings, each, events):
     assert not +pending.owed
 
 
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(
+    st.lists(
+        st.sampled_from([ANY, needing("gfx908"), needing("gfx942"), needing("sm_90"), RoutingInfo("t")])
+    ),
+    st.booleans(),
+    st.permutations([SMALL, TWIN, LARGE]),
+    st.lists(st.integers(0, 5), min_size=2, max_size=2),
+)
+def test_whenever_nodes_join_each_case_runs_where_it_would_have(routings, each, queued, paces):
+    pending, ran = PendingResults([], each, awaits=lambda *_: bool(queued)), []
+    pending.open(routings, [{}] * len(routings))
+    for pace in (*paces, 200):
+        assert not pending.stranded()
+        pending.join([WorkerSlot(node="", devices=(queued.pop(),), threads=1)], {})
+        for slot in list(range(len(pending.slots))) * pace:
+            pending.tickets(slot)
+            if (number := pending.policy.first(slot)) is not None:
+                device = pending.device_of(number)
+                if pending.finish(slot, number, declined=device in (SMALL, TWIN)):
+                    ran.append((pending.item_of(number), device.arch if device else ""))
+    assert pending.finished
+    assert not +pending.owed
+    for item, routing in enumerate(routings):
+        fitting = [one.arch for one in (SMALL, LARGE) if routing.is_case and routing.fits(one)] or [""]
+        archs = sorted(arch for at, arch in ran if at == item)
+        if each:
+            assert archs == fitting
+        elif "gfx942" not in fitting:
+            assert archs in (fitting, [""])
+        else:
+            assert archs == ["gfx942"]
+
+
+def test_a_case_that_is_too_large_waits_for_a_queued_node():
+    pending = PendingResults(
+        [WorkerSlot(node="", devices=(SMALL,), threads=1)], False, awaits=lambda *_: True
+    )
+    pending.open([ANY], [{}])
+    pending.tickets(0)
+    assert pending.finish(0, 0, declined=True) is None
+    assert (pending.stranded(), pending.only_waits) == ([], True)
+    pending.join([WorkerSlot(node="", devices=(LARGE,), threads=1)], {})
+    assert (pending.tickets(0), pending.tickets(1)) == ([], [(0, 0, 0)])
+
+
 def test_a_case_that_is_too_large_moves_to_another_kind_of_device():
     pending = pending_of([(SMALL,), (TWIN,), (LARGE,)], [ANY])
     pending.tickets(0)

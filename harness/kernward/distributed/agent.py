@@ -18,6 +18,7 @@ from typing import Any
 _PREFIX = "kernward-node-"
 _ABANDONED_SECONDS = 600
 _GRACE_SECONDS = 4
+_GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK")
 
 
 def serve(channel: Any) -> None:
@@ -25,7 +26,10 @@ def serve(channel: Any) -> None:
     threading.Thread(target=_beat, args=(heartbeat, period), daemon=True).start()
     with suppress(PermissionError):  # Under sshd it leads its session already.
         os.setpgid(0, 0)
-    channel.send(list(os.environ))
+    # Slurm names a job's GPUs in variables, and may do nothing else to keep it off the others.
+    has_gpus = {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS"} & os.environ.keys()
+    assigned = {name: os.environ[name] for name in _GPU_VARIABLES if has_gpus and name in os.environ}
+    channel.send((list(os.environ), assigned))
     for name in channel.receive():
         del os.environ[name]
     os.environ.update(env)

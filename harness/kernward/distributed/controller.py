@@ -14,7 +14,7 @@ import pytest
 from execnet import XSpec
 
 from kernward.distributed.dispatch import Dispatch
-from kernward.distributed.hosts import State, worker_slots
+from kernward.distributed.hosts import Host, State, WorkerSlot, worker_slots
 from kernward.distributed.internals import XdistSession, tx_specs
 from kernward.distributed.link import last_line
 from kernward.distributed.nodes import Node, NodeList, read_nodes
@@ -137,9 +137,12 @@ class Controller(XdistSession):
         with usage_errors():
             self._set_up()
         gc.freeze()  # Modules live to the end, where pytest would walk them again and again.
+        fleet = self._run.fleet
         try:
-            while self._pool.workers:
+            while self._pool.workers or (fleet.queued and not self._dispatch.stopping):
                 self.handle_event(_TICK, self._pool.is_current)
+                with usage_errors():
+                    self._admit_arrivals()
                 self.shouldstop = self.shouldstop or session.shouldstop
                 if self.shouldstop or self._dispatch.finished:
                     self._dispatch.stop()
@@ -147,6 +150,7 @@ class Controller(XdistSession):
         finally:
             self._display.close()
             self._dispatch.close()
+            self._account_for_nodes()
         self.raise_if_stopped()
         if not (self._dispatch.finished or self._run.faults):
             self._run.faults.append("no worker could be started, so nothing was tested")
@@ -154,25 +158,67 @@ class Controller(XdistSession):
 
     def _set_up(self) -> None:
         run, config, fleet = self._run, self.config, self._run.fleet
-        with_workers = [host for host in fleet.ready if host.devices or not run.devices]
-        if remote := [host for host in with_workers if host.node.ssh]:
-            fleet.deliver(self._files_for_nodes(), remote)
+        with_workers = [host for host in fleet.ready if self._has_work(host)]
+        self._any_local = any(not host.node.remote for host in with_workers)
+        remote = [host for host in with_workers if host.node.remote]
+        if remote or fleet.queued:
+            synced = self._files_for_nodes()
+            fleet.launch(synced)
+            fleet.deliver(synced, remote)
             fleet.require_one()
-        run.faults += (host.trouble for host in fleet.hosts if host.state is State.REFUSED)
-        run.notices += (host.trouble for host in fleet.hosts if host.state is State.UNREACHABLE)
-        slots = worker_slots(
-            [host for host in with_workers if not host.absent], self._workers, run.option.maxprocesses
-        )
+        for host in fleet.hosts:
+            self._note_absence(host)
+        slots = self._slots([host for host in with_workers if not host.absent])
         absent = {device: host.trouble for host in fleet.hosts if host.absent for device in host.devices}
-        pending = PendingResults(slots, run.option.kw_each_device, absent)
-        run.option.numprocesses, run.option.tx = len(slots), ["popen"] * len(slots)
-        self.prepare(self._pytest_session, len(slots))
-        self._pool = WorkerPool(self, fleet, slots)
-        self._display = Display(config, pending, self._pool)
+        pending = PendingResults(slots, run.option.kw_each_device, absent, fleet.awaits)
+        expected = len(slots) + sum(host.node.workers or self._workers or 1 for host in fleet.queued)
+        run.option.numprocesses, run.option.tx = expected, ["popen"] * expected
+        self.prepare(self._pytest_session, expected)
+        self._pool = WorkerPool(self, fleet, pending.slots)
+        self._display = Display(config, pending, self._pool, fleet)
         config.pluginmanager.register(self._display, "kernward-display")
         self._dispatch = Dispatch(run, pending, self._pool, self._display, self.count_towards_maxfail)
         for slot in range(len(slots)):
             self._pool.start(slot)
+
+    def _has_work(self, host: Host) -> bool:
+        """Where the fleet has no device at all, contracts are still checked."""
+        return bool(host.devices or not (self._run.devices or self._run.option.kw_device))
+
+    def _slots(self, hosts: Sequence[Host]) -> list[WorkerSlot]:
+        return worker_slots(hosts, self._workers, self._run.option.maxprocesses, self._any_local)
+
+    def _note_absence(self, host: Host) -> None:
+        if host.absent:
+            (self._run.notices if host.state is State.UNREACHABLE else self._run.faults).append(host.trouble)
+
+    def _admit_arrivals(self) -> None:
+        fleet = self._run.fleet
+        for host in fleet.arrivals():
+            self._note_absence(host)
+            fleet.require_one()
+            if self._dispatch.stopping:
+                continue
+            fleet.require_specs()
+            slots = self._slots([host] if not host.absent and self._has_work(host) else [])
+            if slots:
+                self._run.devices.extend(host.devices)
+            listed = "".join(f", {model}" for model in dict.fromkeys(one.model for one in host.devices))
+            joined = f"node {host.node.name} has joined: {counted(len(slots), 'worker')}{listed}"
+            self._display.say(f"kernward: {host.trouble if host.absent else joined}")
+            self._dispatch.joined(host, slots)
+
+    def _account_for_nodes(self) -> None:
+        run, fleet = self._run, self._run.fleet
+        for host in fleet.queued:
+            said = f" ({words})" if host.link and (words := host.link.last_words()) else ""
+            run.notices.append(f"node {host.node.name} had not joined by the end, and was cancelled{said}")
+        if run.option.kw_each_device:
+            run.faults += (
+                f"--kw-each-device: no case ran on a node that was never reached; {host.trouble}"
+                for host in fleet.unknown
+                if host.state is State.UNREACHABLE
+            )
 
     def on_connected(self, worker: Worker) -> None:
         try:
@@ -184,7 +230,7 @@ class Controller(XdistSession):
 
     def on_collected(self, worker: Worker, ids: Sequence[str]) -> None:
         if not self._dispatch.collector:
-            self._pytest_session.testscollected, workers = len(ids), self._run.option.numprocesses
+            self._pytest_session.testscollected, workers = len(ids), len(self._pool.workers)
             self._display.say(f"{counted(workers, 'worker')} [{len(ids)} item{'s' * (len(ids) != 1)}]")
         self._dispatch.collected(worker, ids)
 
@@ -202,9 +248,12 @@ class Controller(XdistSession):
             self._dispatch.usage_error(worker, usage_error)
         if status == pytest.ExitCode.INTERRUPTED:
             self.shouldstop = self.shouldstop or f"{worker.id} was interrupted"
-        if self.shouldstop or self._dispatch.stopping:
+        released = worker.host.state is State.RELEASED
+        if self.shouldstop or self._dispatch.stopping or released:
             self.config.hook.pytest_testnodedown(node=worker.node, error=None)
             self._pool.remove(worker, kill=False)
+            if released:
+                self._dispatch.left(worker.host)
         else:
             self.on_died(worker, worker.complaint or f"pytest ended with status {status}")
 

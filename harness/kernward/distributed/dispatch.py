@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from kernward.distributed.hosts import Host, State, is_meant_for
+from kernward.distributed.hosts import Host, State, WorkerSlot, is_meant_for
 from kernward.distributed.internals import Event
 from kernward.distributed.pending import LostTask, PendingResults
 from kernward.distributed.pool import Worker, WorkerPool
@@ -59,7 +59,7 @@ class Dispatch:
 
     @property
     def finished(self) -> bool:
-        return self._relay is not None and self._pending.settled == self._pending.total
+        return self._relay is not None and self._pending.finished
 
     def stop(self) -> None:
         if not self.stopping:
@@ -72,6 +72,18 @@ class Dispatch:
     def close(self) -> None:
         if self._relay:
             self._relay.release_failures()
+
+    def joined(self, host: Host, slots: Sequence[WorkerSlot]) -> None:
+        """A node has left the queue, with these slots or with none."""
+        first, absent = len(self._pending.slots), dict.fromkeys(host.devices * host.absent, host.trouble)
+        settled = self._pending.join(slots, absent)
+        for slot in range(first, len(self._pending.slots)):
+            self._pool.start(slot)
+        if not (slots or host.absent):
+            self._end_job(host, "it has none of the devices asked for")
+        for item in settled:
+            self._release(item)
+        self._advance()
 
     def collected(self, worker: Worker, ids: Sequence[str]) -> None:
         who = _name(worker)
@@ -87,8 +99,7 @@ class Dispatch:
     def described(self, worker: Worker, pickled: bytes) -> None:
         routings = pickle.loads(pickled)
         self._pending.open(routings, recorded_durations(self.ids))
-        absent = [host for host in self._run.fleet.hosts if host.absent and not host.present]
-        self._relay = ReportRelay(self._run, self.ids, routings, absent)
+        self._relay = ReportRelay(self._run, self.ids, routings)
         self._display.begin(self.ids)
         self._advance()
 
@@ -107,7 +118,7 @@ class Dispatch:
             self._display.note_duration(task.seconds, _seconds_taken(events))
             self._release(item)
         self._feed(worker)
-        if not task:
+        if not task or self._pending.only_waits:
             self._advance()
 
     def wants_more(self, worker: Worker) -> None:
@@ -140,6 +151,9 @@ class Dispatch:
         """The worker has left its slot already."""
         host, slot = worker.host, worker.slot
         self._idle.discard(slot)
+        if host.state is State.RELEASED:
+            self.left(host)
+            return
         if host.link and not host.link.alive and host.state is State.READY:
             host.fail(State.LOST, host.link.cause())
             self._notice(host.trouble)
@@ -148,7 +162,9 @@ class Dispatch:
         if self.stopping:
             return
         item = self._pending.first_item(slot) if worker.running else None
-        self._report_lost(self._pending.worker_died(slot, worker.running, with_node, cause))
+        # Jobs end by pre-emption and time limits, often several together, and no case is to blame for that.
+        blamed = worker.running and not (with_node and host.node.launch)
+        self._report_lost(self._pending.worker_died(slot, blamed, with_node, cause))
         if with_node:
             self._pending.retire(slot, cause)
         else:
@@ -156,6 +172,28 @@ class Dispatch:
         if self._describer is worker:
             self._describer = None
         self._advance()
+
+    def left(self, host: Host) -> None:
+        """A released node's job ends with its last worker."""
+        if not any(worker.host is host for worker in self._pool.workers.values()):
+            self._run.fleet.end_job(host)
+
+    def _end_idle_jobs(self) -> None:
+        """A queued job may be waiting for the very GPUs that these hold."""
+        busy = {worker.host for slot, worker in self._pool.workers.items() if slot not in self._idle}
+        for host in self._run.fleet.ready:
+            if host.node.launch and host not in busy:
+                self._end_job(host, "all that was left was for queued nodes")
+
+    def _end_job(self, host: Host, cause: str) -> None:
+        host.fail(State.RELEASED, cause)
+        self._display.say(f"kernward: {host.trouble}")
+        for slot, worker in self._pool.workers.items():
+            if worker.host is host:
+                self._idle.discard(slot)
+                self._pending.retire(slot, host.trouble)
+                worker.tell("stop")
+        self.left(host)
 
     def _replace(self, worker: Worker, cause: str) -> None:
         self._deaths += 1
@@ -180,6 +218,8 @@ class Dispatch:
             self._report_lost(self._pending.stranded())
             for slot in sorted(self._idle):
                 self._feed(self._pool.workers[slot])
+            if self._pending.only_waits:
+                self._end_idle_jobs()
         elif self._idle and not self._describer:
             self._describer = self._pool.workers[min(self._idle)]
             self._describer.tell("describe")
@@ -236,10 +276,8 @@ class ReportRelay:
     `_held` has, for each item, the hook calls of each of its tasks that is settled.
     """
 
-    def __init__(
-        self, run: RunState, ids: Sequence[str], routings: Sequence[RoutingInfo], absent: Sequence[Host]
-    ) -> None:
-        self._run, self._ids, self._routings, self._absent = run, ids, routings, absent
+    def __init__(self, run: RunState, ids: Sequence[str], routings: Sequence[RoutingInfo]) -> None:
+        self._run, self._ids, self._routings = run, ids, routings
         self._held: dict[int, list[list[Event]]] = defaultdict(list)
         self._cases: Callable[[str], dict[str, Case]] = cache(self._collect)
 
@@ -253,8 +291,9 @@ class ReportRelay:
         return events
 
     def hold(self, item: int, events: list[Event]) -> None:
-        if self._absent and _was_declined(events):
-            self._mention_absences(item, events)
+        fleet = self._run.fleet
+        if _was_declined(events) and (absent := fleet.unknown):
+            self._mention_absences(item, events, absent)
         self._held[item].append(events)
 
     def hold_lost(self, lost_task: LostTask) -> None:
@@ -285,13 +324,13 @@ class ReportRelay:
         for item in [item for item, tries in self._held.items() if any(map(_has_failed, tries))]:
             self.release(item)
 
-    def _mention_absences(self, item: int, events: list[Event]) -> None:
+    def _mention_absences(self, item: int, events: list[Event], absent: Sequence[Host]) -> None:
         """A case that ran nowhere names the missing nodes, and fails if one of them was meant for it."""
         report = _call_of(events)
         assert report
         result = results_of(report)[0]
-        meant = [host for host in self._absent if is_meant_for(host.node, self._routings[item])]
-        reason = "; ".join([result.reason, *(host.trouble for host in meant or self._absent)])
+        meant = [host for host in absent if is_meant_for(host.node, self._routings[item])]
+        reason = "; ".join([result.reason, *(host.trouble for host in meant or absent)])
         if meant:
             _fail_with(report, replace(result, outcome=Outcome.FAILED, reason=f"it did not run: {reason}"))
         else:

@@ -4,8 +4,12 @@ import hashlib
 import itertools
 import os
 import pickle
+import queue
+import re
+import threading
+import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,11 +21,12 @@ import msgspec
 
 from kernward.disk import drafted, home_folder
 from kernward.distributed import probe
+from kernward.distributed.launcher import remedy
 from kernward.distributed.link import Link, LinkLost, Watchdog
 from kernward.distributed.nodes import Node, NodeList
 from kernward.distributed.routing import RoutingInfo
 from kernward.distributed.synced_files import SyncedFiles
-from kernward.model.devices import Device, Requires
+from kernward.model.devices import DEVICE_TYPES, Device, Requires
 from kernward.model.errors import KernwardError
 from kernward.reports.run_status import some
 from kernward.runner.discovery import matches, select
@@ -44,6 +49,11 @@ class State(StrEnum):
     UNREACHABLE = "unreachable"
     REFUSED = "refused"
     LOST = "lost"
+    QUEUED = "queued"
+    """It has a `launch`, and has not joined yet."""
+    FAILED = "not launched"
+    RELEASED = "released"
+    """Its job was ended, as it had nothing left to do."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -68,17 +78,21 @@ class Host:
 
     @property
     def absent(self) -> bool:
-        """From the start of the run."""
-        return self.state in (State.UNREACHABLE, State.REFUSED)
+        """It never joined the run."""
+        return self.state in (State.UNREACHABLE, State.REFUSED, State.FAILED)
 
     @property
     def trouble(self) -> str:
-        verb = "is" if self.state is State.UNREACHABLE else "was"
-        return f"node {self.node.name} {verb} {self.state}: {self.cause}"
+        verb = "is" if self.state in (State.UNREACHABLE, State.QUEUED) else "was"
+        return f"node {self.node.name} {verb} {self.state}" + f": {self.cause}" * bool(self.cause)
 
 
 class Fleet:
-    """Nodes are dealt with side by side, and trouble with one is recorded in its host, never raised."""
+    """Nodes are dealt with side by side, and trouble with one is recorded in its host, never raised.
+
+    `survey` reaches the nodes that need no `launch`. The others are queued by `launch`, and each is a host of
+    `arrivals` once it is ready or has failed. `_seen` has the devices of each group that has sent one.
+    """
 
     def __init__(self, node_list: NodeList) -> None:
         self.node_list, self.watchdog = node_list, Watchdog()
@@ -86,10 +100,26 @@ class Fleet:
             Host(node=node, link=Link(node, self.watchdog, node_list.timeout) if node.name else None)
             for node in node_list.nodes
         ]
+        for host in self.hosts:
+            host.state = State.QUEUED if host.node.launch else State.READY
+        self._specs: Sequence[str] = ()
+        self._seen: dict[str, list[Device]] = {}
+        self._arrived: queue.SimpleQueue[tuple[Host, Host]] = queue.SimpleQueue()
+        self._deadline = 0.0
 
     @property
     def ready(self) -> list[Host]:
         return [host for host in self.hosts if host.state is State.READY]
+
+    @property
+    def queued(self) -> list[Host]:
+        return [host for host in self.hosts if host.state is State.QUEUED]
+
+    @property
+    def unknown(self) -> list[Host]:
+        """The absent hosts whose devices neither an earlier run nor another node of their group has shown."""
+        told = {*self._seen, *(host.node.group for host in self.queued)}
+        return [host for host in self.hosts if host.absent and not (host.present or host.node.group in told)]
 
     def survey(self, sanitize: bool = False, need_device: bool = True) -> None:
         ours = probe.installed()
@@ -106,30 +136,103 @@ class Fleet:
                 host.devices = select(host.present, host.node.devices)
                 remember_devices(host.node, host.present)
 
-        self._on_each(self.hosts, visit)
+        self._visit, self._sanitize = visit, sanitize
+        self._on_each(self.ready, visit)
         for host in self.hosts:
-            if host.absent and not sanitize:
-                host.present = last_seen_devices(host.node)
-                with suppress(KernwardError):
-                    host.devices = select(host.present, host.node.devices)
+            self._recall_if_absent(host)
+
+    def _recall_if_absent(self, host: Host) -> None:
+        if host.absent and not self._sanitize:
+            host.present = last_seen_devices(host.node)
+            with suppress(KernwardError):
+                host.devices = select(host.present, host.node.devices)
+
+    def launch(self, synced: SyncedFiles | None = None) -> None:
+        """After `survey`. Each thread works on a copy of its host, so that a host changes only on arrival."""
+
+        def prepare(host: Host, link: Link) -> None:
+            self._visit(host, link)
+            if synced:
+                link.deliver(synced.requests())
+
+        def join(host: Host) -> None:
+            found = replace(host, state=State.READY)
+            try:
+                _attempt(found, prepare)
+            except Exception as error:  # Or the run would wait for it to the end of time.
+                found.fail(State.FAILED, repr(error))
+            self._arrived.put((host, found))
+
+        self._deadline = time.monotonic() + self.node_list.queue_timeout
+        for host in self.queued:
+            threading.Thread(target=join, args=(host,), daemon=True).start()
+
+    def arrivals(self) -> Iterator[Host]:
+        """Those since the last call. It does not wait."""
+        while not self._arrived.empty():
+            host, found = self._arrived.get()
+            if host.state is State.QUEUED:
+                vars(host).update(vars(found))
+                yield self._settled(host)
+        if time.monotonic() > self._deadline:
+            for host in self.queued:
+                if host.link and not host.link.greeted:
+                    waited = f"{self.node_list.queue_timeout:g} s"
+                    host.state, host.cause = State.UNREACHABLE, f"still queued after {waited} (queue_timeout)"
+                    yield self._settled(host)
+
+    def _settled(self, host: Host) -> Host:
+        self._recall_if_absent(host)
+        if self._specs:
+            self._narrow(host)
+        if host.absent:
+            self.end_job(host)
+        else:
+            self._seen.setdefault(host.node.group, host.devices)
+        return host
+
+    @staticmethod
+    def end_job(host: Host) -> None:
+        """Without waiting. `close` does."""
+        assert host.link
+        threading.Thread(target=host.link.close, daemon=True).start()
+
+    def awaits(self, routing: RoutingInfo, unseen: bool) -> bool:
+        """Whether a queued node may be able to run the item; with `unseen`, one unlike those that came."""
+        for node in {host.node.group: host.node for host in self.queued}.values():
+            if node.group not in self._seen:
+                if may_fit(node, routing):
+                    return True
+            elif not unseen and (not routing.is_case or any(map(routing.fits, self._seen[node.group]))):
+                return True
+        return False
 
     def narrow(self, specs: Sequence[str]) -> None:
         """Use only the devices that match a spec. A node's own `devices` still bounds its choice."""
-        allowed = {host: host.devices if host.node.devices else host.present for host in self.hosts}
-        usable = [device for host in self.ready for device in allowed[host]]
-        for spec in specs:
+        self._specs = specs
+        self.require_specs()
+        for host in self.hosts:
+            self._narrow(host)
+
+    def _narrow(self, host: Host) -> None:
+        allowed = host.devices if host.node.devices else host.present
+        host.devices = [device for device in allowed if any(matches(device, spec) for spec in self._specs)]
+
+    def require_specs(self) -> None:
+        """Once no node is queued, each spec must have a device."""
+        joined = (host for host in self.hosts if not host.absent)
+        usable = [one for host in joined for one in (host.devices if host.node.devices else host.present)]
+        for spec in () if self.queued else self._specs:
             if not any(matches(device, spec) for device in usable):
                 listed = "; ".join(f"{device}, {device.type}" for device in usable)
                 absent = "".join(f"; {host.trouble}" for host in self.hosts if host.absent)
                 raise KernwardError(f"no device matches {spec!r}. The fleet has {listed}{absent}")
-        for host, devices in allowed.items():
-            host.devices = [device for device in devices if any(matches(device, spec) for spec in specs)]
 
     def deliver(self, synced: SyncedFiles, hosts: Sequence[Host]) -> None:
         self._on_each(hosts, lambda _, link: link.deliver(synced.requests()))
 
     def require_one(self) -> None:
-        if not self.ready:
+        if all(host.absent for host in self.hosts):
             raise KernwardError("\n  ".join(["no node can be used", *(host.trouble for host in self.hosts)]))
 
     def close(self) -> None:
@@ -139,21 +242,25 @@ class Fleet:
         self.watchdog.close()
 
     def _on_each(self, hosts: Sequence[Host], action: Callable[[Host, Link], None]) -> None:
-        def attempt(host: Host) -> None:
-            assert host.link
-            try:
-                action(host, host.link)
-            except LinkLost as lost:
-                host.fail(State.UNREACHABLE, str(lost))
-            except KernwardError as error:
-                host.fail(State.REFUSED, str(error))
-
         pool = ThreadPoolExecutor(max(len(hosts), 1))
         try:
-            list(pool.map(attempt, hosts))
+            list(pool.map(_attempt, hosts, itertools.repeat(action)))
         finally:
             # After Ctrl-C the threads end when `close` cuts their links.
             pool.shutdown(wait=False)
+
+
+def _attempt(host: Host, action: Callable[[Host, Link], None]) -> None:
+    assert host.link
+    try:
+        action(host, host.link)
+    except LinkLost as lost:
+        if host.node.launch and not host.link.opened:
+            host.fail(State.FAILED, f"{lost}; {remedy(host.node.launch, host.link.greeted)}")
+        else:
+            host.fail(State.UNREACHABLE, str(lost))
+    except KernwardError as error:
+        host.fail(State.REFUSED, str(error))
 
 
 def _examine(host: Host, link: Link, ours: Mapping[str, Any], sanitize: bool) -> None:
@@ -221,8 +328,23 @@ def _names(spec: str, wanted: Requires) -> bool:
     return bool(is_arch) or (not wanted.arch and spec in (wanted.type, *wanted.vendor))
 
 
+def may_fit(node: Node, routing: RoutingInfo) -> bool:
+    """Whether the node's `labels` and `devices` leave it open that it has what the case requires."""
+    if not all(node.labels.issuperset(wanted.labels) for wanted in routing.requires):
+        return False
+    specs = [spec.strip().lower() for spec in node.devices]
+    return not specs or any(not any(_excludes(spec, wanted) for wanted in routing.requires) for spec in specs)
+
+
+def _excludes(spec: str, wanted: Requires) -> bool:
+    if re.fullmatch(r"gfx[0-9]{2,3}[0-9a-f]|sm_[0-9]{2,3}", spec):
+        return wanted.type == "cpu" or bool(Requires(arch=wanted.arch).unmet_by(replace(_BLANK, arch=spec)))
+    for_gpus = bool(wanted.arch) and all(arch.startswith(("gfx", "sm_")) for arch in wanted.arch)
+    return spec in DEVICE_TYPES and (wanted.type or ("gpu" if for_gpus else spec)) != spec
+
+
 def _devices_file(node: Node) -> Path:
-    digest = hashlib.sha256(repr((node.name, node.ssh)).encode()).hexdigest()[:24]
+    digest = hashlib.sha256(repr((node.group, node.ssh or node.launch)).encode()).hexdigest()[:24]
     return home_folder("nodes") / f"v1-{digest}.json"
 
 
@@ -238,7 +360,10 @@ class WorkerSlot:
 
 
 def host_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Slurm may allot cores without binding a job to them."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allotted = os.environ.get("SLURM_CPUS_ON_NODE", "")
+    return min(cores, max(1, int(allotted))) if allotted.isdecimal() else cores
 
 
 def workers_for(device: Device, cores: int) -> int:
@@ -275,19 +400,19 @@ def deal_devices(
 
 
 def worker_slots(
-    hosts: Sequence[Host], workers: int | None = None, most: int | None = None
+    hosts: Sequence[Host], workers: int | None = None, most: int | None = None, any_local: bool = False
 ) -> list[WorkerSlot]:
     """`workers` is the number on a node that does not give its own, and `most` a bound on any node's.
 
     Ordinary tests stay on this machine if it has workers, since all their files are here.
     """
-    any_local = any(not host.node.ssh for host in hosts)
+    any_local = any_local or any(not host.node.remote for host in hosts)
     slots = []
     for host in hosts:
         device_sets = deal_devices(host.devices, host.cores, host.node.workers or workers)
         if most and len(device_sets) > most:
             device_sets = deal_devices(host.devices, host.cores, most)
-        threads, runs_tests = max(1, host.cores // len(device_sets)), not (host.node.ssh and any_local)
+        threads, runs_tests = max(1, host.cores // len(device_sets)), not (host.node.remote and any_local)
         slots += [
             WorkerSlot(node=host.node.name, devices=own, threads=threads, runs_tests=runs_tests)
             for own in device_sets

@@ -15,14 +15,17 @@ from typing import Any
 import execnet
 
 from kernward.distributed import agent
+from kernward.distributed.launcher import ONE_TASK, Launcher
 from kernward.distributed.nodes import Node
 from kernward.model.errors import KernwardError
+from kernward.reports.text import visible
 from kernward.runner.supervisor import describe_exit
 from kernward.suite.settings import is_setting
 
 BEAT_SECONDS = 1.0
 _WATCH_STEP = 0.25
 _CLOSING_SECONDS = 15
+_OVER = "the run is over"
 _GREETING = "kernward-node"
 BROKEN = (OSError, EOFError, ValueError, AssertionError, execnet.RemoteError)
 """What execnet raises, in one place or another, when the other end has gone."""
@@ -74,7 +77,16 @@ def last_line(error: object) -> str:
 
 
 def command_for(node: Node) -> list[str]:
-    """The command that starts the node's Python, after a greeting that ends whatever a login prints."""
+    if node.launch:
+        # Its shell reads the script from its input, since some launchers split their words again.
+        return [*node.launch, "sh"]
+    shell = ["sh", "-c", _script_for(node)]
+    # ssh takes an option's first value, so nothing later can bring a prompt back.
+    return ["ssh", "-T", "-C", "-o", "BatchMode=yes", *node.ssh, shlex.join(shell)] if node.ssh else shell
+
+
+def _script_for(node: Node) -> str:
+    """One line that starts the node's Python, after a greeting that ends whatever a login prints."""
     from kernward.distributed.internals import BOOTSTRAP_CODE
 
     if node.python:
@@ -83,15 +95,15 @@ def command_for(node: Node) -> list[str]:
         python = " ".join(words)
     else:
         python = f'"$(command -v {shlex.quote(sys.executable)} || echo python3)"'
-    shell = ["sh", "-c", f"echo; echo {_GREETING}; exec {python} -u -c {shlex.quote(BOOTSTRAP_CODE)}"]
-    # ssh takes an option's first value, so nothing later can bring a prompt back.
-    return ["ssh", "-T", "-C", "-o", "BatchMode=yes", *node.ssh, shlex.join(shell)] if node.ssh else shell
+    start = f"echo; echo {_GREETING}; exec {python} -u -c {shlex.quote(BOOTSTRAP_CODE)}"
+    return f"{ONE_TASK}; {start}" if node.launch else start
 
 
 class Link:
     """execnet's own `ssh=` gateway gives no way to read ssh's complaint, or to end one that hangs.
 
     `scratch` is the node's stand-in for the controller's root folder, once files have been sent.
+    `greeted` says that a shell has run on the node, and `opened` that the agent has.
     """
 
     def __init__(self, node: Node, watchdog: Watchdog, timeout: float) -> None:
@@ -99,33 +111,58 @@ class Link:
         from kernward.distributed.internals import NodeGateways
 
         self.scratch = ""
+        self.greeted = self.opened = False
         self._node, self._watchdog = node, watchdog
         self._heartbeat = Heartbeat(timeout, self.cut)
         self._cause = ""
         self._process: subprocess.Popen[bytes] | None = None
+        self._launcher: Launcher | None = None
+        self._closing = threading.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._group = NodeGateways()
 
     def open(self, env: Mapping[str, str]) -> None:
-        """Of Kernward's settings, the node gets those in `env` and no others."""
+        """Of Kernward's settings, the node gets those in `env` and no others. It waits out a queue."""
         with self.guarded():
-            # In a session of its own it has no terminal to prompt on, and Ctrl-C leaves it time to clean up.
-            self._process = process = subprocess.Popen(
-                command_for(self._node),
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                start_new_session=True,
-            )
-            self._watchdog.add(self._heartbeat)
+            process = self._start()
+            if not self._launcher:
+                self._watchdog.add(self._heartbeat)
             if f"{_GREETING}\n".encode() not in (process.stdout or ()):
                 raise EOFError
+            self.greeted = True
+            if self._launcher:
+                self._launcher.note_start()
+                self._watchdog.add(self._heartbeat)
             gateway = self._group.connect(process, "agent")
             self._beats = gateway.newchannel()
             self._beats.setcallback(lambda _: self._heartbeat.beat())
             self._agent = gateway.remote_exec(agent)
             self._agent.send((dict(env), self._beats, BEAT_SECONDS))
-            self._agent.send([name for name in self._agent.receive() if is_setting(name)])
+            names, assigned = self._agent.receive()
+            self._agent.send([name for name in names if is_setting(name)])
+        self.opened = True
+        for name, value in assigned.items():
+            if not set(filter(None, env.get(name, "").split(","))) <= set(value.split(",")):
+                raise KernwardError(
+                    f"its env sets {name}={env[name]}, and Slurm assigned it {value}; take that out of `env`"
+                )
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        with self._closing:
+            if self._cause:
+                raise EOFError
+            # In a session of its own it has no terminal to prompt on, and Ctrl-C leaves it time to clean up.
+            self._process = subprocess.Popen(
+                command_for(self._node),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._log,
+                start_new_session=True,
+                env=Launcher.environment() if self._node.launch else None,
+            )
+            if self._node.launch:
+                self._launcher = Launcher(self._process, _script_for(self._node))
+            return self._process
 
     def spawn(self, id: str) -> execnet.Gateway:
         """A new Python process on the node."""
@@ -150,12 +187,18 @@ class Link:
         if not self._cause and self._process:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
+            status, program = self._process.returncode, command_for(self._node)[0]
+            ended = f"the connection ended ({program if self._node.remote else 'it'} {describe_exit(status)})"
+            self._cause = self._cause or self.last_words() or (status is None and otherwise) or ended
+        return self._cause or otherwise
+
+    def last_words(self) -> str:
+        """Of ssh or the launcher."""
+        with suppress(ValueError, OSError):  # Another thread has closed the link.
             size = os.fstat(self._log.fileno()).st_size
             said = os.pread(self._log.fileno(), 1000, max(size - 1000, 0)).decode(errors="replace")
-            status = self._process.returncode
-            ended = f"the connection ended ({'ssh' if self._node.ssh else 'it'} {describe_exit(status)})"
-            self._cause = " ".join(said.strip().splitlines()[-2:]) or (status is None and otherwise) or ended
-        return self._cause or otherwise
+            return visible(" ".join(said.strip().splitlines()[-4 if self._node.launch else -2 :]))
+        return ""
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -166,23 +209,29 @@ class Link:
 
     def close(self) -> None:
         """At the end of its input, the agent ends the workers and removes the scratch folder."""
-        if self._process and self._process.stdin:
-            for gateway in self._group:
-                if gateway.spec.via:
-                    with suppress(*BROKEN):
-                        self._group.tell_to_exit(gateway)
-            with suppress(OSError):
-                self._process.stdin.close()
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(_CLOSING_SECONDS)
-            self.cut("the run is over")
-            self._process.wait()
-        self._watchdog.discard(self._heartbeat)
-        self._log.close()
+        with self._closing:
+            self._cause = self._cause or _OVER
+            if self._process and self._process.stdin and not self._log.closed:
+                for gateway in self._group:
+                    if gateway.spec.via:
+                        with suppress(*BROKEN):
+                            self._group.tell_to_exit(gateway)
+                with suppress(OSError):
+                    self._process.stdin.close()
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(_CLOSING_SECONDS * self.greeted)
+                self.cut(_OVER)
+                self._process.wait()
+            if self._launcher:
+                self._launcher.close()
+            self._watchdog.discard(self._heartbeat)
+            self._log.close()
 
     def cut(self, cause: str) -> None:
-        """Ending ssh wakes everything that waits for the node."""
+        """Ending ssh or the launcher wakes everything that waits for the node."""
         self._cause = self._cause or cause
-        if self._process and self._process.returncode is None:
+        if self._launcher:
+            self._launcher.cancel()
+        elif self._process and self._process.returncode is None:
             with suppress(ProcessLookupError):
                 os.killpg(self._process.pid, signal.SIGKILL)

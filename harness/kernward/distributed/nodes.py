@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernward.suite.document import read_document
@@ -11,8 +11,9 @@ from kernward.suite.nodes import Node as Value
 from kernward.suite.nodes import NodeError
 
 DEFAULT_TIMEOUT = 30.0
-MAX_WORKERS = 1024
-_KEYS = ("name", "ssh", "python", "devices", "workers", "env", "labels")
+DEFAULT_QUEUE_TIMEOUT = 3600.0
+MAX_WORKERS = MAX_COUNT = 1024
+_KEYS = ("name", "ssh", "launch", "count", "python", "devices", "workers", "env", "labels")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,12 +21,25 @@ class Node:
     name: str = ""
     """Empty for this machine in a run without a fleet."""
     ssh: tuple[str, ...] = ()
-    """ssh's options and destination. Empty for this machine."""
+    """ssh's options and destination."""
+    launch: tuple[str, ...] = ()
+    """A command that runs a program on the node, perhaps after a wait in a queue."""
+    copy_of: str = ""
+    """The name in the file, for a node that `count` repeats."""
     python: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     workers: int | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     labels: frozenset[str] = frozenset()
+
+    @property
+    def remote(self) -> bool:
+        return bool(self.ssh or self.launch)
+
+    @property
+    def group(self) -> str:
+        """Nodes of one group are taken to be alike."""
+        return self.copy_of or self.name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +47,8 @@ class NodeList:
     nodes: tuple[Node, ...]
     timeout: float = DEFAULT_TIMEOUT
     """Seconds of silence after which a node is lost."""
+    queue_timeout: float = DEFAULT_QUEUE_TIMEOUT
+    """Seconds after which a node that is still queued is given up."""
     send: tuple[Path, ...] = ()
     """Files and folders that nodes need, beyond what the entries name."""
 
@@ -40,18 +56,19 @@ class NodeList:
 def read_nodes(path: Path) -> NodeList:
     document = read_document(path)
     try:
-        table = document.root.table(("node", "timeout", "send"))
+        table = document.root.table(("node", "timeout", "queue_timeout", "send"))
         if "node" not in table:
             raise document.root.error('it lists no node; add one, as in [[node]] name = "a" ssh = "host"')
         nodes: dict[str, Node] = {}
         for value in table["node"].some_items():
-            node = _read_node(value)
-            if nodes.setdefault(node.name, node) is not node:
-                raise value.table()["name"].error(f"two nodes are named {node.name!r}")
+            for node in _copies(_read_node(value), value.table().get("count")):
+                if nodes.setdefault(node.name, node) is not node:
+                    raise value.table()["name"].error(f"two nodes are named {node.name!r}")
+        limits = {key: table[key].amount("seconds") for key in ("timeout", "queue_timeout") if key in table}
         return NodeList(
             nodes=tuple(nodes.values()),
-            timeout=table["timeout"].amount("seconds") if "timeout" in table else DEFAULT_TIMEOUT,
             send=tuple(_existing(item, path.absolute().parent) for item in _items(table.get("send"))),
+            **limits,
         )
     except NodeError as error:
         raise document.failure([error]) from None
@@ -65,15 +82,30 @@ def _read_node(value: Value) -> Node:
     workers = table["workers"].integer(1) if "workers" in table else None
     if workers and workers > MAX_WORKERS:
         raise table["workers"].expected(f"at most {MAX_WORKERS}")
+    if "launch" in table and "ssh" in table:
+        raise table["launch"].error("launch and ssh both say how to reach the node; give one of them")
+    if "launch" in table and not any(table["launch"].words()):
+        raise table["launch"].error('launch is empty; give a command, as in launch = "srun --gpus=1"')
     return Node(
         name=name.text(),
         ssh=_ssh_words(table["ssh"]) if "ssh" in table else (),
+        launch=tuple(table["launch"].words()) if "launch" in table else (),
         python=tuple(item.text() for item in _items(table.get("python"))),
         devices=tuple(item.word() for item in _items(table.get("devices"))),
         workers=workers,
         env=_variables(table["env"]) if "env" in table else {},
         labels=frozenset(item.text().lower() for item in _items(table.get("labels"))),
     )
+
+
+def _copies(node: Node, count: Value | None) -> list[Node]:
+    if count is None or count.integer(1) == 1:
+        return [node]
+    if not node.launch:
+        raise count.error("count repeats a node's launch, and this node has none; did you mean workers?")
+    if count.integer() > MAX_COUNT:
+        raise count.expected(f"at most {MAX_COUNT}")
+    return [replace(node, name=f"{node.name}-{at + 1}", copy_of=node.name) for at in range(count.integer())]
 
 
 def _items(value: Value | None) -> list[Value]:

@@ -1,8 +1,8 @@
 """Which worker gets which task. No clock, process or file is involved, so it can be simulated."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
 from heapq import heappop, heappush
 
 Places = frozenset[Hashable]
@@ -124,6 +124,15 @@ class Policy:
             for worker in self._offers:
                 self._join(worker, self._lanes[key])
         self._lanes[key].add(task)
+
+    def reroute(self, places_of: Callable[[Task], Places]) -> None:
+        """Give every task, waiting or queued, the places that it has from now on."""
+        for lane in list(self._lanes.values()):
+            for task in list(lane.waiting.values()):
+                if (places := places_of(task)) != task.places:
+                    self.add(replace(lane.remove(task), places=places))
+        for held in (*self.queues.values(), *self._spare.values()):
+            held.update({number: replace(task, places=places_of(task)) for number, task in held.items()})
 
     def take(self, worker: int, at_least_one: bool = False) -> list[Task]:
         """More for the worker's queue, if that is getting short."""

@@ -77,6 +77,7 @@ class WorkerPool:
             "threads": slot.threads,
             "channel": worker.channel,
             "scratch": link.scratch if link else "",
+            "launched": bool(worker.host.node.launch),
             "dist": config.option.dist,
         }
         worker.node = self._xdist.new_node(worker.gateway, worker, assignment)

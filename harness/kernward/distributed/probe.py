@@ -15,7 +15,7 @@ from typing import Any
 _OWN_PACKAGES = ("kernward", "kernward_solvers", "kernward_kernels")
 _SOURCE_SUFFIXES = (
     *(".py", ".cl", ".ocl", ".ptx", ".s", ".asm", ".co", ".hsaco", ".hipfb"),
-    *(".h", ".hpp", ".clh", ".inc", ".inl"),
+    *(".cu", ".hip", ".cubin", ".fatbin", ".h", ".hpp", ".clh", ".cuh", ".inc", ".inl"),
 )
 
 

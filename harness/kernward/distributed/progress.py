@@ -11,10 +11,12 @@ from typing import Any
 
 import pytest
 
+from kernward.distributed.hosts import Fleet
 from kernward.distributed.internals import write_own_line
 from kernward.distributed.pending import PendingResults
 from kernward.distributed.pool import WorkerPool
 from kernward.model.devices import Device
+from kernward.reports.run_status import some
 
 _RECENT_TASKS = 40
 _ENOUGH_TASKS = 3
@@ -40,12 +42,18 @@ class Snapshot:
     failed: int
     seconds_left: float | None
     devices: Sequence[DeviceState]
+    queued: Sequence[str] = ()
+    """Nodes, by name."""
 
     def __str__(self) -> str:
+        queued = f"; queued: {some(self.queued)}" * bool(self.queued)
         if not self.total:
-            return "the workers are collecting"
+            return (
+                "the workers are collecting" if self.devices or not queued else "no node has started"
+            ) + queued
         left = "" if self.seconds_left is None else f", about {_in_words(self.seconds_left)} left"
-        return f"{self.done} of {self.total} done, {self.failed} failed{left}; devices: {tally(self.devices)}"
+        counts = f"{self.done} of {self.total} done, {self.failed} failed"
+        return f"{counts}{left}; devices: {tally(self.devices)}{queued}"
 
 
 class EtaEstimator:
@@ -108,8 +116,10 @@ def _in_words(seconds: float) -> str:
 class Display:
     """The live table stands in for pytest's dots. `-v`, `-q` and `-s` keep pytest's own output."""
 
-    def __init__(self, config: pytest.Config, pending: PendingResults, pool: WorkerPool) -> None:
-        self._pending, self._pool = pending, pool
+    def __init__(
+        self, config: pytest.Config, pending: PendingResults, pool: WorkerPool, fleet: Fleet
+    ) -> None:
+        self._pending, self._pool, self._fleet = pending, pool, fleet
         self._terminal: Any = config.pluginmanager.getplugin("terminalreporter")
         verbosity = config.getoption("verbose", 0)
         self._quiet = not self._terminal or verbosity < 0
@@ -175,6 +185,7 @@ class Display:
             failed=self._failed.total(),
             seconds_left=self._eta.seconds_left(pending.policy.seconds_left(), time.monotonic()),
             devices=states,
+            queued=[host.node.name for host in self._fleet.queued],
         )
 
 

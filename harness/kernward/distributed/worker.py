@@ -10,6 +10,7 @@ import os
 import pickle
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Generator
 from contextlib import suppress
@@ -21,9 +22,12 @@ from kernward.distributed.internals import HeldReports
 from kernward.distributed.link import BEAT_SECONDS
 from kernward.distributed.routing import RoutingInfo, routing_of
 from kernward.distributed.run_state import CASE, DEVICE, RunState
+from kernward.runner.supervisor import describe_exit
 
 Ticket = tuple[int, int, int | None]
 """A task's number, its item's position, and which of the worker's devices it is for."""
+_TERMINATED = describe_exit(-signal.SIGTERM).encode()
+_SIGNAL_SECONDS = 3
 
 
 class WorkerLoop:
@@ -83,6 +87,9 @@ class WorkerLoop:
         self._say("started")
         pickled = io.BytesIO()
         _PlainPickler(pickled).dump(self._reports.run(self._items, index, following))
+        if self._run.assignment["launched"] and _TERMINATED in pickled.getvalue():
+            # A scheduler ends a job's processes one by one. If this one is next, the case is given back.
+            time.sleep(_SIGNAL_SECONDS)
         self._say("done", number, pickled.getvalue())
 
     def _next(self, ask: bool = False) -> Ticket | None:

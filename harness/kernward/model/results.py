@@ -269,5 +269,7 @@ class RunRecord:
     """False for a run that is going on, or was killed or interrupted."""
     errors: tuple[str, ...] = ()
     """What failed besides cases: a collection error, an ordinary test, a missing shard."""
+    notices: tuple[str, ...] = ()
+    """What went wrong and fails nothing: a missing node, a replaced worker, a device that was taken out."""
     comparison: Comparison | None = None
     """With the baseline, if there is one."""

@@ -9,7 +9,7 @@ import pytest
 
 from kernward.distributed.routing import record_durations
 from kernward.distributed.run_state import results_of, usage_errors
-from kernward.model.devices import model_name
+from kernward.model.devices import Device, model_name
 from kernward.model.errors import KernwardError
 from kernward.model.results import Outcome, Result, RunRecord
 from kernward.pytest_plugin.empty_run import only_informs, why_cases_are_needed
@@ -46,6 +46,7 @@ class Recording:
         self._page: Path | None = None
         self._growing: GrowingFile | None = None
         self._selected: dict[str, None] = {}
+        self._devices: list[Device] = []
         self._errors: list[str] = []
         self._own_errors: list[str] = []
 
@@ -84,9 +85,7 @@ class Recording:
                 # At once, so that no older run's verdict outlives this one's start.
                 self._restart_file()
                 self._write_page(self._record(), NO_CASE)
-                self._head = replace(
-                    self._head, devices=tuple(dict.fromkeys(one.model for one in run.devices))
-                )
+                self._devices = run.devices  # Nodes that join later add to the list.
 
     def _choose_files(self) -> None:
         option, base = self._run.option, self._run.config.invocation_params.dir
@@ -218,6 +217,8 @@ class Recording:
         return replace(
             self._head,
             shard=self._sharding.shard,
+            devices=tuple(dict.fromkeys(one.model for one in self._devices)),
+            notices=tuple(self._run.notices),
             selected=tuple(self._selected),
             results=tuple(self.results),
             errors=tuple(dict.fromkeys([*self._errors, *self._run.faults, *self._own_errors])),

@@ -55,13 +55,15 @@ class Terminal:
         for device in run.devices:
             fallback = "; no GPU was found" * (device.type != "gpu" and not chosen)
             lines.append(f"kernward: device {device.index}, {device}, {device.type}{fallback}")
-        if not run.devices:
+        queued = run.fleet.queued if run.node_list else []
+        if not (run.devices or queued):
             lines.append("kernward: no OpenCL device; OpenCL C is checked against its declarations alone")
         reasons = (switched_off(run.shell_settings, solver) for solver in run.registry.solvers.values())
         lines += [f"kernward: in this shell, {reason}" for reason in dict.fromkeys(reasons) if reason]
         if run.node_list:
             fleet = run.fleet
-            lines.append(f"kernward: {len(fleet.ready)} of {len(fleet.hosts)} nodes are ready")
+            later = f"; {len(queued)} to be launched" * bool(queued)
+            lines.append(f"kernward: {len(fleet.ready)} of {len(fleet.hosts)} nodes are ready{later}")
             lines += [f"kernward: {host.trouble}" for host in fleet.hosts if host.absent]
             unused = [host.node.name for host in fleet.ready if run.devices and not host.devices]
             lines += [f"kernward: node {name} has none of the devices asked for" for name in unused]

@@ -46,6 +46,7 @@ def merge(parts: Sequence[Part], expected_labels: Sequence[str] = ()) -> RunReco
         results=_folded(result for record in records for result in record.results),
         finished=all(record.finished for record in records),
         errors=tuple(errors),
+        notices=_distinct(notice for record in records for notice in record.notices),
         comparison=_joined([record.comparison for record in records if record.comparison]),
     )
 
