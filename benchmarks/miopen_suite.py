@@ -24,12 +24,17 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--device", default="gpu")
     parser.add_argument("--check-only", action="store_true", help="time the contract checks alone, warm")
+    parser.add_argument("--hard", action="store_true", help="one run, in every family and under stress")
     args = parser.parse_args()
     written = filter(None, args.file.read_text().splitlines())
     lines = [re.sub(r"^(\w+=\S* )*| --disable-validation", "", line) for line in written]
     words = ["-n", "auto", f"--kw-device={args.device}", *["--kw-check-only"] * args.check_only]
     with project(lines) as whole, project(lines[::10]) as tenth:
         env = {name: str(whole / name) for name in ("KERNWARD_HOME", "CUDA_CACHE_PATH", "POCL_CACHE_DIR")}
+        if args.hard:
+            run = pytest(whole, *words, "--kw-inputs=all", "--kw-stress", env=env)
+            print(f"{len(lines)} lines: {run.count('passed')} cases passed in {run.seconds:.1f} s")
+            return
         for state in ("cold", "warm"):
             run = pytest(whole, *words, env=env)
             print(

@@ -1,7 +1,7 @@
 // y = x in every element type, from one build. FAULTS and TYPES in copying.py list the same names.
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 enum { NONE, BEFORE, PAST, BEFORE_INPUT, SKIP, OFFSET, NARROW };
-enum { CHAR, UCHAR, SHORT, USHORT, INT, UINT, LONG, ULONG, HALF, BFLOAT16, FLOAT, DOUBLE };
+enum { CHAR, UCHAR, SHORT, USHORT, INT, UINT, LONG, ULONG, HALF, BFLOAT16, FLOAT, DOUBLE, E4M3, E5M2, BOOL };
 
 // `at` is the element that is spoilt, or for a stray store its distance from the buffer.
 __kernel void copy(__global void* to, __global const void* from, int n, int bytes, int fault, int at, float by) {
@@ -19,9 +19,18 @@ __kernel void copy(__global void* to, __global const void* from, int n, int byte
 
 #define AS(T) ((__global const T*)x)[i]
 
+double fp8(uchar bits, int fraction_bits, int bias) {
+    int field = (bits & 0x7F) >> fraction_bits, fraction = bits & (1 << fraction_bits) - 1;
+    double size = ldexp((double)(fraction + (field ? 1 << fraction_bits : 0)), max(field, 1) - bias - fraction_bits);
+    return bits & 0x80 ? -size : size;
+}
+
 double widened(__global const void* x, int i, int type) {
     switch (type) {
         case CHAR: return AS(char);
+        case E4M3: return fp8(AS(uchar), 3, 7);
+        case E5M2: return fp8(AS(uchar), 2, 15);
+        case BOOL:
         case UCHAR: return AS(uchar);
         case SHORT: return AS(short);
         case USHORT: return AS(ushort);

@@ -24,6 +24,9 @@ TYPES = [
     "bfloat16",
     "float",
     "double",
+    "fp8_e4m3",
+    "fp8_e5m2",
+    "bool",
 ]
 FIELDS = {"n": int, "fault": str, "at": int, "by": float, "inflation": float, "numpy": int}
 

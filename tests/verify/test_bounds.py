@@ -8,6 +8,7 @@ from kernward.child.verify.inputs import Seeded
 from kernward.child.verify.oracles import OperationOracle
 from kernward.model.arrays import numpy_type
 from kernward.model.entries import Tolerance
+from kernward.model.families import Family
 from kernward.model.types import SCALARS
 from kernward.suite.plugins import load_registry
 
@@ -20,11 +21,13 @@ LONG_SUM = "conv -n 16 -c 2 -H 420 -W 421 -k 2 -y 2 -x 1 -F 4"
 
 
 class Bench:
-    def __init__(self, problem):
+    def __init__(self, problem, family=Family.PLAIN, halvings=0):
         self.problem, tensors = problem, CONV.tensors(problem)
         (self.output,) = (tensor for tensor in tensors if tensor.access == "out")
         self.inputs = {
-            tensor.name: Seeded(tensor.element, seed).array(tensor.size).reshape(tensor.shape)
+            tensor.name: Seeded(tensor.element, seed, family, halvings)
+            .array(tensor.size)
+            .reshape(tensor.shape)
             for seed, tensor in enumerate(tensors, 12345)
             if tensor.access == "in"
         }
@@ -73,6 +76,35 @@ def test_at_millions_of_terms_errors_are_refused_and_a_sequential_sum_passes():
         summed[k, c, tap] = np.cumsum(products, dtype=np.float32)[-1]  # `sum` would add pairwise.
     assert (summed != bench.want.astype(np.float32)).any()
     assert not bench.wrong(summed).any()
+
+
+@pytest.mark.parametrize("family", [Family.OFFSET, Family.TIES, Family.LARGE])
+@pytest.mark.parametrize("side", [12, 60, 420])
+def test_a_sequential_sum_passes_in_a_harder_family_and_a_small_loss_does_not(family, side):
+    line = f"conv -n 16 -c 2 -H {side} -W {side + 1} -k 2 -y 2 -x 1 -F 4"
+    bench = Bench(*CONV.parse(line.split(), "float"), family)
+    x, dy = bench.inputs["x"], bench.inputs["dy"]
+    summed, short = np.empty(bench.want.shape, np.float32), np.empty(bench.want.shape, np.float32)
+    for k, c, tap, _ in np.ndindex(summed.shape):
+        running = np.cumsum(dy[:, k] * x[:, c, tap : tap + dy.shape[2]], dtype=np.float32)
+        summed[k, c, tap], short[k, c, tap] = running[-1], running[-1 - running.size // 2000]
+    assert not bench.wrong(summed).any()
+    assert bench.wrong(short).mean() > 0.6
+    assert bench.wrong(np.zeros_like(summed)).all()
+
+
+@pytest.mark.parametrize("side", [12, 60, 420])
+def test_matrix_cores_may_cut_off_each_product_of_halves(side):
+    line = f"conv -n 16 -c 1 -H {side} -W {side} -k 1 -y 1 -x 1 -F 4"
+    bench = Bench(*CONV.parse(line.split(), "half"), Family.OFFSET, halvings=10)
+    products = (bench.inputs["x"].astype(np.float64) * bench.inputs["dy"].astype(np.float64)).reshape(-1, 16)
+    total = 0.0
+    for step in products:
+        # As Hopper's do: each product keeps two bits more than the running sum, which is cut off too.
+        unit = float(np.spacing(np.float32(max(total, step.max()))))
+        total = (total + (step // (unit / 4)).sum() * unit / 4) // unit * unit
+    assert not bench.wrong(np.full(bench.want.shape, total)).any()
+    assert bench.wrong(bench.want * 15 / 16).all()
 
 
 def test_nan_and_infinity_are_right_only_where_they_are_wanted():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from kernward.model.families import ALL
 from kernward.runner.runner import Runner
 from kernward.suite.plugins import load_registry
 
@@ -31,13 +32,14 @@ def copy(cpu, run_entries, allocation_log):
         registry = load_registry()
         with Runner([cpu], registry) as on_cpu, Runner([pretended], registry) as on_gpu:
 
-            def run(line="", dtype="float", *, where="device", tolerance="", gpu=False):
+            def run(line="", dtype="float", *, where="device", tolerance="", gpu=False, inputs="plain"):
                 text = f"""
                     [[entry]]
                     name = "e"
                     op = "copy"
                     args = "copy {line} {"numpy=1" * (where == "host")}"
                     dtypes = "{dtype}"
+                    inputs = "{inputs}"
                     env = {{ KERNWARD_VERIFY_ON = "{where}" }}
                     {tolerance and f"tolerance = {{ {tolerance} }}"}
                 """
@@ -64,10 +66,20 @@ def allocated(allocation_log):
     return lambda: [int(size) for size in allocation_log.read_text().split()]
 
 
-@pytest.mark.parametrize("dtype", [*INTEGERS, "half", "bfloat16", "float", "double"])
+@pytest.mark.parametrize(
+    "dtype", [*INTEGERS, "bool", "fp8_e4m3", "fp8_e5m2", "half", "bfloat16", "float", "double"]
+)
 def test_the_device_seeds_every_type_as_numpy_does(copy, dtype):
     # The device's reference is the input itself, and NumPy checks it against its own seeding.
-    assert verdict(copy(dtype=dtype)) == PASSED
+    for family in ALL:
+        assert verdict(copy(dtype=dtype, inputs=family)) == PASSED, family
+
+
+@pytest.mark.parametrize("where", PLACES)
+def test_the_worst_error_is_recorded_as_a_share_of_the_bound(copy, where):
+    for error, share in ((0, 0), (0.0005, 0.5), (0.003, 3)):
+        result = copy(f"fault=offset at=77 by={error}", where=where, tolerance="absolute = 1e-3")
+        assert result.error_share == pytest.approx(share, rel=0.01)
 
 
 @pytest.mark.parametrize("where", PLACES)

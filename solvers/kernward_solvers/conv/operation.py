@@ -45,6 +45,17 @@ class Conv(Operation[ConvProblem]):
     def magnitude(self, problem: ConvProblem, inputs: Arrays) -> Arrays:
         return reference.convolve(problem, {name: np.abs(array) for name, array in inputs.items()})
 
+    def terms(self, problem: ConvProblem) -> float:
+        p = problem.plain()
+        if p.direction == "wrw":
+            return p.n * math.prod(p.output)
+        if p.direction == "fwd":
+            return p.c // p.groups * math.prod(p.filter)
+        # A pixel is reached by every tap whose dilated place has the right remainder by the stride.
+        axes = zip(p.filter, p.strides, p.dilations, strict=True)
+        taps = (-(-size * math.gcd(stride, dilation) // stride) for size, stride, dilation in axes)
+        return p.k // p.groups * math.prod(taps)
+
     def reference_at(
         self, problem: ConvProblem, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
     ) -> NDArray[Any]:

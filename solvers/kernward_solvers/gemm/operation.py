@@ -45,6 +45,9 @@ class Gemm(Operation[GemmProblem]):
         positive = replace(problem, alpha=abs(problem.alpha), beta=abs(problem.beta))
         return self.reference(positive, {name: np.abs(array) for name, array in inputs.items()})
 
+    def terms(self, problem: GemmProblem) -> float:
+        return problem.k + bool(problem.beta)
+
     def reference_at(
         self, problem: GemmProblem, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
     ) -> NDArray[Any]:

@@ -71,6 +71,9 @@ class Output:
         unwritten = self.poisoned()
         if element.is_integer or element.size == 1:  # A right value may have the poison's bits.
             unwritten &= wrong
+            # So may a wrong one: of many wrong bytes, about one in 256 does.
+            if element.size == 1 and 16 * np.count_nonzero(unwritten) < np.count_nonzero(wrong):
+                unwritten[...] = False
         yield from self._unwritten(unwritten)
         if (wrong := wrong & ~unwritten).any():
             yield self._mismatch(wrong, expected)
