@@ -103,6 +103,8 @@ def log_allocations():
     """Writes each allocation's size to a file. Nothing else tells a reused buffer from a new one."""
     import pyopencl
 
+    import kernward.runtimes.opencl.fences  # noqa: F401  Its subclass must be of the real one.
+
     real = pyopencl.Buffer
 
     # Its constructor is compiled and cannot be wrapped, so a look-alike takes the class's place.
