@@ -9,13 +9,13 @@ typedef struct {
 
 INLINE Place row_place(const Geometry *g, uint row)
 {
-    const Place place = {(uint4)(0), row * g->b_column, row};
+    const Place place = {make_uint4(0, 0, 0, 0), row * g->b_column, row};
     return place;
 }
 
 INLINE Place term_place(const Geometry *g, uint term)
 {
-    const Place place = {(uint4)(0), term * g->b_term, term * g->a_term};
+    const Place place = {make_uint4(0, 0, 0, 0), term * g->b_term, term * g->a_term};
     return place;
 }
 
@@ -24,11 +24,12 @@ void gemm_reference(global const STORED *a, global const STORED *b, global doubl
                     global float *magnitude, int splits, int batch, int m, int n, int k,
                     int trans_a, int trans_b, float alpha)
 {
-    local Tiles tiles;
+    __local Tiles tiles;
     const Geometry geometry = {
         .a_term = trans_a ? m : 1, .b_term = trans_b ? 1 : n, .b_column = trans_b ? k : 1};
     const Product product = {
-        .rows = n, .columns = m, .terms = k, .splits = splits, .limit = (uint4)(1),
+        .rows = (uint)n, .columns = (uint)m, .terms = (uint)k, .splits = (uint)splits,
+        .limit = make_uint4(1, 1, 1, 1),
         .gathered_product = (long)k * n, .factor_product = (long)m * k, .output_product = (long)m * n,
         .factor_column = trans_a ? 1 : k, .output_column = n, .outputs = (long)batch * m * n,
         .terms_adjacent = trans_b, .scale = alpha};

@@ -14,6 +14,14 @@
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
+// Under CUDA and HIP the references are built as C++, which has no vector literals, swizzles or local pointers.
+#ifdef __cplusplus
+#define local
+#else
+#define make_uint4 (uint4)
+#define make_long4 (long4)
+#endif
+
 // Every storage type converts to float exactly.
 #if defined(STORE_HALF)
 #define STORED half
@@ -71,7 +79,7 @@ INLINE Place term_place(const Geometry *geometry, uint term);
 
 INLINE Place absent_place(void)
 {
-    const Place place = {(uint4)(0, 0, 0, ABSENT), 0, 0};
+    const Place place = {make_uint4(0, 0, 0, ABSENT), 0, 0};
     return place;
 }
 

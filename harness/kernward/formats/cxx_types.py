@@ -60,7 +60,7 @@ def _typed(parameter: Parameter, spelled: str) -> Parameter | None:
             return parameter
         element = _unqualified(pointer[1])
         const = " const" in pointer[1][len(element) :]
-        scalar, lanes = _element(element)
+        scalar, lanes = number_named(element)
         found = replace(
             parameter,
             kind=Kind.BUFFER,
@@ -72,7 +72,7 @@ def _typed(parameter: Parameter, spelled: str) -> Parameter | None:
             const=const or parameter.const,
         )
         return found if parameter.size == 8 else None
-    scalar, lanes = _element(spelled)
+    scalar, lanes = number_named(spelled)
     if scalar is None:
         # A struct, an enum, or a typedef in a template, which may even be a pointer.
         return replace(parameter, type_name=spelled)
@@ -94,7 +94,7 @@ def _unqualified(spelled: str) -> str:
     return _QUALIFIERS.sub("", spelled, count=1)
 
 
-def _element(spelled: str) -> tuple[str | None, int]:
+def number_named(spelled: str) -> tuple[str | None, int]:
     """A key of `SCALARS` and the number of lanes, for a number or a vector."""
     if spelled in _SCALARS:
         return _SCALARS[spelled], 1

@@ -235,6 +235,8 @@ class Solver(ABC, Generic[P]):
     family: str = ""
     """Solvers of a family, such as `direct` or `implicit_gemm`, are switched off together."""
     requires: Requires = Requires()
+    optional: bool = False
+    """If true, it has cases only where it or one of its runtimes is asked for, or CUDA's extra is there."""
     tunables: Mapping[str, Sequence[Param]] = MappingProxyType({})
     """Each tuning parameter, with the values that it may take."""
 

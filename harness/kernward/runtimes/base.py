@@ -29,10 +29,6 @@ class DriverError(Exception):
         self.code, self.hint = code, hint
 
 
-class StrayAccess(DriverError):
-    """A kernel touched an address that is not mapped. The context is of no further use."""
-
-
 class Unavailable(KernwardError):
     """A runtime's library or compiler is missing, or too old. The message is one line, with the remedy."""
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from kernward.messages import nearest, unknown
-from kernward.model.devices import DEVICE_TYPES, Requires
+from kernward.model.devices import DEVICE_TYPES, RUNTIMES, Requires
 from kernward.model.entries import Expectation, Tolerance
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code
@@ -16,7 +16,7 @@ from kernward.suite.settings import heeded, own_name, parse_settings
 CASE_FILTERS = ("solver", "dtype", "direction")
 MAX_NAME = 200
 
-_REQUIRES = ("type", "vendor", "arch", "extensions", "memory", "labels")
+_REQUIRES = ("type", "vendor", "arch", "extensions", "memory", "labels", "runtime")
 _VENDORS = ("amd", "apple", "arm", "intel", "mesa", "nvidia", "oclgrind", "pocl", "qualcomm")
 _BREAKS_AN_ID = re.compile(r"::|^:|:$|[\[\]/\\@\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _PYTEST_MARKS = frozenset(
@@ -146,6 +146,7 @@ def _requires(table: Table) -> Requires:
         extensions=tuple(item.text() for item in listed("extensions")),
         memory=table["memory"].size() if "memory" in table else 0,
         labels=tuple(item.text() for item in listed("labels")),
+        runtime=tuple(item.choice("runtime", RUNTIMES) for item in listed("runtime")),
     )
 
 

@@ -187,7 +187,8 @@ def select(draft: Draft, op: str, registry: Registry) -> Selection:
     solvers = registry.solvers_for(op)
     off = {solver.name: why for solver in solvers if (why := switched_off(settings, solver))}
     pinned = tuple(solver for solver in solvers if solver.name in pins)
-    allowed = tuple(solver for solver in pinned or solvers if solver.name not in off)
+    wanted = (solver for solver in solvers if registry.is_wanted(solver, draft.entry.requires.runtime))
+    allowed = tuple(solver for solver in pinned or wanted if solver.name not in off)
     return Selection(solvers=allowed or pinned, pinned=bool(pinned), switched_off=off, registry=registry)
 
 

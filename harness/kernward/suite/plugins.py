@@ -215,6 +215,13 @@ class Registry:
     solver_plugins: Mapping[str, Plugin]
     packages: Mapping[str, str]
     """The version of each distribution that holds a plugin."""
+    wanted: frozenset[str] = frozenset()
+    """Runtimes and solvers that are installed or asked for. They bring optional solvers in."""
+
+    def is_wanted(self, solver: Solver[Any], runtimes: Sequence[str] = ()) -> bool:
+        """Whether the solver has cases in an entry that pins none, and that requires these runtimes."""
+        names = {solver.name, *solver.requires.runtime}
+        return not solver.optional or not names.isdisjoint([*self.wanted, *runtimes])
 
     def operation(self, name: str) -> Operation[Any]:
         return _look_up("operation", name, self.operations)
@@ -245,6 +252,7 @@ def load_registry() -> Registry:
         operation_plugins=operation_plugins,
         solver_plugins=solver_plugins,
         packages=dict(sorted((plugin.origin.package, plugin.origin.version) for plugin, _ in found)),
+        wanted=frozenset("cuda" for _ in metadata.distributions(name="cuda-bindings")),
     )
 
 

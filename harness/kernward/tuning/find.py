@@ -23,7 +23,7 @@ SEARCH_BUDGET = 20.0
 _TRIES = 3
 """After `precompile` every Find does the same work, so the best of a few tells it from a busy machine."""
 _ONE_OF = "implicit_gemm"
-"""The family of which Find tries one solver, unless it is to find all solutions."""
+"""The family of which Find tries one solver for each runtime, unless it is to find all solutions."""
 
 
 def find(
@@ -76,7 +76,8 @@ class _Find:
 
     def _answered_family(self, candidate: Candidate) -> str | None:
         def is_member(name: str) -> bool:
-            return self._session.registry.solver(name).family.lower() == _ONE_OF
+            ours, theirs = (self._session.registry.solver(one) for one in (candidate.case.solver, name))
+            return theirs.family.lower() == _ONE_OF and theirs.requires.runtime == ours.requires.runtime
 
         if (
             self._settings.find_all_solutions

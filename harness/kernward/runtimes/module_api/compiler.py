@@ -135,7 +135,7 @@ class CxxCompiler:
                 f"template __global__ void {_MARKER}<decltype(&{wanted}), &{wanted} >();\n",
             ]
         flags = [flag for flag in source.flags if not flag.startswith(INSTANTIATE)]
-        return "\n".join(parts), source, flags, self._target
+        return "\n".join(parts), source, ["-std=c++20"] * _is_opencl(source) + flags, self._target
 
 
 def _is_opencl(source: Source) -> bool:

@@ -1,12 +1,12 @@
 """The names and types of kernels' parameters, from the DWARF that a compiler wrote."""
 
 import io
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
+from kernward.formats.cxx_types import number_named
 from kernward.model.signatures import Kind, Parameter
 from kernward.model.types import SCALARS
 
@@ -20,14 +20,13 @@ _QUALIFIERS = {
 }
 _KINDS = {2: "unsigned", 4: "float", 5: "signed", 6: "signed", 7: "unsigned", 8: "unsigned", 16: "unsigned"}
 """By DWARF's encoding of a base type."""
-_BOOLEAN = 2
-_NARROW_FLOATS = {
-    **dict.fromkeys(("__half", "__half_raw", "opencl_half"), ("half", 1)),
-    **dict.fromkeys(("__nv_bfloat16", "hip_bfloat16", "__hip_bfloat16", "__bf16"), ("bfloat16", 1)),
-    "__half2": ("half", 2),
-    **dict.fromkeys(("__nv_bfloat162", "__hip_bfloat162"), ("bfloat16", 2)),
+_OWN_TYPES = {
+    "opencl_half": ("half", 1),
+    "opencl_uint4": ("uint", 4),
+    "opencl_long4": ("long", 4),
+    "opencl_ulong16": ("ulong", 16),
 }
-_VECTOR = re.compile(r"(opencl_)?(u?(?:char|short|int|long)|float|double)(?:long)?(\d+)(?:_\d+a)?")
+"""Those of opencl_c.h."""
 
 
 @dataclass(frozen=True)
@@ -93,23 +92,22 @@ def _by_value(name: str, described: _Type) -> Parameter:
         return replace(opaque, scalar="void")
     if entry.tag in _POINTERS:
         return replace(opaque, type_name=f"{_by_value(name, _type_of(entry)).type_name}*")
-    if names and names[-1] in _NARROW_FLOATS:
-        scalar, lanes = _NARROW_FLOATS[names[-1]]
-        return replace(number, scalar=scalar, lanes=lanes)
     if entry.tag == "DW_TAG_enumeration_type":
         return replace(number, scalar=_scalar("signed", size), signless=True)
     if entry.tag == "DW_TAG_base_type":
-        encoding = _value(entry, "encoding")
-        return replace(number, scalar=_scalar(_KINDS.get(encoding, ""), size), signless=encoding == _BOOLEAN)
-    for vector in filter(None, map(_VECTOR.fullmatch, names)):
-        if (vector[1] or int(vector[3]) <= 4) and size >= SCALARS[vector[2]].size * int(vector[3]):
-            return replace(number, scalar=vector[2], lanes=int(vector[3]))
+        scalar = number_named(names[-1])[0] or _scalar(_KINDS.get(_value(entry, "encoding"), ""), size)
+        return replace(number, scalar=scalar, signless=names[-1] == "bool")
+    own = names[-1] if names else ""
+    scalar, lanes = _OWN_TYPES.get(own) or number_named(own.replace("U>", "u>"))
+    if scalar and size >= SCALARS[scalar].size * lanes:
+        return replace(number, scalar=scalar, lanes=lanes)
     # A wrapper of one narrow number, such as an 8-bit float, is passed as its bits.
     return opaque if size <= 2 and spelled.startswith("__") else replace(opaque, kind=Kind.STRUCT)
 
 
 def _scalar(kind: str, size: int) -> str | None:
-    return next((one.name for one in SCALARS.values() if (one.kind, one.size) == (kind, size)), None)
+    names = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "half", "float", "double")
+    return next((name for name in names if (SCALARS[name].kind, SCALARS[name].size) == (kind, size)), None)
 
 
 def _type_of(entry: Any) -> _Type:

@@ -5,21 +5,16 @@ from typing import Any, Protocol
 from kernward.model.devices import Device, Limits
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code
-from kernward.runtimes.base import DriverError, StrayAccess
+from kernward.runtimes.base import DriverError
 
 _ALIGNMENT = 256
 # The two drivers number their errors alike.
-_INVALID_VALUE, _OUT_OF_MEMORY, _INVALID_CONFIGURATION, _ILLEGAL_ADDRESS, _OUT_OF_RESOURCES = (
-    1,
-    2,
-    9,
-    700,
-    701,
-)
+_INVALID_VALUE, _OUT_OF_MEMORY, _INVALID_CONFIGURATION, _OUT_OF_RESOURCES = 1, 2, 9, 701
 NO_DEVICE = 100
 _HINTS = {
     _OUT_OF_MEMORY: "another program may be using the device's memory",
     _OUT_OF_RESOURCES: "the block needs too many registers: use a smaller one, or add __launch_bounds__",
+    700: "the kernel used an address that belongs to no buffer",
     710: "an assert in the kernel failed",
     716: "a pointer is not aligned to the size of what it loads or stores",
 }
@@ -54,11 +49,10 @@ class Driver(Protocol):
 
 
 def failure(call: str, status: int, text: str, *, launching: bool = False) -> DriverError:
-    message = f"{call} failed: {text}"
-    if status == _ILLEGAL_ADDRESS:
-        return StrayAccess(message)
     refused = launching and status in (_INVALID_VALUE, _INVALID_CONFIGURATION, _OUT_OF_RESOURCES)
-    return DriverError(message, Code.GEOMETRY if refused else Code.CRASH, _HINTS.get(status, ""))
+    return DriverError(
+        f"{call} failed: {text}", Code.GEOMETRY if refused else Code.CRASH, _HINTS.get(status, "")
+    )
 
 
 def list_devices(driver: Driver) -> list[Device]:

@@ -54,6 +54,8 @@ template <class To, class From> OPENCL_BUILT_IN To opencl_as(From from) {
 template <class T> OPENCL_BUILT_IN T clamp(T value, T least, T most) { return value < least ? least : value > most ? most : value; }
 OPENCL_BUILT_IN uint mul_hi(uint a, uint b) { return (ulong)a * b >> 32; }
 OPENCL_BUILT_IN ulong mul_hi(ulong a, ulong b) { return __umul64hi(a, b); }
+#define atomic_add atomicAdd
+#define atomic_max atomicMax
 
 struct opencl_half { ushort bits; };
 #define half opencl_half
