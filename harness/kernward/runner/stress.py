@@ -27,8 +27,10 @@ from kernward.suite.cases import collect
 if TYPE_CHECKING:
     from kernward.runner.runner import Runner
 
-_EFFECTS = {Code.MISMATCH, Code.UNWRITTEN, Code.CRASH, Code.TIMEOUT}
-"""Findings whose cause a condition may reveal."""
+_WRONG = {Code.MISMATCH, Code.UNWRITTEN}
+_DAMAGE = {Code.OUT_OF_BOUNDS, Code.INPUT_MODIFIED}
+_EFFECTS = {*_WRONG, *_DAMAGE, Code.CRASH, Code.TIMEOUT}
+"""Findings whose cause a condition may reveal. After a divergent barrier, a CPU driver may do anything."""
 _WIDEST_LOAD = 16
 """Bytes, on a GPU. A stray load that stays inside an aligned one can never fault."""
 _GAP = 1 << 20
@@ -71,7 +73,8 @@ class Stress:
                 seen = replace(seen, stress_missing={**seen.stress_missing, condition: str(error)})
                 continue
             seen = replace(seen, stress=(*seen.stress, condition), notes=(*seen.notes, *notes))
-            if causes:
+            known = plain and plain[0].code in _DAMAGE and any(one.code in _DAMAGE for one in causes)
+            if causes and not known:
                 return explained_by(causes, seen, _EFFECTS)
         return seen
 
@@ -228,12 +231,12 @@ def conditions_of(device: Device) -> tuple[Condition, ...]:
 
 def _due(case: Case, device: Device, plain: Sequence[Finding]) -> Iterator[Condition]:
     """A case that has failed already gets the conditions that may tell why."""
-    lost = any(one.code in (Code.CRASH, Code.TIMEOUT) for one in plain)
+    repeatable = all(one.code in _WRONG for one in plain)
     for condition in conditions_of(device):
         if condition is Condition.OCLGRIND:
             due = bool(plain) or case.smallest
         else:
-            due = not plain or not (lost or condition is Condition.FENCES)
+            due = not plain or (repeatable and condition is not Condition.FENCES)
         if due:
             yield condition
 
