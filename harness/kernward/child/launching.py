@@ -3,6 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -16,12 +17,13 @@ from kernward.child.protocol import Phase
 from kernward.child.session import Session
 from kernward.child.verify.inputs import Contents, seeded_inputs
 from kernward.child.verify.layouts import BufferLayout, layouts_for
+from kernward.contract.parameters import pointer_type
 from kernward.model.arrays import numpy_type
 from kernward.model.findings import Code, Finding, FindingError
-from kernward.model.plans import Fill, Kernel, Launch, Local, Pointer, Scalar, Struct
+from kernward.model.plans import Fill, Image, ImageSampler, Kernel, Launch, Local, Pointer, Scalar, Struct
 from kernward.model.signatures import Signature
 from kernward.model.types import element_type, parse_type
-from kernward.runtimes.base import DriverError, Function
+from kernward.runtimes.base import Argument, DriverError, Function
 
 _CRASH_HINT = "on a GPU this is usually a stray address, or a group that needs too many registers"
 
@@ -51,8 +53,8 @@ class LoadedPlan:
             if isinstance(signature, str):
                 raise CannotRun(signature)
             self.versions[kernel], self._functions[kernel] = signature, load(session, kernel, signature)
-        self._bound: Mapping[int, list[Pointer | Local | bytes]] = {
-            id(launch): [one if isinstance(one, Pointer | Local) else _packed(one) for one in launch.args]
+        self._bound: Mapping[int, list[Pointer | Local | ImageSampler | bytes]] = {
+            id(launch): [_packed(one) if isinstance(one, Scalar | Struct) else one for one in launch.args]
             for launch in self.plan.launches
         }
         self._before: Hook | None = None
@@ -94,11 +96,24 @@ class LoadedPlan:
             if self._before:
                 self._before(memory, step)
             function, values = self._functions[step.kernel], self._bound[id(step)]
-            arguments = [
-                memory[one.buffer].view(one.offset, one.bytes) if isinstance(one, Pointer) else one
-                for one in values
-            ]
-            self.session.context.launch(function, arguments, step.global_size, step.local_size)
+            with ExitStack() as images:
+                arguments = [self._argument(memory, one, images) for one in values]
+                self.session.context.launch(function, arguments, step.global_size, step.local_size)
+
+    def _argument(
+        self, memory: Memory, value: Pointer | Local | ImageSampler | bytes, stack: ExitStack
+    ) -> Argument:
+        if isinstance(value, bytes | Local):
+            return value
+        if isinstance(value, Pointer) and not isinstance(value, Image):
+            return memory[value.buffer].view(value.offset, value.bytes)
+        from kernward.runtimes.opencl import images
+
+        if isinstance(value, ImageSampler):
+            return images.sampler_of(self.session.context, value)
+        pixels = memory[value.buffer].view(value.offset, value.bytes)
+        element = pointer_type(value, {one.name: one.storage for one in self.layouts}).scalar
+        return stack.enter_context(images.image_of(self.session.context, pixels, value, element))
 
     def layouts_with_other_poison(self) -> list[BufferLayout]:
         return layouts_for(self.tensors, self.plan, self.inputs, first_poison=1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kernward.child.protocol import Job
 from kernward.child.session import Session
-from kernward.model.plans import Fill, Launch, Local, Plan, Pointer, Scalar, Value
+from kernward.model.plans import Fill, ImageSampler, Launch, Local, Plan, Pointer, Scalar, Value
 from kernward.model.types import parse_type
 from kernward.reports.log import Level, Log
 
@@ -41,6 +41,8 @@ def _fill(fill: Fill) -> str:
 def _decoded(value: Value) -> str:
     if isinstance(value, Pointer):
         return f"{_range(value.buffer, value.offset, value.bytes)} ({value.access})"
+    if isinstance(value, ImageSampler):
+        return f"a sampler, {value.addressing}, {value.filter}"
     if isinstance(value, Local):
         return f"{value.bytes} bytes of local memory"
     if isinstance(value, Scalar):

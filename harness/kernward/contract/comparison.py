@@ -10,7 +10,7 @@ from kernward.formats.errors import place
 from kernward.formats.files import language_of
 from kernward.model.findings import Code, Finding, Table
 from kernward.model.operations import Storage
-from kernward.model.plans import Launch, Local, Pointer, Scalar, Value
+from kernward.model.plans import ImageSampler, Launch, Local, Pointer, Scalar, Value
 from kernward.model.signatures import Parameter, Signature
 
 
@@ -139,6 +139,8 @@ def _passed(value: Value | Observed, parameter: Parameter) -> str:
     elif isinstance(value, Pointer):
         start = f" + {value.offset} bytes" if value.offset else ""
         text = f"({parameter.type_name}) {value.buffer}{start}, {value.access}"
+    elif isinstance(value, ImageSampler):
+        text = f"a sampler, {value.addressing}, {value.filter}"
     elif isinstance(value, Local):
         text = f"{value.bytes} bytes of local memory"
     else:

@@ -1,11 +1,12 @@
 """Declared and passed arguments in the terms of a signature, and when two such types agree."""
 
 import functools
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kernward.model.operations import Storage
-from kernward.model.plans import Arg, Local, Pointer, Scalar, Value
+from kernward.model.plans import IMAGE_TYPES, Arg, Image, ImageSampler, Local, Pointer, Scalar, Value
 from kernward.model.signatures import BY_VALUE, Kind, Parameter, is_never_read
 from kernward.model.types import SCALARS, ArgType, parse_type
 
@@ -44,6 +45,8 @@ class Difference:
 def declared_parameter(arg: Arg, language: str) -> Parameter:
     if arg.type == "local":
         return _local(arg.name)
+    if arg.type in (*IMAGE_TYPES, "sampler_t"):
+        return _handle(arg.name, arg.type, const=arg.access == "in")
     if arg.type == "struct":
         return _struct(arg.name, arg.extent if isinstance(arg.extent, int) else 0)
     return _typed(arg.name, parse_type(arg.type), arg.access == "in", language)
@@ -54,6 +57,10 @@ def passed_parameter(value: Value | Observed, buffers: Mapping[str, Storage], la
         return Parameter(name="", kind=value.kind, size=value.size, type_name=value.text)
     if isinstance(value, Scalar):
         return _typed(value.name, parse_type(value.type), False, language)
+    if isinstance(value, Image):
+        return _handle(value.name, f"image{len(value.shape)}d_t")
+    if isinstance(value, ImageSampler):
+        return _handle(value.name, "sampler_t")
     if isinstance(value, Pointer):
         return _typed(value.name, pointer_type(value, buffers), False, language)
     return (
@@ -83,6 +90,11 @@ def _typed(name: str, spec: ArgType, const: bool, language: str) -> Parameter:
     )
 
 
+def _handle(name: str, spelled: str, const: bool = False) -> Parameter:
+    kind = Kind.IMAGE if spelled in IMAGE_TYPES else Kind.SAMPLER
+    return Parameter(name=name, kind=kind, size=POINTER_SIZE, type_name=spelled, const=const)
+
+
 def _local(name: str) -> Parameter:
     return Parameter(name=name, kind=Kind.LOCAL, size=POINTER_SIZE, type_name="local")
 
@@ -99,6 +111,11 @@ def difference(wanted: Parameter, given: Parameter) -> Difference | None:
         return None
     if wanted.kind is not given.kind:
         return Difference(f"{_NOUNS[given.kind]} for {_NOUNS[wanted.kind]}")
+    if wanted.kind is Kind.IMAGE and given.type_name in IMAGE_TYPES:
+        # A typedef's name, or a binary's metadata, may not say which kind of image.
+        spelled = re.search(r"\bimage[123]d\w*_t\b", wanted.type_name)
+        if spelled and spelled[0] != given.type_name:
+            return Difference(f"an {given.type_name} for an {spelled[0]}")
     if wanted.kind is Kind.BUFFER and not _same_elements(wanted, given):
         return Difference(f"{given.scalar} elements for {wanted.scalar}", element_only=True)
     return None

@@ -1,6 +1,7 @@
 """The buffers that a launch passes: access, aliasing, size and the indices that reach them."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,10 +10,13 @@ from kernward.contract.parameters import Observed, pointer_type
 from kernward.messages import unknown
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code
-from kernward.model.plans import WORKSPACE, Launch, Local, Pointer, Scalar
+from kernward.model.plans import WORKSPACE, Image, Launch, Local, Pointer, Scalar
 from kernward.model.signatures import Kind
 from kernward.model.types import SCALARS, ScalarType, parse_type
 from kernward.suite.expressions import evaluate
+
+_NORMALIZED = ("char", "uchar", "short", "ushort")
+_PIXELS = (*_NORMALIZED, "int", "uint", "half", "float")
 
 
 def access(comparison: Comparison) -> Iterator[Fault]:
@@ -40,18 +44,23 @@ def access(comparison: Comparison) -> Iterator[Fault]:
 def aliasing(comparison: Comparison) -> Iterator[Fault]:
     restricted = {index for index, parameter in enumerate(comparison.actual) if parameter.restrict}
     for (first, one), (second, other) in itertools.combinations(_pointers(comparison), 2):
+        image = isinstance(one, Image) or isinstance(other, Image)
         if (
             one.buffer != other.buffer
-            or not restricted & {first, second}
+            or not (image or restricted & {first, second})
             or one.access == other.access == "in"
         ):
             continue
         if max(one.offset, other.offset) < min(_end(one, comparison), _end(other, comparison)):
+            though = (
+                "a launch does not see its own stores to an image" if image else "the kernel says restrict"
+            )
             message = (
                 f"{comparison.name}: {comparison.label(first)} and {comparison.label(second)} overlap "
-                f"in {one.buffer}, which is written, though the kernel says restrict"
+                f"in {one.buffer}, which is written, though {though}"
             )
             hint = "pass separate buffers or views (a view without `bytes` runs to the end), or drop restrict"
+            hint = "write to a second image" if image else hint
             yield Fault(Code.ARG_ALIAS, first, message, f"also argument {second}", hint)
             yield Fault(Code.ARG_ALIAS, second, message, f"also argument {first}", hint)
 
@@ -72,6 +81,20 @@ def views(comparison: Comparison, alignment: int) -> Iterator[Fault]:
             yield comparison.fault(
                 Code.ARG_RANGE, index, cause, "misaligned", "round it up to request.target.alignment"
             )
+        elif isinstance(pointer, Image):
+            yield from _pixels(comparison, index, pointer)
+
+
+def _pixels(comparison: Comparison, index: int, image: Image) -> Iterator[Fault]:
+    element = pointer_type(image, comparison.buffers).scalar
+    needed = math.prod(image.shape) * image.channels * element.size
+    held, allowed = _end(image, comparison) - image.offset, _NORMALIZED if image.normalized else _PIXELS
+    if element.name not in allowed:
+        cause = f"{'a normalized' if image.normalized else 'an'} image cannot hold {element.name}"
+        yield comparison.fault(Code.ARG_TYPE, index, cause, "no such image", f"use {', '.join(allowed)}")
+    elif needed > held:
+        cause = f"{image.buffer} has {held} bytes, and the image needs {needed}"
+        yield comparison.fault(Code.BUFFER_SIZE, index, cause, "too small")
 
 
 def integer_arguments(launch: Launch) -> dict[str, int]:
@@ -89,7 +112,7 @@ def extents(comparison: Comparison) -> Iterator[Fault]:
     integers = integer_arguments(comparison.launch)
     index_type = _index_type(comparison)
     for index, value in enumerate(comparison.launch.args):
-        if not isinstance(value, Pointer | Local):
+        if not isinstance(value, Pointer | Local) or isinstance(value, Image):
             continue
         extent = args[index].extent if args else None
         unit, held = _held(value, index, comparison)

@@ -27,7 +27,7 @@ class Arg:
 
     name: str
     type: str
-    """`int`, `float4`, `float*`, `local` or `struct`."""
+    """`int`, `float4`, `float*`, `local`, `struct`, `image2d_t`, `image3d_t` or `sampler_t`."""
     access: Access | None = None
     """What the kernel does with a buffer. Required for pointers."""
     extent: str | int | None = None
@@ -37,7 +37,9 @@ class Arg:
     """
 
     def __post_init__(self) -> None:
-        if self.type not in ("local", "struct") and parse_type(self.type).pointer:
+        if self.type in ("local", "struct", "sampler_t"):
+            return
+        if self.type in IMAGE_TYPES or parse_type(self.type).pointer:
             require_access(self.access, f"argument {self.name}")
 
 
@@ -119,6 +121,53 @@ class Pointer:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Image(Pointer):
+    """A buffer's contents as an OpenCL image. It is copied in before the launch, and back after it."""
+
+    shape: Sequence[int]
+    """Pixels: (height, width) or (depth, height, width)."""
+    channels: int = 1
+    """Elements of the buffer in each pixel: 1, 2 or 4."""
+    normalized: bool = False
+    """The kernel reads and writes its integers as floats, from 0 or -1 to 1."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "shape", tuple(self.shape))
+        owner = f"image {self.name or self.buffer}"
+        if len(self.shape) not in (2, 3) or min(self.shape) < 1:
+            raise KernwardError(f"{owner}: the shape is {self.shape}; expected two or three sizes above 0")
+        if self.channels not in (1, 2, 4):
+            raise KernwardError(f"{owner}: a pixel has 1, 2 or 4 channels, not {self.channels}")
+
+
+IMAGE_TYPES = ("image2d_t", "image3d_t")
+ADDRESSING = ("none", "clamp_to_edge", "clamp", "repeat", "mirrored_repeat")
+FILTERS = ("nearest", "linear")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageSampler:
+    """A `sampler_t`: how a kernel reads an image."""
+
+    addressing: str = "clamp_to_edge"
+    filter: str = "nearest"
+    normalized: bool = False
+    """Coordinates run from 0 to 1."""
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        for what, value, allowed in (
+            ("addressing", self.addressing, ADDRESSING),
+            ("filter", self.filter, FILTERS),
+        ):
+            if value not in allowed:
+                raise KernwardError(f"a sampler: {unknown(what, value, allowed)}")
+        if self.addressing.endswith("repeat") and not self.normalized:
+            raise KernwardError(f"a sampler: {self.addressing} needs normalized coordinates")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Local:
     """Local memory, sized by the host."""
 
@@ -165,7 +214,7 @@ def _extent(member: Scalar | Struct, language: str) -> tuple[int, int]:
     return parse_type(member.type).layout(language)
 
 
-Value = Scalar | Pointer | Local | Struct
+Value = Scalar | Pointer | Local | Struct | ImageSampler
 
 
 def scalars(type: str, /, **values: float) -> tuple[Scalar, ...]:
@@ -202,7 +251,7 @@ class Launch:
             if not isinstance(value, Value):
                 raise KernwardError(
                     f"argument {position} of {self.kernel.name} is {value!r}; "
-                    "expected a Scalar, Pointer, Local or Struct"
+                    "expected a Scalar, Pointer, Local, Struct, Image or ImageSampler"
                 )
 
 

@@ -21,6 +21,7 @@ from kernward.model.plans import (
     Pointer,
 )
 from kernward.model.types import SCALARS, ArgType, ScalarType, parse_type
+from kernward.suite.images import IMAGE_KEYS, as_written, image_axes, pixel_type
 from kernward.suite.nodes import Node, existing_file
 from kernward.suite.sweeps import read_range
 
@@ -98,8 +99,8 @@ def _extremes(chunk: NDArray[Any], element: ScalarType) -> list[float]:
     return [chunk.min().item(), chunk.max().item()] if chunk.size else []
 
 
-_OWNER_KEYS = ("name", "type", "access", "size", "shape", "written", "data", "values", "want")
-_ALIAS_KEYS = ("name", "type", "access", "same_as", "want")
+_OWNER_KEYS = ("name", "type", "access", "size", "shape", "written", "data", "values", "want", *IMAGE_KEYS)
+_ALIAS_KEYS = ("name", "type", "access", "same_as", "want", "normalized")
 BUFFER_KEYS = tuple(dict.fromkeys(_OWNER_KEYS + _ALIAS_KEYS))
 
 Position = tuple[int, int]
@@ -121,6 +122,8 @@ def argument_name(node: Node) -> str:
 
 
 def argument_type(node: Node) -> ArgType:
+    if image_axes(node):
+        return pixel_type(node)
     written = node.need("type", '"float*"').filled()
     with written.blamed():
         return parse_type(written.text())
@@ -209,7 +212,7 @@ def _add(buffers: Buffers, name: str, owner: Node, uses: Mapping[Position, Node]
             buffers.makers[name] = read_function(values, folder)
         else:
             limits = _limits(values, element)
-    buffers.pointers.update(pointers)
+    buffers.pointers.update({at: as_written(one, uses[at], owner, shape) for at, one in pointers.items()})
     buffers.tensors.append(Tensor(name=name, shape=shape, dtype=element.name, access=access, values=limits))
 
 
@@ -265,7 +268,7 @@ def _access(pointers: Mapping[Position, Pointer]) -> Access:
 def _pointer(node: Node, buffer: str, owners_type: ArgType) -> Pointer:
     written = node.need("access", '"in", "out" or "inout"').choice("access", ACCESSES)
     access: Access = next(access for access in ACCESSES if access == written)
-    pointee = argument_type(node) if "type" in node.value else owners_type
+    pointee = argument_type(node) if "type" in node.value and not image_axes(node) else owners_type
     with node.blamed():
         return Pointer(name=argument_name(node), buffer=buffer, type=str(pointee), access=access)
 

@@ -20,7 +20,7 @@ from kernward.model.entries import KernelSpec
 from kernward.model.errors import KernwardError
 from kernward.model.families import Family
 from kernward.model.operations import Tensor
-from kernward.model.plans import Local, Pointer, Scalar, Struct
+from kernward.model.plans import ImageSampler, Local, Pointer, Scalar, Struct
 from kernward.model.types import ScalarType, parse_type
 
 SCALARS_FACTOR = ".scalars"
@@ -107,7 +107,7 @@ def _given(spec: KernelSpec) -> list[Scalar | Pointer | Struct]:
         given += [
             value
             for value in launch.args
-            if not isinstance(value, Local) and value.name not in names
+            if not isinstance(value, Local | ImageSampler) and value.name not in names
             if not (isinstance(value, Pointer) and (value.access == "out" or value.buffer in known))
         ]
     return given
