@@ -28,13 +28,14 @@ from kernward.suite.buffers import (
     read_number,
 )
 from kernward.suite.expressions import Names
+from kernward.suite.images import SAMPLER_KEYS, image_axes, read_sampler
 from kernward.suite.nodes import Node, beside, existing_file
 
 MAX_LAUNCHES = 64
 
 _SIZES = ("global", "local", "grid", "block")
 _KEYS = ("source", "name", "options", *_SIZES, "shared", "args", "reference", "index_type")
-_ARGUMENT_KEYS = (*BUFFER_KEYS, "value", "bytes", "fields", "packed")
+_ARGUMENT_KEYS = (*BUFFER_KEYS, "value", "bytes", "fields", "packed", *SAMPLER_KEYS)
 
 
 def launch_tables(own: Node | None, default: Node | None, entry_keys: Collection[str]) -> list[Node]:
@@ -159,10 +160,12 @@ def _form(node: Node) -> str:
 
 
 def _is_pointer(node: Node) -> bool:
-    return "same_as" in node.table(_ARGUMENT_KEYS) or _form(node).endswith("*")
+    return "same_as" in node.table(_ARGUMENT_KEYS) or _form(node).endswith("*") or bool(image_axes(node))
 
 
 def _by_value(node: Node) -> Value:
+    if _form(node) == "sampler_t":
+        return read_sampler(node, argument_name(node))
     if _form(node) != "local":
         return _member(node)
     _refuse_other_keys(node, "bytes")
