@@ -210,3 +210,16 @@ def test_a_shard_is_not_held_to_the_cases_of_the_others(kernward):
     assert status == 0
     assert "vanished" not in out
     assert "timed in one run only (1)" in out
+
+
+def test_merge_can_be_told_which_labels_to_expect(kernward):
+    a1, a2, b1, b2 = (shard(number, labels=(label,)) for label in "ab" for number in (1, 2))
+    assert kernward("merge", [a1, a2, b1, b2], "--expect-labels", "a, b", "-o", "all.json")[0] == 0
+    assert read_results(Path("all.json")).labels == ("a", "b")
+    for records, complaint in (
+        ([a1, a2], "no results for the label b"),
+        ([a1, b2], "label b lacks shard 1/2"),
+    ):
+        assert kernward("merge", records)[0] == 0
+        status, printed = kernward("merge", records, "--expect-labels=a", "--expect-labels=b")
+        assert (status, complaint in printed) == (1, True)

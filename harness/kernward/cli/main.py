@@ -12,6 +12,7 @@ from kernward.messages import unknown
 from kernward.model.errors import KernwardError
 
 COMMANDS = {
+    "init": "set up this project: pytest's configuration, a first entry, and a CI pipeline",
     "doctor": "launch a kernel on each device and explain what is wrong",
     "devices": "list the OpenCL devices",
     "solvers": "list the installed solvers, or say which apply to a command line",

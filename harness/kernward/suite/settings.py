@@ -13,7 +13,7 @@ from kernward.suite.plugins import Registry
 
 PIN = "KERNWARD_FIND_ONLY_SOLVER"
 
-_OF_THE_PROCESS = ("KERNWARD_HOME", "KERNWARD_PLUGINS")
+_OF_THE_PROCESS = ("KERNWARD_HOME", "KERNWARD_PLUGINS", "KERNWARD_SOURCE")
 _MIOPEN_FAMILIES = ("direct", "gemm", "fft", "winograd", "implicit_gemm")
 _LOGGING = ("LOG_LEVEL", *(f"ENABLE_LOGGING{end}" for end in ("", "_CMD", "_ELAPSED_TIME", "_MPMT")))
 _MIOPEN_NAMES = {

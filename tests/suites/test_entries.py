@@ -1,0 +1,132 @@
+"""The keys of a live suite's entry, and the messages for a suite that cannot run."""
+
+import pytest
+
+from kernward import KernwardError
+from kernward.model.results import Outcome
+from kernward.suite.cases import collect
+
+CTEST = 'ctest = "../build"\n'
+TESTS = """\
+enable_testing()
+foreach(name conv_small conv_large gemm known_bug)
+  add_test(NAME ${name} COMMAND sh -c "echo $ALL$OWN && test ${name} != known_bug")
+endforeach()
+set_tests_properties(gemm PROPERTIES LABELS blas ENVIRONMENT "ALL=x;OWN=y")
+"""
+OVERRIDES = """\
+env = { ALL = "a" }
+[[entry.tests]]
+match = "^conv"
+env = { OWN = "b" }
+[[entry.tests]]
+match = ["large", "huge"]
+requires = { type = "gpu" }
+guard = true
+stage = "nightly"
+[[entry.tests]]
+match = "bug"
+expect = { finding = "command-failed", reason = "known" }
+[[entry.tests]]
+label = "blas"
+tags = ["mine"]
+[[entry.tests]]
+match = "only_in_other_builds"
+optional = true
+trace = true
+"""
+
+
+def test_keys_apply_to_all_tests_or_by_a_pattern(configure, run_suite, project, registry):
+    configure(TESTS)
+    assert {name: (one.outcome, one.output) for name, one in run_suite(CTEST + OVERRIDES).items()} == {
+        "conv_small": (Outcome.PASSED, "ab"),
+        "conv_large": (Outcome.NOT_RUN, ""),
+        "gemm": (Outcome.PASSED, "ay"),
+        "known_bug": (Outcome.EXPECTED, "a"),
+    }
+    small, large, gemm, _ = (
+        case.entry for case in collect(project.root / "regressions/suite.toml", registry)
+    )
+    assert (large.env, large.stage, large.command.guard) == ({"ALL": "a", "OWN": "b"}, "nightly", True)
+    assert (small.stage, small.command.guard, gemm.tags) == ("regression", False, ("mine", "blas"))
+
+
+def test_a_new_test_needs_no_edit(configure, run_suite):
+    configure(TESTS)
+    before = run_suite(CTEST)
+    configure(TESTS + "add_test(NAME added COMMAND true)")
+    assert run_suite(CTEST).keys() - before.keys() == {"added"}
+
+
+@pytest.mark.parametrize(
+    ("lines", "keys", "message"),
+    [
+        (None, CTEST, "does not exist; run `cmake -B "),
+        (None, 'ctest = "."', "is not a CMake build folder; run `cmake -B "),
+        (None, 'gtest = "../build/tests"', "there is no program .*; build it"),
+        (None, 'gtest = "/bin/true"', "does not list its tests"),
+        (None, 'gtest = "/bin/false"', "ended with status 1"),
+        ("", 'ctest = ".."', "is a source folder; name the build folder"),
+        ("", CTEST, r"testing is not enabled .* call enable_testing\(\)"),
+        ("enable_testing()", CTEST, "lists no tests .*; call add_test"),
+        ("enable_testing()\nadd_test(a ./a)", CTEST, "none of the test programs .* run `cmake --build "),
+        (
+            "enable_testing()\nadd_test(a true)\nset_tests_properties(a PROPERTIES DISABLED ON)",
+            CTEST,
+            "every test .* is DISABLED",
+        ),
+        (
+            "enable_testing()\nset_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES absent.cmake)",
+            CTEST,
+            "ctest could not list the tests .*absent.cmake",
+        ),
+        (
+            TESTS + "set_tests_properties(gemm known_bug PROPERTIES DEPENDS gemm\\;known_bug)",
+            CTEST,
+            "wait for each other|cycle",
+        ),
+        (TESTS, CTEST + '[[entry.tests]]\nmatch = "cnov"', ":4: .*matches no test"),
+        (TESTS, CTEST + '[[entry.tests]]\nmatch = "*conv"', ":5: .*not a regular expression"),
+        (TESTS, CTEST + '[[entry.tests]]\nmatch = "conv"\ntarce = true', ":6: .*did you mean 'trace'"),
+        (TESTS, CTEST + "[[entry.tests]]\ntrace = true", "match is missing"),
+        (TESTS, CTEST + 'cases = ["1"]', "cases is for op and command entries"),
+    ],
+)
+def test_what_cannot_run_is_refused_with_the_remedy(configure, run_suite, lines, keys, message):
+    if lines is not None:
+        configure(lines)
+    with pytest.raises(KernwardError, match=message):
+        run_suite(keys)
+
+
+def test_a_missing_build_is_red_with_workers_too(project):
+    project.write("regressions/suite.toml", f'[[entry]]\nname = "s"\n{CTEST}')
+    done = project.pytest("-n", "2", "--kw-check-only")
+    assert (done.status != 0, "run `cmake -B " in done.out) == (True, True)
+
+
+def test_a_rerun_sets_its_fixture_up_again(configure, project):
+    configure("""\
+        enable_testing()
+        add_test(NAME up COMMAND sh -c "echo up >> log")
+        add_test(NAME use COMMAND sh -c "echo use >> log && test $(grep -c use log) = 2")
+        add_test(NAME down COMMAND sh -c "echo down >> log")
+        set_tests_properties(up PROPERTIES FIXTURES_SETUP f)
+        set_tests_properties(use PROPERTIES FIXTURES_REQUIRED f)
+        set_tests_properties(down PROPERTIES FIXTURES_CLEANUP f)
+    """)
+    project.write("regressions/suite.toml", f'[[entry]]\nname = "s"\n{CTEST}')
+    assert "[flaky]" in project.pytest("--kw-reruns=1").texts["s[use]"]
+    assert (project.root / "build/log").read_text().split() == ["up", "use", "down"] * 2
+
+
+def test_the_manuals_example_runs(configure, run_suite, checkout):
+    configure(TESTS)
+    example = (checkout / "docs/live-suites.md").read_text().split('name = "ctest"')[1].partition("```")[0]
+    assert [one.outcome for one in run_suite(example).values()] == [
+        "not-run",
+        "not-run",
+        "passed",
+        "expected",
+    ]
