@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 from kernward import KernwardError
+from kernward.cli.installation import given_source, installed_source
 from kernward.cli.main import main
-from kernward.cli.new_solver import given_source, installed_source, names_for
+from kernward.cli.new_solver import names_for
 
 
 @pytest.fixture(autouse=True)

@@ -2,7 +2,6 @@
 
 import argparse
 import builtins
-import json
 import keyword
 import re
 import shlex
@@ -12,12 +11,13 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib import metadata, util
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import jinja2
 
 import kernward
+from kernward.cli.installation import given_source, installed_source
 from kernward.cli.main import Exit
+from kernward.cli.pipelines import Pipeline, render
 from kernward.model.errors import KernwardError
 from kernward.suite.plugins import NO_SOLVER, Registry, load_registry
 
@@ -27,8 +27,6 @@ _WORD_BREAK = re.compile(r"[-_]|(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|
 _RESERVED = (NO_SOLVER, "conftest", "regressions", "src", "tests")
 _IN_SCOPE = {*kernward.__all__, *dir(builtins), "ConvProblem", "MappingProxyType", "Path", "KERNEL"}
 """What the solver's class must not hide in its module."""
-_SCP_STYLE = re.compile(r"([\w.-]+@[\w.-]+):(.+)")
-_GIT_URL = re.compile(r"(git\+)?(https?|ssh|git|file)://\S+")
 _TEMPLATE = Path(__file__).with_name("template")
 
 
@@ -108,47 +106,12 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def given_source(text: str) -> str:
-    """A git URL or a path, spelled so that pip cannot take it for a package's name."""
-    if not text.strip() or not text.isprintable() or "${{" in text or text.startswith("-"):
-        raise KernwardError(f"--kernward-from: {text!r} is neither a git URL nor a path")
-    if "://" not in text and (match := _SCP_STYLE.fullmatch(text)):
-        text = f"ssh://{match[1]}/{match[2].lstrip('/')}"
-    if _GIT_URL.fullmatch(text):
-        if _public(text) != text:
-            raise KernwardError("--kernward-from: the URL holds a login, which does not belong in a CI file")
-        return f"git+{text.removeprefix('git+')}"
-    if "://" in text:
-        raise KernwardError(f"--kernward-from: {text!r} is not a git URL such as https://HOST/kernward.git")
-    return text if text.startswith(("/", "./", "../")) else f"./{text}"
-
-
-def installed_source() -> str | None:
-    """The git URL and commit of this installation, if it came from one."""
-    record = json.loads(metadata.distribution("kernward").read_text("direct_url.json") or "{}")
-    if record.get("vcs_info", {}).get("vcs") != "git":
-        return None
-    folder = f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else ""
-    return f"git+{_public(record['url'])}@{record['vcs_info']['commit_id']}{folder}"
-
-
-def _public(url: str) -> str:
-    """Without a password or token. The user of an ssh URL is no secret."""
-    try:
-        parts = urlsplit(url)
-    except ValueError as error:
-        raise KernwardError(f"Kernward's URL cannot be read: {error}") from None
-    if parts.scheme.endswith("ssh") and not parts.password:
-        return url
-    return url.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1)
-
-
 def package_files(names: Names, source: str | None) -> dict[Path, str]:
     """Each file's text, by its path in the package. `module` in a template's path stands for its name."""
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
-    # A JSON string is a YAML one too.
-    values = asdict(names) | {"source": source and json.dumps(source, ensure_ascii=False)}
-    return {
+    values = asdict(names)
+    pipeline = Pipeline(source=source, build=("pip install .",), stages=False, venv="")
+    return {Path(".github/workflows/ci.yml"): render("github", pipeline)} | {
         Path(str(file.relative_to(_TEMPLATE).with_suffix("")).replace("module", names.module)): (
             environment.from_string(file.read_text(encoding="utf-8")).render(values)
         )

@@ -43,6 +43,9 @@ class RoutingInfo(NamedTuple):
 
 def routing_of(case: Case) -> RoutingInfo:
     entry, problem = case.entry, case.problem
+    if case.bundle:
+        bundle = f"{entry.file}::{case.bundle.name}"
+        return RoutingInfo(str(entry.file), True, case.requires, program=bundle, inseparable=True)
     if entry.kernel:
         program = " ".join(f"{one.kernel.files} {one.kernel.flags}" for one in entry.kernel.launches)
     else:

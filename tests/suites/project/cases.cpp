@@ -33,7 +33,7 @@ TEST_P(Many, Runs) {}
 INSTANTIATE_TEST_SUITE_P(Sizes, Many, testing::Range(0, 30));
 
 int main(int argc, char** argv) {
-  std::puts("Opening the device.\n  name: none");
+  if (std::getenv("STARTS")) std::puts("Opening the device.\n  name: none");
   testing::InitGoogleTest(&argc, argv);
   if (const char* starts = std::getenv("STARTS"); starts && !testing::GTEST_FLAG(list_tests)) {
     FILE* log = std::fopen(starts, "a");
