@@ -111,9 +111,11 @@ class LoadedPlan:
 
         if isinstance(value, ImageSampler):
             return images.sampler_of(self.session.context, value)
-        pixels = memory[value.buffer].view(value.offset, value.bytes)
+        buffer = memory[value.buffer]
         element = pointer_type(value, {one.name: one.storage for one in self.layouts}).scalar
-        return stack.enter_context(images.image_of(self.session.context, pixels, value, element))
+        return stack.enter_context(
+            images.image_of(self.session.context, buffer.whole, buffer.zone + value.offset, value, element)
+        )
 
     def layouts_with_other_poison(self) -> list[BufferLayout]:
         return layouts_for(self.tensors, self.plan, self.inputs, first_poison=1)

@@ -29,7 +29,7 @@ def as_written(pointer: Pointer, use: Node, owner: Node, shape: tuple[int, ...])
             raise use.table()[key].error(f'{key} goes with type = "image2d_t" or "image3d_t"')
         return pointer
     channels = parse_type(pointer.type or "").lanes
-    if len(shape) != axes + (channels > 1) or (channels > 1 and shape[-1] != channels):
+    if len(shape) != axes + (channels > 1) or (channels in (2, 4) and shape[-1] != channels):
         example = "[height, width]" if axes == 2 else "[depth, height, width]"
         raise owner.error(f"an image of {axes} dimensions needs shape = {example}, in pixels")
     flags = (node.table()["normalized"].flag() for node in (use, owner) if "normalized" in node.value)

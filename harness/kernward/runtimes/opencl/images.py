@@ -15,11 +15,16 @@ _ORDERS = {1: cl.channel_order.R, 2: cl.channel_order.RG, 4: cl.channel_order.RG
 
 
 @contextmanager
-def image_of(context: Context, pixels: Allocation, image: Image, element: ScalarType) -> Iterator[Allocation]:
-    """A copy of a buffer, which is copied back after the block. Neither copy counts in a timed run."""
+def image_of(
+    context: Context, pixels: Allocation, start: int, image: Image, element: ScalarType
+) -> Iterator[Allocation]:
+    """A copy of the bytes from `start`, copied back after the block. Neither copy counts in a timed run.
+
+    PoCL crashes if it is to copy from a view.
+    """
     assert isinstance(context, OpenCLContext)
     region = tuple(reversed(image.shape))
-    whole = {"offset": 0, "origin": (0,) * len(region), "region": region}
+    whole = {"offset": start, "origin": (0,) * len(region), "region": region}
     format = cl.ImageFormat(_ORDERS[image.channels], _channel_type(element, image.normalized))
     with _refusing(f"{image.buffer} as a {' x '.join(map(str, region))} image of {format}"):
         handle = cl.create_image(context.handle, cl.mem_flags.READ_WRITE, format, shape=region)
