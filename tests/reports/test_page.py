@@ -7,9 +7,12 @@ from contextlib import ExitStack
 from dataclasses import fields, replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from kernward import Tensor
+from kernward.child.verify.patterns import heat_map
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, HeatMap, Table
 from kernward.model.results import (
@@ -27,6 +30,7 @@ from kernward.reports.run_status import problems
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 H100, A100 = {"device": "H100", "driver": "580"}, {"device": "A100", "driver": "570"}
+BOX = "element => element.getBoundingClientRect().toJSON()"
 HOSTILE = "</script><!--<img src=x onerror=alert(1)>\"'&amp;{{7*7}}\u2028\0\x1b[31m\udc80"
 HOSTILE_SHOWN = "</script><!--<img src=x onerror=alert(1)>\"'&amp;{{7*7}}\\u2028\\x00\\udc80"
 
@@ -149,6 +153,54 @@ def test_the_heat_map_marks_every_wrong_cell_however_few_its_elements(page):
             ?.getAttribute("stroke-opacity") ?? ""))"""
     )
     assert shades == [["", "", "", "1"], ["0.3", "", "0.3", "1"]]
+
+
+def test_the_heat_map_has_true_positions_and_ticks(show):
+    tensor = Tensor(name="c", shape=(20, 127), dtype="float", access="out", axes=("m", "n"))
+    rows, columns = np.indices(tensor.shape)
+    finding = Finding(
+        code=Code.MISMATCH, message="", heat_map=heat_map(tensor, (rows == 16) & (columns == 96))
+    )
+    page = show(RunRecord(results=(result("e", "n", Outcome.FAILED, findings=(finding,)),)))
+    whole, cell = (page.locator(f".heat > svg{part}").evaluate(BOX) for part in ("", " path"))
+    assert 127 * (cell["left"] - whole["left"]) / whole["width"] == pytest.approx(95, abs=0.1)
+    assert 127 * cell["width"] / whole["width"] == pytest.approx(2, abs=0.1)
+    assert 20 * (cell["top"] - whole["top"]) / whole["height"] == pytest.approx(16.5, abs=0.1)
+    assert page.locator(".across text").all_text_contents() == [str(at) for at in range(0, 127, 16)]
+    tick = page.locator(".across line").nth(6).evaluate(BOX)
+    assert 127 * (tick["left"] - whole["left"]) / whole["width"] == pytest.approx(96, abs=0.2)
+
+
+def test_the_address_and_the_list_agree_after_section_links_and_back(page):
+    page.click("text=List the 300 failures")
+    page.click("nav >> text=Entries by device")
+    assert page.url.endswith("#grid?cause=0")
+    expect(page.locator("#grid h2")).to_be_in_viewport()
+    page.reload()
+    expect(page.locator("#matches")).to_have_text("300 of 704")
+    page.go_back()
+    page.go_back()
+    assert "#" not in page.url
+    expect(page.locator("#matches")).to_have_text("704 of 704")
+
+
+def test_namesakes_show_their_files_and_search_finds_arguments_and_files(show):
+    table = Table(columns=("declared", ""), rows=(("int ho_padded", "missing"),))
+    finding = Finding(code=Code.ARG_COUNT, message="", table=table, subject="dw", place="kernels/wrw.s:3")
+    twin = replace(result("e", "n"), id="b.toml::e[n]")
+    page = show(
+        RunRecord(results=(result("e", "n", Outcome.FAILED, findings=(finding,)), twin, result("f", "n")))
+    )
+    expect(page.locator("#list .file")).to_have_text(["a.toml", "", "b.toml"])
+    assert "entry e in a.toml" in page.inner_text(".cause summary")
+    page.fill("[name=q]", "ho_padded wrw.s dw")
+    expect(page.locator("#list .tag")).to_have_text(["failed"])
+
+
+def test_a_compilers_long_lines_are_wrapped(show):
+    finding = Finding(code=Code.BUILD_FAILED, message="", output="/a/long/path" * 30 + ": error: here")
+    page = show(RunRecord(results=(result("e", "n", Outcome.FAILED, findings=(finding,)),)))
+    assert page.locator(".cause pre").evaluate("log => log.scrollWidth <= log.clientWidth")
 
 
 def test_timings_and_the_range_to_bisect(page):
@@ -324,5 +376,7 @@ def test_a_real_run_and_its_copied_command(show, project):
     assert page.inner_text(".heat .rows") == "m 0 to 79"
     assert "needs gfx90a" in page.inner_text("#nowhere")
     page.locator(".cause [data-copy]").first.click()
-    again = project.pytest(*shlex.split(clipboard(page))[1:])
+    plugins, _, *words = shlex.split(clipboard(page))
+    assert plugins == "KERNWARD_PLUGINS=planted_solvers"
+    again = project.pytest(*words)
     assert list(again.outcomes.values()) == ["failed"]

@@ -16,6 +16,10 @@ H, W = np.indices(Y.shape)
         (W % 2 == 1, "only where w = 1 to 11 in steps of 2 (of 12)"),
         ((H == 7) & (W > 9), "only where h = 7 (of 8) and w = 10, 11 (of 12)"),
         ((H == 7) | (W == 11), "only where h = 7 (of 8) or w = 11 (of 12)"),
+        ((H >= 4) | (W >= 8), "only where h = 4 to 7 (of 8) or w = 8 to 11 (of 12)"),
+        (((H >= 4) | (W == 11)) & (H * 12 + W != 60), "only where h = 4 to 7 (of 8) or w = 11 (of 12)"),
+        ((H == 0) | (W < 2) | (W > 9), "only where h = 0 (of 8) or w = 0 to 1, 10 to 11 (of 12)"),
+        ((H >= 4) | (W >= 8) | (H + W == 1), "scattered"),
         ((H + W) % 3 == 0, "scattered"),
     ],
 )

@@ -27,26 +27,41 @@ def region(tensor: Tensor, mask: Mask) -> str:
     parts = []
     for axis, name in enumerate(_axes(tensor)):
         marked = np.flatnonzero(_along(mask, axis))
-        length, steps = mask.shape[axis], set(np.diff(marked).tolist())
-        if len(marked) == length:
-            continue
-        if len(marked) <= 3:
-            parts.append(f"{name} = {', '.join(map(str, marked))} (of {length})")
-        elif len(steps) == 1:
-            stride = f" in steps of {steps.pop()}" if steps != {1} else ""
-            parts.append(f"{name} = {marked[0]} to {marked[-1]}{stride} (of {length})")
+        if words := _indices(name, marked, mask.shape[axis]):
+            parts.append(words)
     return f"only where {' and '.join(parts)}" if parts else _edges(tensor, mask)
+
+
+def _indices(name: str, marked: NDArray[np.intp], length: int) -> str:
+    """Empty if they are none or all of the axis, or follow no rule."""
+    if len(marked) in (0, length):
+        return ""
+    if len(marked) <= 3:
+        return f"{name} = {', '.join(map(str, marked))} (of {length})"
+    steps = np.diff(marked)
+    if (steps == steps[0]).all():
+        stride = f" in steps of {steps[0]}" * bool(steps[0] != 1)
+        return f"{name} = {marked[0]} to {marked[-1]}{stride} (of {length})"
+    first, *others = np.split(marked, np.flatnonzero(steps > 1)[:2] + 1)
+    if len(others) == 1:  # As at both borders of an image.
+        runs = (f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in (first, *others))
+        return f"{name} = {', '.join(runs)} (of {length})"
+    return ""
 
 
 def _edges(tensor: Tensor, mask: Mask) -> str:
     """Marks that fill whole rows and whole columns, as at a ragged tile's rim, are confined along no axis."""
-    rest, parts = mask.copy(), []
-    for axis, name in enumerate(_axes(tensor)):
-        whole = np.flatnonzero(mask.all(axis=_others(mask, axis)))
-        if 0 < len(whole) <= 3 and mask.ndim > 1:
-            rest.swapaxes(0, axis)[whole] = False
-            parts.append(f"{name} = {', '.join(map(str, whole))} (of {mask.shape[axis]})")
-    return "scattered" if rest.any() else f"only where {' or '.join(parts)}"
+    shares = [mask.mean(axis=_others(mask, axis)) for axis in range(mask.ndim)]
+    for enough in (1, 0.9):  # A few elements of a wrong row may be right by chance.
+        rest, parts = mask.copy(), []
+        for axis, name in enumerate(_axes(tensor)):
+            whole = np.flatnonzero(shares[axis] >= enough)
+            if words := _indices(name, whole, mask.shape[axis]):
+                rest.swapaxes(0, axis)[whole] = False
+                parts.append(words)
+        if not rest.any():
+            return f"only where {' or '.join(parts)}"
+    return "scattered"
 
 
 def manner(got: NDArray[Any], want: NDArray[Any]) -> str:

@@ -17,7 +17,7 @@ from kernward.model.results import (
 )
 from kernward.reports.run_status import never_ran, without_result
 from kernward.reports.summary import Cause, causes, entry_of, remarks
-from kernward.reports.text import device_of, headline, visible
+from kernward.reports.text import device_of, headline, near, visible
 from kernward.reports.timings import SLOWEST_FIRST
 
 
@@ -61,6 +61,20 @@ class Overview:
     def idle(self) -> bool:
         """Whether no case was even checked, as in a shard that was dealt nothing for its device."""
         return self.counts.keys() <= {Outcome.NOT_RUN}
+
+    @cached_property
+    def _namesakes(self) -> set[str]:
+        """The names of entries that several files use."""
+        return {name for name, files in Counter(name for _, name in self.entries).items() if files > 1}
+
+    def file_if_needed(self, id: str) -> str:
+        """A case's file, where its name alone could be that of another file's."""
+        file, _, name = id.partition("::")
+        return file if name.partition("[")[0] in self._namesakes else ""
+
+    def entry_label(self, result: Result) -> str:
+        file, name = entry_of(result)
+        return f"{name} in {file}" if name in self._namesakes else name or file
 
     @cached_property
     def unverified(self) -> int:
@@ -147,8 +161,10 @@ class Catalogue:
         overview, results = self._overview, self.results
         cause_of = {id(one): at for at, cause in enumerate(overview.causes) for one in cause.results}
         device_at = {device: at for at, device in enumerate(overview.devices)}
+        labels = {entry_of(result): overview.entry_label(result) for result in results}
         columns: dict[str, Iterable[object]] = {
             "id": (result.id for result in results),
+            "file": (overview.file_if_needed(result.id) for result in results),
             "gist": map(_gist, results),
             "keywords": map(_keywords, results),
             "outcome": (result.outcome for result in results),
@@ -165,7 +181,7 @@ class Catalogue:
             "labels": {
                 "outcome": {outcome: outcome.label for outcome in Outcome},
                 "device": [visible(device) for device in overview.devices],
-                "entry": [visible(name or file) for file, name in overview.entries],
+                "entry": [visible(labels[entry]) for entry in overview.entries],
                 "cause": [visible(cause.title) for cause in overview.causes],
             },
         }
@@ -187,6 +203,7 @@ def _gist(result: Result) -> str:
 
 def _keywords(result: Result) -> str:
     """What a search finds beyond the id, the gist and the device."""
-    found = (f"{headline(finding)} {finding.kernel}" for finding in result.findings)
+    found = [f"{headline(one)} {one.kernel} {one.subject} {near(one.place)}" for one in result.findings]
+    found += (" ".join(row) for one in result.findings if one.table for row in one.table.rows)
     env = (f"{name}={value}" for name, value in result.env.items())
-    return " ".join((result.problem, result.issue, *found, *env, *result.notes))
+    return " ".join((result.problem, result.issue, result.reason, *found, *env, *result.notes))

@@ -1,4 +1,4 @@
-// The list of all cases. Its filters live in the address, so that a link can carry them.
+// The list of all cases. Its filters live in the address, as in #grid?q=gemm, so that a link can carry them.
 
 const PAGE = 50;
 const PREFIX = "#cases?";
@@ -45,6 +45,7 @@ class Catalogue {
 class CaseList {
   constructor(section, catalogue) {
     Object.assign(this, { section, catalogue, form: byId("filters"), filters: new URLSearchParams() });
+    this.sectionLinks = [...document.querySelectorAll("nav a, a[href='#nowhere']")].map((link) => [link, link.hash]);
     this.form.addEventListener("submit", (event) => event.preventDefault());
     this.form.addEventListener("input", ({ target }) => this.change({ [target.name]: target.value }));
     this.form.addEventListener("click", ({ target }) => this.press(target.closest("button")));
@@ -60,10 +61,14 @@ class CaseList {
   }
 
   follow(hash) {
+    const [, id, query] = hash.match(/^#?([^?]*)\??(.*)/);
+    const filters = new URLSearchParams(query);
+    if (String(filters) !== String(this.filters)) {
+      this.filters = filters;
+      this.show();
+    }
+    byId(id)?.scrollIntoView();
     if (!hash.startsWith(PREFIX)) return;
-    this.filters = new URLSearchParams(hash.slice(PREFIX.length));
-    this.show();
-    this.section.scrollIntoView();
     const first = byId("list").firstElementChild;
     if (this.rows.length === 1) first.open = true;
     first?.firstElementChild.focus({ preventScroll: true });
@@ -120,6 +125,7 @@ class CaseList {
     }
     byId("pins").replaceChildren(...PINS.filter((name) => filters.has(name)).map((name) => this.pin(name)));
     byId("clear").hidden = !String(filters);
+    for (const [link, hash] of this.sectionLinks) link.href = String(filters) ? `${hash}?${filters}` : hash;
   }
 
   pin(name) {
@@ -142,6 +148,7 @@ class CaseList {
     const texts = {
       ".tag": this.catalogue.label("outcome", value("outcome")),
       ".name": value("id").replace(/^.*?::/, ""),
+      ".file": value("file"),
       ".gist": value("gist"),
       ".device": this.catalogue.label("device", value("device")),
     };
