@@ -158,6 +158,7 @@ N = "sweep = { n = { from = 0, to = 9 } }"
         (N, f'local = ["{"n + " * 300}1"]', 8, "at most 1,000 characters"),
         ('sweep = { T = ["half"] }', 'local = ["T * 9"]', 8, "T is the word 'half'"),
         (N, 'options = "-DN={m}"', 8, "unknown swept name 'm'"),
+        ("sweep = { n = [1000000000] }", f'local = ["{"n*" * 490}n"]', 8, "hundreds of digits"),
         (N, "grid = [1]", 8, "grid stands for global"),
     ],
 )

@@ -55,11 +55,14 @@ class Expression:
 
     def __call__(self, values: Names) -> Any:
         try:
-            return self._term(values)
+            value = self._term(values)
         except ZeroDivisionError:
             raise KernwardError("it divides by zero") from None
         except (TypeError, OverflowError, RecursionError) as error:
             raise KernwardError(str(error)) from None
+        if isinstance(value, int) and value.bit_length() > 1000:
+            raise KernwardError("its value has hundreds of digits")
+        return value
 
 
 def evaluate(extent: str | int, values: Mapping[str, int]) -> int:
