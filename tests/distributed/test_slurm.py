@@ -61,8 +61,8 @@ class Cluster:
         ports = [site.free_port() for _ in range(3)]
         (folder / "slurm.conf").write_text(CONFIGURATION.format(ports=ports, **names))
         (folder / "gres.conf").write_text(f"NodeName=two Name=gpu File={folder}/gpu[0-1]\n")
-        for name in ("gpu0", "gpu1"):
-            (folder / name).touch()
+        for name, device in (("gpu0", "/dev/null"), ("gpu1", "/dev/zero")):  # Slurm takes only devices.
+            (folder / name).symlink_to(device)
         daemons = (["slurmctld"], ["slurmd", "-N", "one"], ["slurmd", "-N", "two"])
         with (folder / "log").open("w") as log:
             self._daemons = [self._start(*words, "-D", output=log) for words in daemons]
