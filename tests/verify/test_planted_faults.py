@@ -30,6 +30,7 @@ KERNELS = [
     ("sums_in_half", "large", "half", EACH_ROW, "half", ""),
     ("narrow_product", "large", "int", EACH_ROW, "int", ""),
     ("rotation", "plain", "float", WHOLE, "float", '{ name = "step", type = "float", value = 0.7 }'),
+    ("cosine_distance", "tiny", "float", EACH_ROW, "float", ""),
     ("truncated_fp8", "plain", "fp8_e4m3", WHOLE, "float", ""),
 ]
 WINOGRAD_LINE = "conv -F 1 -n 16 -c 1 -H 5 -W 5 -k 32 -y 3 -x 3 -p 2 -q 2"

@@ -110,6 +110,17 @@ kernel void rotation(global float *y, global const float *x, int n, float step) 
     EACH y[row * n + i] = x[i] * cos((row + 1) * (i + EITHER(0, 0.001f)) * step);
 }
 
+// Where the rows are nearly parallel, the result is all rounding.
+kernel void cosine_distance(global float *y, global const float *x, int n) {
+    ROW
+    float product = 0, squares = 0;
+    EACH {
+        product += x[i] * x[n - 1 - i];
+        squares += x[i] * x[i];
+    }
+    y[row] = 1 - product / (squares + EITHER(1e-8f, 1e-5f));
+}
+
 kernel void masked_sum(global float *y, global const float *x, global const uchar *keep, int n) {
     ROW
     float sum = 0;

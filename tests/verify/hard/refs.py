@@ -58,6 +58,10 @@ def rotation(x, n, step):
     return x * np.cos(np.arange(1, len(x) + 1)[:, None] * np.arange(n) * step)
 
 
+def cosine_distance(x):
+    return 1 - (x * x[:, ::-1]).sum(1) / ((x * x).sum(1) + 1e-8)
+
+
 def masked_sum(x, keep):
     return np.array([row[kept].sum() for row, kept in zip(x, keep, strict=True)])
 

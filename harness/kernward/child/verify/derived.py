@@ -45,7 +45,10 @@ class Sensitivity:
         size = _finite(np.abs(self._wants[name].astype(np.float64)))
         spread = _finite(self._spreads[name]) / _AMPLIFIED + _EPSILON * size
         slack = 8 * _EPSILON * size.max() + 16 * math.sqrt(self._terms[name]) * spread
-        slack += 4 * _finite(_distance(self._in_float32[name], self._wants[name]))
+        # A result such as 1 - cosine hardly moves with its inputs, and still has its sums' rounding. NumPy
+        # adds pairwise, so a kernel's error may be that many times the reference's usual one.
+        rounding = _finite(_distance(self._in_float32[name], self._wants[name]))
+        slack += 4 * (rounding + math.sqrt(self._terms[name]) * np.median(rounding))
         # A GPU may flush a subnormal float to zero.
         return np.asarray(slack * 2.0**-29 if element.size == 8 else slack + 2.0**-126)
 
