@@ -4,7 +4,7 @@ import argparse
 import os
 import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
 from kernward.runner.discovery import discover, select
 from kernward.runner.health import SPARE_POCL, missing_gpu_remedies, remedy_for, self_test
+from kernward.runner.runner import Runner
+from kernward.runner.stress import Stress, conditions_of
 from kernward.runner.supervisor import Pool
 from kernward.suite.plugins import load_registry
 from kernward.suite.settings import parse_settings
@@ -131,6 +133,15 @@ def _set_up_checks() -> Iterator[Check]:
         yield Check("set-up", "failed", str(error))
 
 
+def _stress(device: Device) -> Iterator[str]:
+    # A plugin that does not load has a check of its own.
+    with suppress(KernwardError), Runner([device], load_registry()) as runner:
+        stress = Stress(runner)
+        for condition in conditions_of(device):
+            reason = stress.unproven(device, condition)
+            yield f"stress, {condition}: {f'not to be had: {reason}' if reason else 'works'}"
+
+
 def _device_checks(specs: list[str]) -> Iterator[Check]:
     present: list[Device] = []
     try:
@@ -148,7 +159,9 @@ def _device_checks(specs: list[str]) -> Iterator[Check]:
         name = f"device {device.index}, {device}"
         if not fault:
             sound.append(device)
-            yield Check(name, "ok", "ran a kernel, and showed each planted fault")
+            yield Check(
+                name, "ok", "\n".join(["ran a kernel, and showed each planted fault", *_stress(device)])
+            )
         elif specs == ["all"] and device.vendor == "pocl" and any(one.vendor == "pocl" for one in sound):
             yield Check(name, "warning", fault, SPARE_POCL)
         else:

@@ -162,7 +162,8 @@ def remarks(results: Sequence[Result]) -> list[tuple[str, int]]:
             for finding in result.findings:
                 if finding.warning:
                     warnings.setdefault(headline(finding), set()).add(result.id)
-            for note in result.notes:
+            missing = (f"stress went without {name}: {why}" for name, why in result.stress_missing.items())
+            for note in (*result.notes, *missing):
                 notes.setdefault(f"note: {note}", set()).add(result.id)
     return [
         (remark, len(ids))

@@ -21,7 +21,6 @@ _ACCESS = re.compile(
     r"^\t(?P<code>.*)\n\tAt line (?P<line>\d+)(?: \(column \d+\))? of (?P<file>.+):\n\t *(?P<source>.*)",
     re.MULTILINE,
 )
-_FATAL = "OCLGRIND FATAL ERROR"
 _KINDS = (
     (
         "data race",
@@ -74,9 +73,9 @@ def read_reports(printed: str, sources: Mapping[str, str], benign: Sequence[str]
     findings: dict[tuple[Code, str, str], Finding] = {}
     excused = {}
     for report in _REPORT.finditer(printed):
-        if not (_KERNEL.search(report[2]) or report[1].startswith(_FATAL)):
+        if not (kernel := _KERNEL.search(report[2])):
             continue  # The kernel's own printing.
-        finding = _finding(report, sources)
+        finding = _finding(report, kernel[1], sources)
         if "data race" in report[1] and _is_benign(report[2], benign):
             excused[finding.kernel] = f"a race in {finding.kernel} was excused, at {near(finding.place)}"
         else:
@@ -122,18 +121,14 @@ def _is_benign(details: str, patterns: Sequence[str]) -> bool:
     )
 
 
-def _finding(report: re.Match[str], sources: Mapping[str, str]) -> Finding:
+def _finding(report: re.Match[str], kernel: str, sources: Mapping[str, str]) -> Finding:
     heading, details = report.groups()
-    kernel = named[1] if (named := _KERNEL.search(details)) else ""
     # A report of an unknown kind is still Oclgrind saying that something is wrong.
     code, hint = next(((code, hint) for words, code, hint in _KINDS if words in heading), (Code.CRASH, ""))
     at = next((one for one in _ACCESS.finditer(details) if one["line"] != "0"), None)
     file = at["file"] if at and Path(at["file"]).name != "input.cl" else sources.get(kernel, "")
     what = re.sub(r" at (\w+) memory address \w+", r" in \1 memory", heading)
-    if heading.startswith(_FATAL):
-        what = f"Oclgrind gave up: {details.strip().splitlines()[0]}"
-    elif kernel:
-        what = f"{kernel}: {what[0].lower()}{what[1:]}"
+    what = f"{kernel}: {what[0].lower()}{what[1:]}"
     return Finding(
         code=code,
         message=what + (f", at line {at['line']}: {at['source']}" if at else ""),
