@@ -1,17 +1,17 @@
 """A real CMake project with GoogleTest. Its verdicts are held to those of the real ctest."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
+import xml.etree.ElementTree as ET
 
 import pytest
 
 from kernward.model.findings import Code
 from kernward.model.results import Outcome
 
-VERDICTS = {"Passed": "passed", "Skipped": "not-run", "Not Run (Disabled)": "not-run"}
+VERDICTS = {"run": "passed", "fail": "failed", "notrun": "failed", "disabled": "not-run"}
 WHOLE_PROGRAMS = ("whole", "shard0", "shard1")
 
 
@@ -24,10 +24,11 @@ def adopted(built):
 
 @pytest.fixture(scope="module")
 def by_ctest(adopted):
-    printed = adopted.run("ctest", "--test-dir", "build", "-j4").out
-    lines = re.findall(r"Test +#\d+: (.*?) \.*(?:\*\*\*| +)([A-Z].*?) +[\d.]+ sec", printed, re.DOTALL)
-    verdicts = {name: VERDICTS.get(word, "failed") for name, word in lines}
-    assert len(verdicts) == int(re.search(r"\d+/(\d+) Test", printed)[1])
+    adopted.run("ctest", "--test-dir", "build", "-j4", "--output-junit", "ctest.xml")
+    verdicts = {}
+    for test in ET.parse(adopted.root / "build/ctest.xml").iter("testcase"):
+        skips = any(one.get("message").startswith("SKIP_") for one in test.iter("skipped"))
+        verdicts[test.get("name")] = "not-run" if skips else VERDICTS[test.get("status")]
     verdicts["by_path"] = verdicts.pop(f"{adopted.root}/by_path")
     (raw,) = (name for name in verdicts if "-byte object" in name)
     verdicts["Shapes/Raw.Runs/0"] = verdicts.pop(raw)
@@ -170,6 +171,7 @@ def test_only_a_slow_start_is_shared(built, run_suite, tmp_path):
     results = run_suite(keys + f'env = {{ START_MS = 300, STARTS = "{tmp_path}/log" }}')
     assert [one.outcome for one in results.values()] == [Outcome.PASSED] * 30
     assert starts(tmp_path / "log") <= 6
+    assert (tmp_path / "log").read_text().count("Many") == 30
     assert all(one.output.count("[ RUN ") == 1 for one in results.values())
 
 

@@ -130,3 +130,19 @@ def test_the_manuals_example_runs(configure, run_suite, checkout):
         "passed",
         "expected",
     ]
+
+
+def test_workers_run_each_test_of_a_group_once(configure, project):
+    names = ["up", *(f"use{number}" for number in range(8)), "down"]
+    lines = [
+        f'add_test(NAME {name} COMMAND sh -c "echo {name} >> log; test {name} != use3")' for name in names
+    ]
+    lines += [
+        "set_tests_properties(up PROPERTIES FIXTURES_SETUP f)",
+        f"set_tests_properties({' '.join(names[1:-1])} PROPERTIES FIXTURES_REQUIRED f SKIP_RETURN_CODE 1)",
+        "set_tests_properties(down PROPERTIES FIXTURES_CLEANUP f)",
+    ]
+    configure("\n".join(["enable_testing()", *lines]))
+    project.write("regressions/suite.toml", f'[[entry]]\nname = "s"\n{CTEST}')
+    assert project.pytest("-n", "2").status == 0
+    assert (project.root / "build/log").read_text().split() == names

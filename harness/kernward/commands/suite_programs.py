@@ -37,6 +37,7 @@ class SuiteProgram(Program):
         written = (*test.pass_patterns, *test.fail_patterns, *test.skip_patterns, *test.timeout_patterns)
         self._translated = {pattern: _translated(pattern) for pattern in written}
         self.patterns |= {*self._translated.values(), _NO_TESTS}
+        self.sections = Sections(())
 
     def environment(self, outer: Mapping[str, str]) -> dict[str, str]:
         from_ctest = {"CTEST_INTERACTIVE_DEBUG_MODE": "1"} if self.test.build else {}

@@ -58,7 +58,7 @@ class Suites:
                 together = others if others and self._is_worth_batching(case) else [case]
                 seen = self._together(runner, together, device)
             ahead |= {name: one for name, one in seen.items() if name == case.name or name not in begun}
-            begun |= seen.keys()
+            begun.update(seen)
         return ahead.pop(case.name)
 
     def _in_order(self, runner: Runner, group: Sequence[Case], device: Device | None) -> Seen:
@@ -86,7 +86,7 @@ class Suites:
         except KernwardError as error:
             return placed(case, not_tried(str(error)))
         seen = observe_program(runner, program, device)
-        if seen.reach is Reach.RAN and not seen.findings and (key := batch_key(case)):
+        if not seen.findings and (key := batch_key(case)):
             sections = program.sections
             slow = bool(sections.by_name) and sections.overhead > max(_SLOW_START, sections.in_tests)
             if self._slow_starts[key] < _PROBES:

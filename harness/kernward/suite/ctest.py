@@ -6,10 +6,11 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from kernward.disk import held
+from kernward.disk import held, stamp_of
 from kernward.model.errors import KernwardError
 from kernward.model.suites import SuiteTest
 
@@ -92,14 +93,10 @@ def ask(build: Path, config: str) -> list[SuiteTest]:
     if not (ctest := shutil.which("ctest") or shutil.which(cache_entry(build, "CMAKE_CTEST_COMMAND"))):
         raise KernwardError("ctest is not on PATH; install CMake 3.14 or later")
     words = [ctest, "--show-only=json-v1", *(("-C", config) if config else ())]
-    # Workers ask at the same moment, and ctest may write the lists of tests as it reads them.
-    with held("listing", locks_folder(build)):
-        try:
-            done = subprocess.run(
-                words, cwd=build, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise KernwardError(f"ctest could not list the tests of {build}: {error}") from None
+    try:
+        done = _in_turn(words, build)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise KernwardError(f"ctest could not list the tests of {build}: {error}") from None
     # What an included script prints comes first.
     printed = done.stdout.decode(errors="surrogateescape")
     start = max(printed.rfind('{\n  "backtraceGraph"'), 0)
@@ -114,6 +111,25 @@ def ask(build: Path, config: str) -> list[SuiteTest]:
             f"with CMake 3.14 or later. It said: {complaint}"
         )
     return [_test(one, number, build) for number, one in enumerate(listed)]
+
+
+def _in_turn(words: list[str], build: Path) -> "subprocess.CompletedProcess[bytes]":
+    """Workers ask at the same moment. The first goes alone, as ctest may write the lists that it reads."""
+
+    def run() -> "subprocess.CompletedProcess[bytes]":
+        return subprocess.run(
+            words, cwd=build, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE
+        )
+
+    marker = locks_folder(build) / "kernward-listed"
+    before = stamp_of(marker)
+    with held("listing", marker.parent):
+        if stamp_of(marker) == before:
+            done = run()
+            with suppress(OSError):
+                marker.touch()
+            return done
+    return run()
 
 
 def _test(listed: Mapping[str, Any], number: int, build: Path) -> SuiteTest:

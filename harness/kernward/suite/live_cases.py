@@ -29,10 +29,14 @@ def live_cases(draft: Draft, registry: Registry, scratch: str) -> list[Case]:
     entries, command = _Entries(draft, registry), draft.entry.command
     assert command is not None
     node = draft.table[command.suite]
-    # A build folder is not sent to a node, and would not work in another place.
-    path = beside(Path(str(draft.entry.file.parent).removeprefix(scratch)), command.words[0])
+    folder = draft.entry.file.parent
     with node.blamed():
-        tests = (_from_ctest if command.suite == "ctest" else _from_gtest)(path, command, entries)
+        if command.suite == "gtest":
+            tests = _from_gtest(beside(folder, command.words[0]), command, entries)
+        else:
+            # A build folder is not sent to a node, and would not work in another place.
+            build = beside(Path(str(folder).removeprefix(scratch)), command.words[0])
+            tests = _from_ctest(build, command, entries)
     names = _unique([_name(test) for test in tests])
     cases = []
     for name, test in zip(names, tests, strict=True):

@@ -1,4 +1,4 @@
-// STARTS names a file that gets a line for each start, and START_MS makes starting slow.
+// STARTS names a file that gets each start's filter, and START_MS makes starting slow.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -37,7 +37,7 @@ int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   if (const char* starts = std::getenv("STARTS"); starts && !testing::GTEST_FLAG(list_tests)) {
     FILE* log = std::fopen(starts, "a");
-    std::fputs("start\n", log);
+    std::fprintf(log, "%s\n", testing::GTEST_FLAG(filter).c_str());
     std::fclose(log);
   }
   if (const char* ms = std::getenv("START_MS")) usleep(1000 * std::atoi(ms));
