@@ -23,6 +23,7 @@ from kernward.runner.sanitizer import explained_by, read_reports
 from kernward.runner.supervisor import DEFAULT_TIMEOUT, ChildLost, Deadlines, R
 from kernward.runner.verdict import verdict
 from kernward.suite.cases import collect
+from kernward.suite.smallest import simulated_seconds
 
 if TYPE_CHECKING:
     from kernward.runner.runner import Runner
@@ -36,7 +37,7 @@ _WIDEST_LOAD = 16
 _GAP = 1 << 20
 _RUNS_ALLOWED = 30
 """An entry's `timeout` is for one run of its plan."""
-_SIMULATOR_SECONDS = 60.0
+_SIMULATOR_SECONDS, _DIAGNOSIS_SECONDS = 60.0, 4.0
 _ATTEMPTS = 3
 
 Subject = tuple[Device, Path, str, str]
@@ -234,7 +235,8 @@ def _due(case: Case, device: Device, plain: Sequence[Finding]) -> Iterator[Condi
     repeatable = all(one.code in _WRONG for one in plain)
     for condition in conditions_of(device):
         if condition is Condition.OCLGRIND:
-            due = bool(plain) or case.smallest
+            awaited = any(Code.RACE in one.codes for one in case.entry.expect)
+            due = case.smallest or bool(plain and (awaited or simulated_seconds(case) <= _DIAGNOSIS_SECONDS))
         else:
             due = not plain or (repeatable and condition is not Condition.FENCES)
         if due:

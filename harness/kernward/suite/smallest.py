@@ -20,12 +20,17 @@ def mark_smallest(cases: Sequence[Case]) -> list[Case]:
         variants.setdefault(variant, {}).setdefault(case.cost, position)
     marked = list(cases)
     for by_cost in variants.values():
-        most = _OPERATIONS if cases[0].problem else _ELEMENTS
-        costs = sorted(cost for cost in by_cost if cost <= most) or [min(by_cost)]
+        costs = sorted(cost for cost, at in by_cost.items() if simulated_seconds(cases[at]) <= 1)
+        costs = costs or [min(by_cost)]
         steps = max(_PER_ENTRY // len(variants) - 1, 1)
         for position in {by_cost[costs[(len(costs) - 1) * step // steps]] for step in range(steps + 1)}:
             marked[position] = replace(cases[position], smallest=True)
     return marked
+
+
+def simulated_seconds(case: Case) -> float:
+    """A rough guess."""
+    return case.cost / (_OPERATIONS if case.problem else _ELEMENTS)
 
 
 def _build(case: Case) -> Hashable:
