@@ -20,6 +20,7 @@ from kernward.model.errors import KernwardError
 from kernward.model.families import Family
 from kernward.model.operations import Problem
 from kernward.suite.cases import collect, command_cases, kernel_cases
+from kernward.suite.commands import PROGRAM_KEYS
 from kernward.suite.document import read_document
 from kernward.suite.entries import entry_tables, read_entry
 from kernward.suite.families import in_each_family
@@ -35,7 +36,7 @@ _LISTED = 5
 _FOLDER = "regressions"
 _COPIED = (
     *("issue", "tags", "requires", "limits", "tolerance", "timeout", "check_only", "find_budget"),
-    *("precompile", "command", "trace", "guard", "dry_run", "fail_on", "pass_on", "benign_races"),
+    *("precompile", "command", *PROGRAM_KEYS, "benign_races"),
 )
 
 
@@ -56,6 +57,8 @@ def find_case(id: str, registry: Registry, families: Sequence[Family] = ()) -> C
     found = [case for case in cases if case.name == name] or [
         case for case in cases if name in ("", case.entry.name)
     ]
+    if found and found[0].test:
+        raise KernwardError(f"{id} is of a live suite, whose tests Kernward cannot make smaller")
     if len(found) == 1:
         return found[0]
     if found:
