@@ -29,7 +29,7 @@ def modules_of(session: Session, file: Path, options: Sequence[str], kernel: str
 
 def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
     """The kernel's first signature for each architecture. Empty if its source is left uncompiled."""
-    found: dict[tuple[bool, str], Signature] = {}
+    found: dict[tuple[object, ...], Signature] = {}
     searched: list[Module] = []
     failures: list[Finding] = []
     skipped = False
@@ -46,7 +46,7 @@ def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
                 raise FindingError(failures[-1]) from None
         for module in searched:
             for signature in _named(module, kernel):
-                found.setdefault((module.format.is_source, module.arch), signature)
+                found.setdefault((module.format.is_source, module.arch, *signature.features), signature)
     if found or skipped:
         return list(found.values())
     raise FindingError(failures[0] if failures else _missing(kernel, searched))
@@ -55,12 +55,20 @@ def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
 def choose(session: Session, signatures: Sequence[Signature]) -> Signature | str:
     """The best version in the first file that the session's device can run, or why there is none."""
     assert session.device is not None
-    usable = [one for one in signatures if not module_requires(one.format, one.arch).unmet_by(session.device)]
+    usable = [
+        one
+        for one in signatures
+        if not module_requires(one.format, one.arch, one.features).unmet_by(session.device)
+    ]
     if usable:
         alike = (one for one in usable if one.file == usable[0].file)
         return min(alike, key=lambda one: architectures.rank(one.arch))
-    versions = " and ".join(f"{one.file.name} is {one.arch or one.format} code" for one in signatures)
-    return f"{versions}, the device is {session.device.arch}"
+    versions = " and ".join(f"{one.file.name} is {_target(one)} code" for one in signatures)
+    return f"{versions}, the device is {session.device.target_id}"
+
+
+def _target(signature: Signature) -> str:
+    return " or ".join(signature.arch + one for one in signature.features or [""]) or signature.format
 
 
 def load(session: Session, kernel: Kernel, signature: Signature) -> Function:

@@ -4,6 +4,7 @@ import argparse
 import re
 import shlex
 import sys
+import time
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,20 +16,27 @@ from kernward.formats.diff import Version, diff
 from kernward.formats.errors import ReadError, printable
 from kernward.formats.files import format_of, read_modules
 from kernward.formats.lint import lint
-from kernward.formats.listing import Survey, survey
+from kernward.formats.survey import Survey, survey
 from kernward.messages import counted
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
 from kernward.model.signatures import Module
 
+_LIVE_SECONDS, _LOGGED_SECONDS = 0.5, 5.0
+
 
 def configure_inspect(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="FILE", help="a kernel file, or a folder of them"
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="a kernel file, a program or a library, or a folder of them",
     )
     parser.add_argument(
         "--diff", action="store_true", help="compare two of them, OLD and NEW; exit 1 if a host could break"
     )
+    parser.add_argument("--arch", default="", help="only the code that such a GPU runs: gfx90a, sm_90")
     add_json(parser)
     parser.add_argument(
         "--options",
@@ -47,16 +55,38 @@ def run_inspect(args: argparse.Namespace) -> int:
         raise KernwardError(f"--options: {str(error).lower()}") from None
     if args.diff and len(args.paths) != 2:
         raise KernwardError(f"--diff takes two paths, OLD and NEW, not {len(args.paths)}")
-    read = partial(_read, options=options)
+    arch = args.arch.strip().lower()
+    if arch and not re.fullmatch(r"sm_\d{2,3}[af]?|gfx[\w-]+(:\w+[+-])*", arch):
+        raise KernwardError(f"--arch takes a GPU's architecture, such as gfx90a or sm_90, not {args.arch!r}")
+
+    def surveyed(*paths: Path) -> Survey:
+        return survey(paths, partial(_read, options=options, arch=arch), arch, _Progress())
+
     if args.diff:
         old, new = args.paths
-        return _compare((old, survey([old], read)), (new, survey([new], read)), as_json=args.json)
-    return _list(args.paths, survey(args.paths, read), as_json=args.json)
+        return _compare((old, surveyed(old)), (new, surveyed(new)), arch, as_json=args.json)
+    return _list(args.paths, surveyed(*args.paths), arch, as_json=args.json)
 
 
-def _read(path: Path, options: Sequence[str]) -> tuple[Module, ...]:
+class _Progress:
+    """On the standard error, once the work is seen to take long: in place on a terminal, else as lines."""
+
+    def __init__(self) -> None:
+        self._live = sys.stderr.isatty()
+        self._due = time.monotonic() + (_LIVE_SECONDS if self._live else _LOGGED_SECONDS)
+
+    def __call__(self, done: int, total: int) -> None:
+        if self._live and done == total:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        elif done < total and time.monotonic() >= self._due:
+            line = f"kernward: reading, {done / total:.0%} done ({done:,} of {total:,})"
+            print(f"\r{line}" if self._live else f"{line}\n", end="", file=sys.stderr, flush=True)
+            self._due = time.monotonic() + (_LIVE_SECONDS if self._live else _LOGGED_SECONDS)
+
+
+def _read(path: Path, options: Sequence[str], arch: str) -> tuple[Module, ...]:
     if not format_of(path).is_source:
-        return read_modules(path, options)
+        return read_modules(path, options, arch=arch)
     from kernward.runner.discovery import compile_modules
 
     try:
@@ -68,8 +98,8 @@ def _read(path: Path, options: Sequence[str]) -> tuple[Module, ...]:
         raise ReadError(path, str(error).removeprefix(f"{path}: ")) from None
 
 
-def _list(paths: Sequence[Path], found: Survey, *, as_json: bool) -> Exit:
-    _account_for(paths, found)
+def _list(paths: Sequence[Path], found: Survey, arch: str, *, as_json: bool) -> Exit:
+    _account_for(paths, found, arch)
     if not found.kernels:
         return Exit.USAGE
     linted = [(kernel, lint(kernel)) for kernel in found.kernels]
@@ -85,9 +115,9 @@ def _list(paths: Sequence[Path], found: Survey, *, as_json: bool) -> Exit:
     return Exit.OK if all(warnings) else Exit.FOUND
 
 
-def _compare(old: tuple[Path, Survey], new: tuple[Path, Survey], *, as_json: bool) -> Exit:
+def _compare(old: tuple[Path, Survey], new: tuple[Path, Survey], arch: str, *, as_json: bool) -> Exit:
     both = old[1] + new[1]
-    _account_for([old[0], new[0]], both)
+    _account_for([old[0], new[0]], both, arch)
     # With nothing read on one side, every kernel would seem new or removed.
     if not both.kernels or any(found.unreadable and not found.kernels for _, found in (old, new)):
         return Exit.USAGE
@@ -105,13 +135,15 @@ def _compare(old: tuple[Path, Survey], new: tuple[Path, Survey], *, as_json: boo
     return Exit.FOUND if breaking else Exit.OK
 
 
-def _account_for(paths: Sequence[Path], found: Survey) -> None:
+def _account_for(paths: Sequence[Path], found: Survey, arch: str) -> None:
     for error in found.without_kernels:
         print(f"kernward: left out {error}", file=sys.stderr)
     for error in found.unreadable:
         print(f"kernward: {error}", file=sys.stderr)
     if not found.kernels and not found.unreadable:
-        raise KernwardError(printable(f"no kernels in {', '.join(map(str, paths))}"))
+        raise KernwardError(
+            printable(f"no kernels{f' for {arch}' * bool(arch)} in {', '.join(map(str, paths))}")
+        )
 
 
 def _unread(found: Survey) -> str:

@@ -164,7 +164,7 @@ class Reproducer:
         first = runner.run(plain)
         self.finding = _finding_of(first)
         ran_on = first.device, first.driver
-        self.device = next((one for one in runner.devices if (one.name, one.driver) == ran_on), None)
+        self.device = next((one for one in runner.devices if (one.title, one.driver) == ran_on), None)
         self._patience = max(_LEAST_PATIENCE, 4 * first.seconds)
         self._check_only = False
         if self.finding.code.before_launch and not case.entry.command:

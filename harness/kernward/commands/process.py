@@ -14,6 +14,7 @@ from pathlib import Path
 
 from kernward.model.devices import Device
 from kernward.model.entries import Entry
+from kernward.runner.visibility import visible_only
 
 KEPT = 32 << 10
 """Bytes from each end."""
@@ -36,31 +37,6 @@ def command_env(
         "PWD": str(entry.file.absolute().parent),
         **entry.env,
     }
-
-
-def visible_only(device: Device, shell: Mapping[str, str]) -> dict[str, str]:
-    """The variables that hide every GPU but this one."""
-    hidden = {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": ""}
-    vendor, position = device.vendor if device.type == "gpu" else "", str(device.ordinal)
-    if vendor == "nvidia":
-        return hidden | {"CUDA_VISIBLE_DEVICES": _listed(position, shell.get("CUDA_VISIBLE_DEVICES"))}
-    if vendor == "amd":
-        # OpenCL and HIP each choose again among the cards that the ROCm runtime shows them.
-        position = _listed(position, shell.get("GPU_DEVICE_ORDINAL"))
-        return hidden | {
-            "ROCR_VISIBLE_DEVICES": _listed(position, shell.get("ROCR_VISIBLE_DEVICES")),
-            "GPU_DEVICE_ORDINAL": "0",
-            "HIP_VISIBLE_DEVICES": "0",
-        }
-    if vendor == "intel":
-        return hidden | {"ZE_AFFINITY_MASK": _listed(position, shell.get("ZE_AFFINITY_MASK"))}
-    return hidden
-
-
-def _listed(position: str, visible: str | None) -> str:
-    """What the machine calls the card that is at `position` among the visible ones: a number or a UUID."""
-    cards = [card.strip() for card in visible.split(",")] if visible else []
-    return cards[int(position)] if position.isdecimal() and int(position) < len(cards) else position
 
 
 class Output:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from kernward.contract import arguments, pointers
 from kernward.contract.comparison import Comparison, Fault
-from kernward.contract.geometry import check_geometry, check_local_memory
+from kernward.contract.geometry import check_default_group, check_geometry, check_local_memory
 from kernward.contract.parameters import Observed
 from kernward.formats.lint import lint
 from kernward.messages import unknown
@@ -111,6 +111,7 @@ def check_resources(comparison: Comparison, local_arguments: Sequence[int], limi
     name, launch, signature = comparison.name, comparison.launch, comparison.signature
     placeless = (
         *check_geometry(name, launch.global_size, launch.local_size, signature, limits),
+        *check_default_group(launch, signature, limits),
         *check_local_memory(name, local_arguments, signature, limits),
     )
     return [

@@ -4,9 +4,11 @@ import math
 import numbers
 from collections.abc import Iterator, Sequence
 
+from kernward.formats.sources import current_source
 from kernward.model.devices import Limits
 from kernward.model.findings import Code, Finding
-from kernward.model.signatures import Signature
+from kernward.model.plans import Launch
+from kernward.model.signatures import Format, Signature
 
 
 def check_geometry(
@@ -69,6 +71,24 @@ def _limit_faults(whole: Sequence[int], group: Sequence[int], limits: Limits) ->
             )
         if limits.groups and size // step > limits.groups[axis]:
             yield f"dimension {axis} has {size // step} groups, the limit is {limits.groups[axis]}", ""
+
+
+def check_default_group(launch: Launch, signature: Signature | None, limits: Limits) -> Iterator[Finding]:
+    """For a GPU whose compiler is not at hand. The device's own reports this bound in the signature."""
+    most, items = limits.opencl_work_group, math.prod(launch.local_size or ())
+    if not (most and signature and signature.format is Format.OPENCL) or signature.required_local:
+        return
+    if most < items <= (signature.max_work_group or items) and items <= (limits.work_group or items):
+        kernel = launch.kernel
+        # Only AMD's compiler reports that attribute, so any mention of it lifts the bound.
+        if not current_source(signature.file, kernel.flags).bounds_groups:
+            yield Finding(
+                code=Code.GEOMETRY,
+                message=f"{kernel.name}: a group has {items} work-items, the limit is {most} for an OpenCL C "
+                "kernel that states no size",
+                kernel=kernel.name,
+                hint="use smaller groups, or give the kernel __attribute__((reqd_work_group_size(X, Y, Z)))",
+            )
 
 
 def check_local_memory(

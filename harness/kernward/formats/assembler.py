@@ -16,16 +16,22 @@ from kernward.formats.outline import Outline, Sources
 
 _TRIPLE = "amdgcn-amd-amdhsa"
 _GUESSES = ("gfx908", "gfx90a", "gfx1030", "gfx900")
+_OF_TARGET = ("sramecc", "xnack")
 _BLOCK = re.compile(r"\.amdgpu_metadata\b.*?(?:\.end_amdgpu_metadata|\Z)", re.DOTALL)
 _NAME = re.compile(r"(\.name[ \t]*+:[ \t]++)(?=[^\s!*&,}])")
 _INCLUDE = re.compile(r'([.#]include[ \t]*+)["<]([^">\n]*+)[">]', re.IGNORECASE)
-_UNSUPPORTED = re.compile(r"not a recognized processor|invalid target ID|does not support processor")
+_IGNORED = "not a recognized (?:processor|feature)"
+"""llvm-mc only warns of these, and writes an object for some other processor."""
+_UNSUPPORTED = re.compile(f"{_IGNORED}|invalid target ID|does not support processor|integral value '6'")
 
 
 def assemble(sources: Sources, options: Options, target: str, *, preprocess: bool) -> bytes:
     """A relocatable object. With no target, it is for the first of a few processors that takes the code."""
     file = sources.main.file
-    tools = find("llvm-mc") + find("clang")
+    tools = find("clang") if options.for_clang else find("llvm-mc") + find("clang")
+    if not tools and options.for_clang:
+        given = " ".join(options.for_clang)
+        raise ToolchainMissing(file, f"only clang takes {given}: install it, or set ROCM_PATH")
     if not tools:
         raise ToolchainMissing(file, "it has to be assembled: install llvm-mc or clang, or set ROCM_PATH")
     named = target or metadata.processor(file.name)
@@ -39,7 +45,7 @@ def assemble(sources: Sources, options: Options, target: str, *, preprocess: boo
             tools, _versions(sources, options, target), [named] if named else _GUESSES
         )
         for tool, version, processor in attempts:
-            arguments = _arguments(tool, processor, version, dict(symbols))
+            arguments = _arguments(tool, processor, version, dict(symbols), options)
             includes = [f"-I{include}" for include in options.folders]
             output = run(tool, [*arguments, *includes, source, "-o", "out.o"], folder, file)
             if output is None:
@@ -48,7 +54,8 @@ def assemble(sources: Sources, options: Options, target: str, *, preprocess: boo
     for tool, output in failures:
         if not _UNSUPPORTED.search(output):
             raise failure(tool, output, file, originals)
-    raise ToolchainMissing(file, f"no installed llvm-mc or clang assembles it for {named}; try ROCm's LLVM")
+    wanted = " ".join((named or "any processor", *options.features))
+    raise ToolchainMissing(file, f"no installed llvm-mc or clang assembles it for {wanted}; try ROCm's LLVM")
 
 
 def link(relocatable: bytes, file: Path) -> bytes:
@@ -104,24 +111,31 @@ def _versions(sources: Sources, options: Options, target: str) -> list[str]:
     """The code object versions to try; empty stands for the tool's own."""
     if options.version:
         return [options.version]
-    # Only version 3 writes features as `gfx906+xnack`.
-    later = "3" if re.search(r"gfx\w+\+", target) else ""
+    # Only version 3 writes features as `gfx906+xnack`, and generic targets came with version 6.
+    later = "3" if re.search(r"gfx\w+\+", target) else "6" if "generic" in target else ""
     return sorted({"2" if block.v2 else later for block in sources.blocks}, key="2".__eq__) or [later]
 
 
-def _arguments(tool: Path, target: str, version: str, symbols: dict[str, str]) -> list[str]:
+def _arguments(tool: Path, target: str, version: str, symbols: dict[str, str], options: Options) -> list[str]:
     processor = metadata.processor(target) or target
     features = re.findall(r":(\w+)([+-])", target)
     if version == "3" and "+" in target and not features:
         features = [(name, "+" if name in target.replace("-", "") else "-") for name in ("sramecc", "xnack")]
     elif version == "2" and processor in metadata.V2_XNACK.values() and not features:
         features = [("xnack", "-" if processor in target else "+")]
+    given = {feature[1:]: feature[0] for feature in options.features}
+    # These two are part of the target, and the rest are options of their own.
+    features = sorted(
+        (dict(features) | {name: given.pop(name) for name in _OF_TARGET if name in given}).items()
+    )
     if tool.name.startswith("llvm-mc"):
+        if given.get("wavefrontsize64") == "+":
+            given["wavefrontsize32"] = "-"
         return [
             f"-triple={_TRIPLE}",
             f"-mcpu={processor}",
             "-filetype=obj",
-            *(f"-mattr={sign}{name}" for name, sign in features),
+            *(f"-mattr={sign}{name}" for name, sign in (*features, *given.items())),
             *(f"--defsym={name}={value}" for name, value in symbols.items()),
             *([f"--amdhsa-code-object-version={version}"] if version else []),
         ]
@@ -130,6 +144,8 @@ def _arguments(tool: Path, target: str, version: str, symbols: dict[str, str]) -
         f"-mcpu={processor}" + "".join(f":{name}{sign}" for name, sign in features),
         *(f"-Wa,-defsym,{name}={value}" for name, value in symbols.items()),
         *([f"-mcode-object-version={version}"] if version else []),
+        *(f"-m{'no-' * (sign == '-')}{name}" for name, sign in given.items()),
+        *((*options.for_clang, "-Werror=unused-command-line-argument") if options.for_clang else ()),
     ]
 
 
@@ -170,10 +186,9 @@ def run(tool: Path, arguments: Sequence[str], folder: Path, file: Path) -> str |
         raise PastLimit(file, f"{tool.name} did not finish in {errors.TOOL_SECONDS} s") from None
     except (OSError, ValueError) as error:
         raise ReadError(file, f"{tool} cannot be run: {error}") from None
-    if status == 0:
-        return None
     with log.open("rb") as printed:
-        return printed.read(errors.MIB).decode(errors="replace").strip() or f"exit status {status}"
+        output = printed.read(errors.MIB).decode(errors="replace").strip()
+    return None if status == 0 and not re.search(_IGNORED, output) else output or f"exit status {status}"
 
 
 def failure(tool: Path, output: str, file: Path, originals: dict[str, Path]) -> ReadError:

@@ -4,10 +4,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from kernward.formats import cxx_types, metadata, yaml_tree
+from kernward.formats import cxx_types, descriptors, metadata, yaml_tree
 from kernward.formats.errors import NoKernels, PastLimit, ReadError, ToolchainMissing
+from kernward.formats.lint import lint
 from kernward.formats.options import Options
 from kernward.formats.outline import Block, Sources, gather
+from kernward.model import architectures
 from kernward.model.signatures import Format, Module, Signature
 
 
@@ -16,7 +18,8 @@ def read(sources: Sources, options: Options) -> Module:
     kernels = _kernels(sources, options)
     target = declared_target(sources) or options.target
     arch = metadata.processor(target) or next((kernel.arch for kernel in kernels), "")
-    kernels = [cxx_types.described(replace(kernel, arch=arch)) for kernel in kernels]
+    features = metadata.features(target)
+    kernels = [cxx_types.described(replace(kernel, arch=arch, features=features)) for kernel in kernels]
     return Module(file=file, format=Format.AMDGPU_ASSEMBLY, arch=arch, kernels=tuple(kernels))
 
 
@@ -69,7 +72,7 @@ def _lenient(block: Block, file: Path, options: Options, error: ReadError) -> li
     directive = "amd_amdgpu_hsa_metadata" if block.v2 else "amdgpu_metadata"
     alone = gather(f".{directive}{block.text}.end_{directive}", file, ())
     try:
-        kernels = _assembled(alone, replace(options, target="gfx900", version=""))
+        kernels = _assembled(alone, replace(options, target="gfx900", version="", features=(), for_clang=()))
     except ToolchainMissing:
         cause = f"{error.cause} (no llvm-mc or clang that could try it is installed)"
         raise ReadError(file, cause, error.line) from None
@@ -83,13 +86,17 @@ def _literal(sources: Sources, options: Options) -> list[Signature]:
         kernel for block in sources.main.blocks for kernel in _block(block, sources.main.file, options)
     ]
     labels = {label for outline in sources.outlines for label in outline.labels}
-    descriptors = {name for outline in sources.outlines for name in outline.descriptors}
-    symbols = labels | {f"{name}.kd" for name in descriptors & labels}
+    blocks = {name: block for outline in sources.outlines for name, block in outline.descriptors.items()}
+    symbols = labels | {f"{name}.kd" for name in blocks.keys() & labels}
     # A macro may make any name that starts with what stands before its argument.
-    starts = tuple(name.partition("\\")[0] for name in labels | descriptors if "\\" in name)
+    starts = tuple(name.partition("\\")[0] for name in (*labels, *blocks) if "\\" in name)
     if sources.missing or any(outline.alternate_macros for outline in sources.outlines):
         starts = ("",)
-    return [replace(kernel, defined=_defined(kernel.symbol, symbols, starts)) for kernel in kernels]
+    known = {f"{name}.kd": descriptors.from_directives(block) for name, block in blocks.items() if block}
+    return [
+        replace(kernel, defined=_defined(kernel.symbol, symbols, starts), descriptor=known.get(kernel.symbol))
+        for kernel in kernels
+    ]
 
 
 def _defined(symbol: str, symbols: set[str], unseen_starts: tuple[str, ...]) -> bool | None:
@@ -105,6 +112,29 @@ def _assembled(sources: Sources, options: Options) -> list[Signature]:
     target = declared_target(sources) or options.target
     data = assembler.assemble(sources, options, target, preprocess=needs_preprocessor(sources, options))
     line = sources.main.blocks[0].line if len(sources.main.blocks) == 1 else None
-    # The object's architecture is only a guess where nobody named one.
-    kernels = code_object.read(elf.Elf(memoryview(data), file)).kernels
-    return [replace(kernel, format=Format.AMDGPU_ASSEMBLY, arch="", line=line) for kernel in kernels]
+    kernels = []
+    for kernel in code_object.read(elf.Elf(memoryview(data), file)).kernels:
+        # Where nobody named the architecture it is only a guess, and so is the wavefront size that follows.
+        descriptor = kernel.descriptor
+        descriptor = replace(descriptor, wavefront=None) if descriptor and not target else descriptor
+        kernels.append(
+            replace(kernel, format=Format.AMDGPU_ASSEMBLY, arch="", line=line, descriptor=descriptor)
+        )
+    return kernels
+
+
+def loadable(sources: Sources, options: Options, arch: str) -> bytes:
+    """A linked code object for a device of `arch`."""
+    from kernward.formats import assembler, code_object, elf
+
+    file = sources.main.file
+    target = declared_target(sources) or options.target or arch
+    if not architectures.can_run(metadata.processor(arch), metadata.processor(target)):
+        raise ReadError(file, f"it is written for {metadata.processor(target)}, not for {arch}")
+    data = assembler.assemble(sources, options, target, preprocess=needs_preprocessor(sources, options))
+    # Only with a device is it known what size the wavefronts of a file that names no processor come to.
+    for kernel in code_object.read(elf.Elf(memoryview(data), file)).kernels:
+        for finding in lint(kernel):
+            if finding.subject == "wavefront_size":
+                raise ReadError(file, f"for {kernel.arch}, {finding.message}. {finding.hint}")
+    return assembler.link(data, file)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from kernward.formats import bundle, code_object, cubin, cxx_types, elf, fatbin, ptx
+from kernward.formats import bundle, code_object, cubin, cxx_types, elf, fatbin, metadata, ptx
 from kernward.formats import errors as limits
 from kernward.formats import text as content
 from kernward.formats.cxx_names import names_kernel
@@ -58,7 +59,7 @@ def read(data: memoryview, file: Path, arch: str = "", part: slice = slice(None)
     modules = [_read(member, file) for member in members if _may_run(member, arch)]
     if not modules and not arch and part == slice(None):
         raise NoKernels(file, "the bundle holds no device code")
-    return merged(module for module in modules if architectures.can_run(arch, module.arch))
+    return merged(module for module in modules if _runs(module, arch))
 
 
 def loadable(data: memoryview, file: Path, arch: str, kernel: str) -> bytes:
@@ -74,8 +75,8 @@ def loadable(data: memoryview, file: Path, arch: str, kernel: str) -> bytes:
         if best and member.arch and architectures.rank(member.arch) >= best[0]:
             continue
         module = _read(member, file)
-        held[label or module.arch] = None
-        if architectures.can_run(arch, module.arch):
+        held[label or module.arch + _features(module)] = None
+        if _runs(module, arch):
             fitting = True
             if not kernel or any(names_kernel(kernel, one.name) for one in module.kernels):
                 best = architectures.rank(module.arch), member
@@ -95,12 +96,25 @@ def loadable(data: memoryview, file: Path, arch: str, kernel: str) -> bytes:
 
 def merged(modules: Iterable[Module]) -> tuple[Module, ...]:
     """Modules for one processor become one; they differ in features or come from different sources."""
-    kernels: dict[str, dict[Signature, None]] = {}
+    kernels: dict[str, dict[str, list[Signature]]] = {}
     last = {}
     for module in modules:
-        kernels.setdefault(module.arch, {}).update(dict.fromkeys(module.kernels))
         last[module.arch] = module
-    return tuple(replace(last[arch], kernels=tuple(found)) for arch, found in kernels.items())
+        named = kernels.setdefault(module.arch, {})
+        for kernel in module.kernels:
+            _add(kernel, named.setdefault(kernel.name, []))
+    return tuple(
+        replace(last[arch], kernels=tuple(chain(*named.values()))) for arch, named in kernels.items()
+    )
+
+
+def _add(kernel: Signature, namesakes: list[Signature]) -> None:
+    for index, known in enumerate(namesakes):
+        if known == replace(kernel, features=known.features):
+            both = sorted({*known.features, *kernel.features}) if known.features and kernel.features else ()
+            namesakes[index] = replace(known, features=tuple(both))
+            return
+    namesakes.append(kernel)
 
 
 def _starts(data: memoryview, magic: bytes) -> bool:
@@ -138,8 +152,17 @@ def _fat_binaries(data: memoryview, file: Path) -> list[Unit]:
 
 def _may_run(member: Member, arch: str) -> bool:
     """By its label, so that the code of other devices is neither decompressed nor paged in."""
-    features = member.target[member.target.find(":") :] if ":" in member.target else ""
+    features = "".join(metadata.features(member.target))
     return architectures.can_run(arch, member.arch and member.arch + features)
+
+
+def _runs(module: Module, arch: str) -> bool:
+    return architectures.can_run(arch, module.arch + _features(module), ptx=module.format is Format.PTX)
+
+
+def _features(module: Module) -> str:
+    """Of one code object."""
+    return "".join(module.kernels[0].features) if module.kernels else ""
 
 
 def _read(member: Member, file: Path) -> Module:

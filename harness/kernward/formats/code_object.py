@@ -7,13 +7,15 @@ from pathlib import Path
 
 import msgpack
 
-from kernward.formats import elf, errors, metadata, text
+from kernward.formats import descriptors, elf, errors, metadata, text
 from kernward.formats.errors import NoKernels, PastLimit, ReadError
-from kernward.model.signatures import Format, Module, Signature
+from kernward.model.signatures import Descriptor, Format, Module, Signature
 
 _METADATA = ("AMDGPU", 32)
 _V2_METADATA = ("AMD", 10)
 _V2_ISA = ("AMD", 3)
+_VERSION_4 = 2
+"""As the ELF header counts."""
 
 # EF_AMDGPU_MACH, the low byte of the header's flags, from 0x20 on. A dash is a value not in use.
 _MACHINES = """
@@ -40,7 +42,17 @@ def read(parsed: elf.Elf) -> Module:
         _PROCESSORS.get(parsed.flags & 0xFF) or _v2_processor(parsed) or next((k.arch for k in kernels), "")
     )
     symbols = parsed.symbols()
-    kernels = [replace(kernel, arch=arch, defined=_defined(kernel, symbols)) for kernel in kernels]
+    features = _features(parsed)
+    kernels = [
+        replace(
+            kernel,
+            arch=arch,
+            features=features,
+            defined=_defined(kernel, symbols),
+            descriptor=_descriptor(parsed, kernel.symbol, symbols or {}, arch),
+        )
+        for kernel in kernels
+    ]
     return Module(file=file, format=Format.AMDGPU_OBJECT, arch=arch, kernels=tuple(kernels))
 
 
@@ -69,6 +81,19 @@ def _v2_processor(parsed: elf.Elf) -> str:
         if (owner, kind) == _V2_ISA and len(data) >= 16:
             return metadata.processor("gfx{}{}{:x}".format(*struct.unpack_from("<4xIII", data)))
     return ""
+
+
+def _features(parsed: elf.Elf) -> tuple[str, ...]:
+    """From version 4 on, two bits of the flags say of each whether the code needs it off (2) or on (3)."""
+    if parsed.abi_version < _VERSION_4:
+        return ()
+    settings = {"xnack": parsed.flags >> 8 & 3, "sramecc": parsed.flags >> 10 & 3}
+    return metadata.features("".join(f":{name}{'  -+'[setting]}" for name, setting in settings.items()))
+
+
+def _descriptor(parsed: elf.Elf, name: str, symbols: dict[str, elf.Symbol], arch: str) -> Descriptor | None:
+    data = parsed.at(symbols[name], descriptors.SIZE) if name.endswith(".kd") and name in symbols else None
+    return descriptors.from_bytes(data, arch) if data else None
 
 
 def _defined(kernel: Signature, symbols: dict[str, elf.Symbol] | None) -> bool | None:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 
+from kernward.formats.cxx_names import declaration
 from kernward.formats.lint import lint
 from kernward.model.findings import errors
 from kernward.model.signatures import BY_VALUE, Kind, Parameter, Signature
@@ -22,14 +23,24 @@ class Change:
 
 
 def changes(old: Signature, new: Signature) -> tuple[Change, ...]:
+    if replace(old, file=new.file, line=new.line) == new:
+        return ()
     pairs = _pair(old.params, new.params)
     return (
+        *_symbol(old, new),
         *_count(old.params, new.params, pairs),
         *_places(old.params, new.params, pairs),
         *(change for was, now in pairs for change in _argument(now, old.params[was], new.params[now])),
         *_work_group(old, new),
         *_resources(old, new),
     )
+
+
+def _symbol(old: Signature, new: Signature) -> Iterator[Change]:
+    """A C++ kernel's symbol changes with its parameters, and a host that loads it by name must follow."""
+    was, now = declaration(old.name), declaration(new.name)
+    if was != now:
+        yield Change("symbol", f"is declared as {now}, was {was}")
 
 
 def _pair(old: tuple[Parameter, ...], new: tuple[Parameter, ...]) -> list[tuple[int, int]]:
@@ -184,9 +195,11 @@ class Difference:
 def diff(old: Version, new: Version) -> tuple[Difference, ...]:
     """The kernels that differ, by name."""
     named: defaultdict[str, tuple[list[Signature], list[Signature]]] = defaultdict(lambda: ([], []))
+    lasting = {kernel.name for kernel in old.kernels} & {kernel.name for kernel in new.kernels}
     for side, version in enumerate((old, new)):
         for kernel in version.kernels:
-            named[kernel.name][side].append(kernel)
+            # An overload that keeps its symbol is no other one's earlier or later self.
+            named[kernel.name if kernel.name in lasting else kernel.title][side].append(kernel)
     found = (each for name in sorted(named) for each in _namesakes(old, new, *named[name]))
     return tuple(difference for difference in found if difference.changes)
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from kernward.disk import Stamp, stamp_of
-from kernward.formats import bundle, elf, fatbin, metadata, outline
+from kernward.formats import bundle, elf, fatbin, outline
 from kernward.formats import errors as limits
 from kernward.formats import options as build_options
 from kernward.formats import text as content
@@ -107,15 +107,10 @@ def _read_assembly(data: memoryview, file: Path, options: Sequence[str], _arch: 
 def _loadable_assembly(
     data: memoryview, file: Path, options: Sequence[str], arch: str, _kernel: str
 ) -> bytes:
-    from kernward.formats import assembler, assembly
+    from kernward.formats import assembly
 
     parsed = build_options.parse(options, file)
-    sources = outline.gather(_text(data, file), file, parsed.folders)
-    target = assembly.declared_target(sources) or parsed.target or arch
-    if not architectures.can_run(metadata.processor(arch), metadata.processor(target)):
-        raise ReadError(file, f"it is written for {metadata.processor(target)}, not for {arch}")
-    preprocess = assembly.needs_preprocessor(sources, parsed)
-    return assembler.link(assembler.assemble(sources, parsed, target, preprocess=preprocess), file)
+    return assembly.loadable(outline.gather(_text(data, file), file, parsed.folders), parsed, arch)
 
 
 def _read_binary(data: memoryview, file: Path, _options: Sequence[str], arch: str) -> _Read:
@@ -275,10 +270,8 @@ def kernel_requires(kernel: Kernel) -> Requires:
         modules = [module for file in kernel.files for module in read_modules(file, kernel.flags)]
     except (KernwardError, FindingError):
         return Requires()
-    holders = [
-        module for module in modules if any(names_kernel(kernel.name, found.name) for found in module.kernels)
-    ]
-    needs = [module_requires(module.format, module.arch) for module in holders]
+    holders = [one for module in modules for one in module.kernels if names_kernel(kernel.name, one.name)]
+    needs = [module_requires(one.format, one.arch, one.features) for one in holders]
     wanted = {arch for one in needs for arch in one.arch} if all(one.arch for one in needs) else set()
     return Requires(
         vendor=tuple(sorted({vendor for one in needs for vendor in one.vendor})),
@@ -293,12 +286,14 @@ def language_of(kernel: Kernel) -> str:
     return runtimes[0]
 
 
-def module_requires(format: Format, arch: str) -> Requires:
+def module_requires(format: Format, arch: str, features: Sequence[str] = ()) -> Requires:
     """The devices that can run code of this format and architecture."""
     traits = FORMATS[format]
     if not traits.vendor:
         return Requires()
-    return Requires(vendor=traits.vendor, arch=traits.runs_on(arch) if arch else ())
+    return Requires(
+        vendor=traits.vendor, arch=tuple(traits.runs_on(arch) + one for one in features or [""] if arch)
+    )
 
 
 def _binary_format(data: memoryview, file: Path) -> Format:

@@ -47,6 +47,7 @@ def lint(signature: Signature) -> tuple[Finding, ...]:
         *(flaw for slot in slots for flaw in _alignment(slot)),
         *_segment(signature, slots),
         *_resources(signature),
+        *_descriptor(signature),
         *_symbol(signature),
         *_duplicates(signature),
     ]
@@ -161,6 +162,30 @@ def _resources(signature: Signature) -> Iterator[_Flaw]:
     elif most is not None and 0 < most < prod(required):
         message = f"the required work-group size {spelled} is above its own maximum of {most}"
         yield _Flaw(message, expected=f"at most {most}", actual=str(prod(required)))
+
+
+def _descriptor(signature: Signature) -> Iterator[_Flaw]:
+    """The hardware starts a kernel by its descriptor, and the runtime provides for it by its metadata."""
+    if (descriptor := signature.descriptor) is None:
+        return
+    stated, actual = signature.wavefront, descriptor.wavefront
+    if stated and actual and stated != actual:
+        message = f"the metadata has wavefronts of {stated}, the descriptor of {actual}"
+        hint = "Set .amdhsa_wavefront_size32, and -mwavefrontsize64 for the assembler, as the code needs."
+        yield _Flaw(message, "wavefront_size", str(stated), str(actual), hint)
+    sizes = {
+        "group_segment_fixed_size": (signature.local_memory, descriptor.local_memory),
+        "private_segment_fixed_size": (signature.private_memory, descriptor.private_memory),
+        "kernarg_segment_size": (signature.segment_size, descriptor.segment_size),
+    }
+    for key, (stated, actual) in sizes.items():
+        # Hand-written descriptors often leave a size at its default of 0, which ROCm does not go by.
+        if stated is not None and actual and stated != actual:
+            message = f"the metadata's .{key} is {stated}, the descriptor's is {actual}"
+            # Too much room does no harm, and the arguments are checked against the metadata's size.
+            harmless = stated > actual or key.startswith("kernarg")
+            hint = "Make the .amdhsa_kernel block and the metadata agree."
+            yield _Flaw(message, key, str(actual), str(stated), hint, warning=harmless)
 
 
 def _symbol(signature: Signature) -> Iterator[_Flaw]:

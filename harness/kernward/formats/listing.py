@@ -1,66 +1,22 @@
-"""The kernels under some files and folders, and how `kernward inspect` lists them."""
+"""How `kernward inspect` lists kernels and their differences, as text and as data."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
+from kernward.formats.cxx_names import cxx_name
 from kernward.formats.diff import Difference
-from kernward.formats.errors import NoKernels, ReadError, place
-from kernward.formats.files import SUFFIXES
+from kernward.formats.errors import place
 from kernward.messages import counted
 from kernward.model.findings import Finding
-from kernward.model.signatures import Module, Parameter, Signature
+from kernward.model.signatures import Parameter, Signature
 
 VERSION = 1
 
 
-@dataclass
-class Survey:
-    kernels: list[Signature] = field(default_factory=list)
-    unreadable: list[ReadError] = field(default_factory=list)
-    without_kernels: list[ReadError] = field(default_factory=list)
-    """Files in a folder that are not kernel files after all, such as fragments for others to include."""
-
-    def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
-            self.kernels + other.kernels,
-            self.unreadable + other.unreadable,
-            self.without_kernels + other.without_kernels,
-        )
-
-
-def survey(roots: Iterable[Path], read: Callable[[Path], Iterable[Module]]) -> Survey:
-    found = Survey()
-    for root in roots:
-        for path in _files(root, set(), found.unreadable):
-            try:
-                # Under the path as it was given, which a compiler makes absolute.
-                found.kernels += [
-                    replace(each, file=path) for module in read(path) for each in module.kernels
-                ]
-            except ReadError as error:
-                harmless = isinstance(error, NoKernels) and path != root
-                (found.without_kernels if harmless else found.unreadable).append(error)
-    return found
-
-
-def _files(path: Path, seen: set[Path], unreadable: list[ReadError]) -> Iterator[Path]:
-    """A file itself, or the kernel files under a folder. Links are followed; hidden folders are left out."""
-    try:
-        if not path.is_dir():
-            yield path
-        elif path.resolve() not in seen:
-            seen.add(path.resolve())
-            for child in sorted(path.iterdir()):
-                if not child.name.startswith(".") if child.is_dir() else child.suffix.lower() in SUFFIXES:
-                    yield from _files(child, seen, unreadable)
-    except OSError as error:
-        unreadable.append(ReadError(path, (error.strerror or str(error)).lower()))
-
-
 def kernel_lines(kernel: Signature, findings: Sequence[Finding]) -> Iterator[str]:
-    yield f"{kernel.title}  {' '.join(filter(None, (kernel.arch, place(kernel.file, kernel.line))))}"
+    yield f"{kernel.title}  {' '.join(filter(None, (_targets(kernel), place(kernel.file, kernel.line))))}"
     if kernel.demangled:
         yield f"  symbol {kernel.name}"
     yield f"  {', '.join(_facts(kernel))}"
@@ -78,7 +34,7 @@ def kernel_lines(kernel: Signature, findings: Sequence[Finding]) -> Iterator[str
 
 def difference_lines(difference: Difference) -> Iterator[str]:
     places = " -> ".join(place(each.file, each.line) for each in (difference.old, difference.new) if each)
-    yield f"{difference.name}  {' '.join(filter(None, (difference.arch, places)))}"
+    yield f"{cxx_name(difference.name)}  {' '.join(filter(None, (difference.arch, places)))}"
     for change in difference.changes:
         yield f"  {'breaks' if change.breaking else 'ok':<8}{change.message}"
 
@@ -91,10 +47,9 @@ def kernel_data(kernel: Signature, findings: Sequence[Finding]) -> dict[str, Any
         "line": kernel.line,
         "format": kernel.format,
         "arch": kernel.arch,
+        "features": kernel.features,
         "args": [_argument_data(parameter) for parameter in kernel.params],
-        "hidden_args": [
-            {"name": each.name, "size": each.size, "offset": each.offset} for each in kernel.hidden
-        ],
+        "hidden_args": [_hidden_data(parameter) for parameter in kernel.hidden],
         "required_work_group": kernel.required_local,
         "max_work_group": kernel.max_work_group,
         "local_memory": kernel.local_memory,
@@ -109,12 +64,22 @@ def kernel_data(kernel: Signature, findings: Sequence[Finding]) -> dict[str, Any
 def difference_data(difference: Difference) -> dict[str, Any]:
     return {
         "name": difference.name,
+        "demangled": cxx_name(difference.name),
         "arch": difference.arch,
         "old_file": str(difference.old.file) if difference.old else None,
         "new_file": str(difference.new.file) if difference.new else None,
         "breaking": difference.breaking,
         "changes": [asdict(change) for change in difference.changes],
     }
+
+
+def _targets(kernel: Signature) -> str:
+    return " ".join(kernel.arch + features for features in kernel.features or [""])
+
+
+@lru_cache(maxsize=1 << 14)
+def _hidden_data(parameter: Parameter) -> dict[str, Any]:
+    return {"name": parameter.name, "size": parameter.size, "offset": parameter.offset}
 
 
 def _facts(kernel: Signature) -> Iterator[str]:
@@ -129,6 +94,7 @@ def _facts(kernel: Signature) -> Iterator[str]:
         yield f"{kernel.local_memory} bytes of local memory"
 
 
+@lru_cache(maxsize=1 << 14)
 def _argument_data(parameter: Parameter) -> dict[str, Any]:
     return {
         "name": parameter.name,

@@ -49,11 +49,13 @@ _VALUE_TYPES = {
     for scalar in NUMBERS
 }
 _NUMBER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64}|(0[0-7]{1,22})|0|[1-9][0-9]{0,19})")
+_REMEMBERED = 1 << 15
+_parameters: dict[tuple[object, ...], tuple[Parameter, bool]] = {}
 _TRUE = ("true", "yes", "on", "y", "1")
 _FALSE = ("false", "no", "off", "n", "0")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Fields:
     """One table of the metadata, read by the later versions' keys, with each value's type checked."""
 
@@ -149,6 +151,12 @@ def processor(target: str) -> str:
     return V2_XNACK.get(match[0], match[0]) if match else ""
 
 
+def features(target: str) -> tuple[str, ...]:
+    """A signature's `features` for code that is built for this target."""
+    stated = "".join(sorted(re.findall(r":(?:sramecc|xnack)[+-]", target)))
+    return (stated,) if stated else ()
+
+
 def _kernel(fields: _Fields, format: Format, arch: str) -> Signature:
     fields.require(".name")
     name = fields.text(".name")
@@ -157,9 +165,9 @@ def _kernel(fields: _Fields, format: Format, arch: str) -> Signature:
     hidden: list[Parameter] = []
     end = 0
     for argument in fields.tables(".args", f"kernel {name}, argument"):
-        parameter = _parameter(argument, end)
+        parameter, is_hidden = _known_parameter(argument, end)
         end = (parameter.offset or 0) + parameter.size
-        (hidden if argument.word(".value_kind").startswith("hidden_") else params).append(parameter)
+        (hidden if is_hidden else params).append(parameter)
     required = fields.numbers(".reqd_workgroup_size")
     if len(required) not in (0, 3):
         raise fields.error(f"{fields.key('.reqd_workgroup_size')} should be three numbers")
@@ -176,8 +184,25 @@ def _kernel(fields: _Fields, format: Format, arch: str) -> Signature:
         local_memory=fields.number(".group_segment_fixed_size") or 0,
         segment_size=fields.number(".kernarg_segment_size"),
         segment_align=fields.number(".kernarg_segment_align"),
+        private_memory=fields.number(".private_segment_fixed_size"),
+        wavefront=fields.number(".wavefront_size"),
         symbol=name if fields.v2 else fields.text(".symbol") or f"{name}.kd",
     )
+
+
+def _known_parameter(fields: _Fields, previous_end: int) -> tuple[Parameter, bool]:
+    """With whether it is hidden. A library's million arguments are a few thousand, repeated."""
+    key = (fields.v2 and previous_end + 1, *fields.table.items())
+    try:
+        return _parameters[key]
+    except KeyError:
+        keep = len(_parameters) < _REMEMBERED
+    except TypeError:  # A value is a list or a table.
+        keep = False
+    found = _parameter(fields, previous_end), fields.word(".value_kind").startswith("hidden_")
+    if keep:
+        _parameters[key] = found
+    return found
 
 
 def _parameter(fields: _Fields, previous_end: int) -> Parameter:

@@ -45,6 +45,9 @@ def split_words(line: str) -> list[str]:
 
 
 _FLAG = re.compile(r"(-D)(.*)|-?(-mcpu|-defsym|-offload-arch|-mcode-object-version)(?:=(.*))?", re.DOTALL)
+_FEATURE = re.compile(r"-m(no-)?(wavefrontsize64|cumode|tgsplit|xnack|sram-ecc)")
+_ATTRIBUTES = re.compile(r"--?mattr=(.*)")
+_TAKE_A_WORD = ("-mllvm", "-Xassembler")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +60,10 @@ class Options:
     """A processor with its features, as in `gfx90a:xnack-`."""
     version: str
     """Of the code object."""
+    features: tuple[str, ...] = ()
+    """Of the processor, as LLVM names them: `+wavefrontsize64`."""
+    for_clang: tuple[str, ...] = ()
+    """Other options that bear on assembling. Only clang can take them, or refuse them."""
 
 
 def parse(words: Sequence[str], file: Path) -> Options:
@@ -74,7 +81,33 @@ def parse(words: Sequence[str], file: Path) -> Options:
         symbols=tuple(map(_assignment, values("-defsym"))),
         target=["", *values("-mcpu", "-offload-arch")][-1],
         version=["", *values("-mcode-object-version")][-1],
+        features=tuple(_features(others)),
+        for_clang=tuple(_for_clang(words)),
     )
+
+
+def _features(words: Sequence[str]) -> list[str]:
+    signs = {}
+    for word in words:
+        if match := _FEATURE.fullmatch(word):
+            signs[match[2].replace("-", "")] = "-" if match[1] else "+"
+        elif match := _ATTRIBUTES.fullmatch(word):
+            signs |= {name: sign for sign, name in re.findall(r"([+-])([\w-]+)", match[1])}
+    return [sign + name for name, sign in signs.items()]
+
+
+def _for_clang(words: Sequence[str]) -> Iterator[str]:
+    """Options for a compiler alone, such as `-O3`, are left out: an entry's sources may share them."""
+    for previous, word in pairwise(["", *words]):
+        if word.startswith("-Wa,"):
+            unknown = (part for part in word[4:].split(",") if part.startswith("-") and not _is_read(part))
+            yield from (f"-Wa,{part}" for part in unknown)
+        elif previous in _TAKE_A_WORD or word in _TAKE_A_WORD or (word[:2] == "-m" and not _is_read(word)):
+            yield word
+
+
+def _is_read(word: str) -> bool:
+    return word.startswith("-I") or any(form.fullmatch(word) for form in (_FLAG, _FEATURE, _ATTRIBUTES))
 
 
 def unwrapped(words: Sequence[str]) -> list[str]:

@@ -17,6 +17,8 @@ _DIRECTIVE = re.compile(
     r"|hsa_code_object_isa|altmacro|set|equ)|#(?:include|define|if|ifdef|ifndef))\b([^\n]*)"
 )
 _LABEL = re.compile(r'\n[ \t]*+"?([\w.$@\\()&]++)"?[ \t]*+[:=]')
+_SETTING = re.compile(r"\.amdhsa_(\w++)[ \t]++([^\n]*[^\n \t])")
+_DESCRIPTOR = re.compile(r"(?:\s++\.amdhsa_(?!kernel\b)[^\n]*+)*+\s++\.end_amdhsa_kernel")
 _NESTING = {".macro": 1, ".rept": 1, ".rep": 1, ".irp": 1, ".irpc": 1}
 _NESTING |= {".endm": -1, ".endmacro": -1, ".endr": -1, ".endif": -1}
 
@@ -40,7 +42,8 @@ class Outline:
     includes: dict[str, int] = field(default_factory=dict)
     """Names as written, with their lines."""
     labels: set[str] = field(default_factory=set)
-    descriptors: set[str] = field(default_factory=set)
+    descriptors: dict[str, dict[str, str] | None] = field(default_factory=dict)
+    """The directives of each kernel's `.amdhsa_kernel` block. None where the assembler chooses them."""
     targets: list[str] = field(default_factory=list)
     preprocessed: bool = False
     """It has lines for the C preprocessor."""
@@ -114,6 +117,11 @@ def outline(text: str, file: Path) -> Outline:
             body = code[match.start(2) : end]
             result.blocks.append(Block(text=body, line=line, v2="hsa" in name, nested=depth > 0))
             position = end
+        elif name == ".amdhsa_kernel":
+            kernel = rest.strip('"')
+            block = _DESCRIPTOR.match(code, position)
+            literal = not depth and kernel not in result.descriptors
+            result.descriptors[kernel] = dict(_SETTING.findall(block[0])) if block and literal else None
         elif name in _NESTING or name.startswith(".if"):
             depth = max(0, depth + _NESTING.get(name, 1))
         else:
@@ -126,8 +134,6 @@ def _note(result: Outline, directive: str, rest: str, line: int) -> None:
     match directive:
         case ".include" | "#include":
             result.includes.setdefault(rest.strip('"<>'), line)
-        case ".amdhsa_kernel":
-            result.descriptors.add(rest.strip('"'))
         case ".set" | ".equ":
             result.labels.add(rest.partition(",")[0].strip())
         case ".altmacro":

@@ -49,6 +49,8 @@ class Source:
     complete: bool
     """False where a macro or an option names a header: the digest may then miss it."""
     stamps: tuple[tuple[str, Stamp | None], ...]
+    bounds_groups: bool = False
+    """It or a header has the attribute by which AMD's compiler allows work-groups other than its default."""
 
     def is_current(self) -> bool:
         return all(stamp_of(path) == stamp for path, stamp in self.stamps)
@@ -89,6 +91,7 @@ def read_source(file: Path, options: Sequence[str]) -> Source:
         digest=digest.hexdigest(),
         complete=complete,
         stamps=tuple(stamps.items()),
+        bounds_groups=any("amdgpu_flat_work_group_size" in one.text for one in files),
     )
 
 

@@ -53,12 +53,12 @@ def requirement(built: str, *, ptx: bool = False) -> str:
     return f"sm_{major}{minor}+" if (ptx or prefix == "compute") and not suffix else f"sm_{major}[{minor}-9]"
 
 
-def can_run(device: str, built: str) -> bool:
-    """True where either is not known. `compute_80` is PTX, and `sm_80` a cubin."""
+def can_run(device: str, built: str, *, ptx: bool = False) -> bool:
+    """True where either is not known. `compute_80` is PTX, and `sm_80` a cubin unless `ptx` is set."""
     if not device or not built:
         return True
     plain = _NVIDIA.sub(r"sm_\2\3", device)
-    return matches(plain, requirement(built))
+    return matches(plain, requirement(built, ptx=ptx))
 
 
 def to_build_for(runtime: str, wanted: Sequence[str]) -> list[str]:

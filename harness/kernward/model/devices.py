@@ -1,5 +1,6 @@
 """What a device is, what it allows, and what a case asks of it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 
@@ -26,6 +27,8 @@ class Limits:
     """Work-items in a group, along each dimension."""
     groups: tuple[int, ...] | None = None
     """Groups in a launch, along each dimension."""
+    opencl_work_group: int | None = None
+    """Work-items in a group of an OpenCL C kernel that asks its compiler for no other size."""
     shared_memory: int | None = None
     """Under CUDA, which can ask for more, this takes the place of `local_memory`."""
 
@@ -97,7 +100,14 @@ class Device:
     ordinal: int = 0
     """Its position among its platform's devices."""
     slot: str = ""
-    """The hardware behind it: a PCI address or `cpu`. Two drivers for one card share it."""
+    """The hardware behind it: a PCI address or `cpu`. Two drivers for one card share it.
+
+    A function other than 0 follows a dot. `#1` follows for the second card at what seems one address.
+    """
+    board: str = field(default="", repr=False)
+    """What tells it from unlike cards of its name, as with AMD's, which are named by their target."""
+    preferred_work_group: int | None = field(default=None, repr=False)
+    """The largest group that a solver is told of under OpenCL, where kernels have to ask for more."""
     compute_units: int = 1
     memory: int = 0
     max_allocation: int = 0
@@ -130,9 +140,14 @@ class Device:
         return replace(self, views=(*(self.views or [ours]), theirs))
 
     @property
+    def title(self) -> str:
+        """Its name in results."""
+        return f"{self.name} [{self.board}]" if self.board else self.name
+
+    @property
     def model(self) -> str:
         """Device and driver. Cards that share it are interchangeable, and results are keyed on it."""
-        return model_name(self.name, self.driver)
+        return model_name(self.title, self.driver)
 
     @property
     def target_id(self) -> str:
@@ -199,6 +214,16 @@ def first_runtime(device: Device, requires: Sequence[Requires]) -> str:
     return next((name for name in allowed_runtimes(requires) if name in device.runtimes), device.runtime)
 
 
+def board_of(product: str, compute_units: int) -> str:
+    """A driver may not know the product's name, and a partition has fewer units than its card."""
+    return ", ".join(filter(None, (product.strip(), f"{compute_units} CUs")))
+
+
+def without_board(title: str) -> str:
+    """A device as it is named in results that do not tell the board."""
+    return re.sub(r" \[[^\[\]]*CUs\]$", "", title)
+
+
 def model_name(device: str, driver: str) -> str:
     return f"{device} ({driver})"
 
@@ -220,8 +245,11 @@ def target_for(device: Device | None, limits: Limits) -> Target:
             extensions=device.extensions,
             runtime=device.runtime,
         )
+    groups = [limits.work_group]
+    if target.runtime == "opencl":
+        groups += [limits.opencl_work_group, device.preferred_work_group if device else None]
     return replace(
         target,
-        work_group=limits.work_group or target.work_group,
+        work_group=min(filter(None, groups), default=target.work_group),
         local_memory=limits.local_memory or target.local_memory,
     )

@@ -72,6 +72,16 @@ class Parameter:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Descriptor:
+    """What an AMDGPU kernel's descriptor repeats of its metadata. None where it does not say."""
+
+    local_memory: int | None = None
+    private_memory: int | None = None
+    segment_size: int | None = None
+    wavefront: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Signature:
     name: str
     """As a driver knows it: mangled, for a C++ kernel."""
@@ -88,6 +98,8 @@ class Signature:
 
     Empty for OpenCL C, or where the file does not say.
     """
+    features: tuple[str, ...] = ()
+    """Those of each build, as in `:sramecc+:xnack-`. Empty where one build suits every device of `arch`."""
     line: int | None = None
     required_local: tuple[int, ...] | None = None
     """The one work-group size that it accepts, in three dimensions."""
@@ -96,6 +108,9 @@ class Signature:
     """Bytes that the kernel declares itself."""
     segment_size: int | None = None
     segment_align: int | None = None
+    private_memory: int | None = None
+    wavefront: int | None = None
+    descriptor: Descriptor | None = None
     symbol: str = ""
     defined: bool | None = None
     """Whether the file holds code for the symbol. None where that cannot be told."""

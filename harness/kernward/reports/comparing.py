@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
 from statistics import geometric_mean
 
 from kernward.messages import counted
-from kernward.model.devices import model_name
+from kernward.model.devices import model_name, without_board
 from kernward.model.findings import Code
 from kernward.model.results import Comparison, Mention, Outcome, Result, RunRecord, TimeChange, TimingVerdict
 from kernward.reports.run_status import some
@@ -21,6 +23,7 @@ _Pair = tuple[Result, Result]
 
 def compare(old: RunRecord, new: RunRecord, threshold: float, across: bool = False) -> Comparison:
     """`across` holds a result that has no counterpart on its own device against those on other devices."""
+    old = _named_as(old, new)
     earlier: dict[str, list[Result]] = {}
     for result in _tested(old):
         earlier.setdefault(result.id, []).append(result)
@@ -51,7 +54,21 @@ def nothing_compared(
     old: RunRecord, new: RunRecord, comparison: Comparison, across: bool = False
 ) -> str | None:
     """Why the comparison shows nothing, at all or of one device, and so must not pass."""
+    old = _named_as(old, new)
     return _nothing_at_all(old, new, comparison) or (None if across else _device_left_out(old, new))
+
+
+def _named_as(old: RunRecord, new: RunRecord) -> RunRecord:
+    """The older run, with its devices named as in the new one where only one of the two tells the board."""
+    ours, theirs = (set(map(_place, run.results)) for run in (old, new))
+    names: dict[tuple[str, str], list[str]] = {}
+    for (device, driver), (other, its_driver) in product(ours - theirs, sorted(theirs)):
+        if driver == its_driver and (device == without_board(other) or other == without_board(device)):
+            names.setdefault((device, driver), []).append(other)
+    renamed = (
+        replace(one, device=name) for one in old.results for name in names.get(_place(one), [one.device])
+    )
+    return replace(old, results=tuple(renamed)) if names else old
 
 
 def _nothing_at_all(old: RunRecord, new: RunRecord, comparison: Comparison) -> str | None:

@@ -155,7 +155,7 @@ class Runner(AbstractContextManager["Runner"]):
             id=id or case.name,
             outcome=outcome,
             entry=entry.name,
-            device=device.name if device else "",
+            device=device.title if device else "",
             driver=device.driver if device else "",
             node=device.node if device else "",
             solver=case.solver,

@@ -38,6 +38,11 @@ class Baseline:
         timings = {(one.id, one.device, one.driver): one.timing for one in record.results if one.timing}
         return cls(timings=timings, commit=record.commit, threshold=threshold)
 
+    def timing_of(self, id: str, device: Device) -> Timing | None:
+        """An older run may not tell the device's board."""
+        found = (self.timings.get((id, name, device.driver)) for name in (device.title, device.name))
+        return next(filter(None, found), None)
+
 
 @dataclass
 class TimingGate:
@@ -50,7 +55,7 @@ class TimingGate:
         seen = observe(case, device)
         if not (case.entry.timed and device and seen.reach is Reach.RAN) or errors(seen.findings):
             return seen
-        old = self.baseline.timings.get((self.id, device.name, device.driver))
+        old = self.baseline.timing_of(self.id, device)
         printed = seen.printed_ms
         try:
             if printed is None:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from dataclasses import fields
 from pathlib import Path
 
 from kernward.messages import unknown
@@ -56,12 +57,13 @@ def _from_file(path: Path) -> Limits:
 
 
 def _from_table(node: Node) -> Limits:
-    table = node.table(("work_group", "local_memory", "work_items", "groups", "shared_memory"))
+    table = node.table(tuple(bound.name for bound in fields(Limits)))
     return Limits(
         work_group=table["work_group"].integer(1) if "work_group" in table else None,
         local_memory=table["local_memory"].size() if "local_memory" in table else None,
         work_items=_per_dimension(table.get("work_items")),
         groups=_per_dimension(table.get("groups")),
+        opencl_work_group=table["opencl_work_group"].integer(1) if "opencl_work_group" in table else None,
         shared_memory=table["shared_memory"].size() if "shared_memory" in table else None,
     )
 

@@ -80,8 +80,11 @@ def _over_allocation(
 
 def _enqueue(session: Session, name: str, elements: int, *args: Any) -> None:
     context = session.context
-    function = session.programs.own(_SOURCE).function(name)
-    group = min(256, context.device.limits.work_group or 256)
+    program = session.programs.own(_SOURCE)
+    function, signature = program.function(name), program.signatures.get(name)
+    group = min(
+        filter(None, (256, context.device.limits.work_group, signature.max_work_group if signature else 0))
+    )
     groups = min(-(-elements // group), 16 * context.device.compute_units)
     arguments = [one if isinstance(one, Allocation) else one.tobytes() for one in args]
     context.launch(function, arguments, (groups * group,), (group,))

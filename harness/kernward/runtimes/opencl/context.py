@@ -15,7 +15,7 @@ from kernward.model.findings import Code
 from kernward.model.signatures import Signature
 from kernward.runtimes.base import Allocation, Argument, DriverError, Function, Program
 from kernward.runtimes.opencl import compiler, fences, reflection
-from kernward.runtimes.opencl.enumeration import find_device
+from kernward.runtimes.opencl.enumeration import find_device, largest_group
 
 _REVISION = "3261f5c649fabc578a25bff63acb3206fdb387ae125d5f71df5647ac0e2c0e2d"
 """Part of every stored program's key. Change it when a build or a signature would come out differently."""
@@ -74,8 +74,11 @@ class OpenCLContext:
         self.device = device
         self.handle = cl.Context([found])
         self.queue = cl.CommandQueue(self.handle, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        # Where a driver understates its largest group, a kernel's stored maximum depends on the true one.
+        largest = largest_group(found)
+        revision = _REVISION + f"-{largest}" * (largest != found.max_work_group_size)
         self.compiler = json.dumps(
-            [found.name, found.driver_version, found.platform.version, cl.VERSION_TEXT, _REVISION]
+            [found.name, found.driver_version, found.platform.version, cl.VERSION_TEXT, revision]
         )
         # Asking PoCL for a binary compiles every kernel again, for any local size. It has a cache of its own.
         self.cheap_binaries = device.vendor != "pocl" and "Portable" not in device.platform

@@ -15,6 +15,7 @@ import pyopencl as cl
 from kernward.model.signatures import Format, Kind, Parameter, Signature
 from kernward.model.types import NUMBERS, SCALARS, ArgType, parse_type
 from kernward.runtimes.base import DriverError
+from kernward.runtimes.opencl.enumeration import largest_group
 
 _KNOWN = [ArgType(scalar, lanes) for scalar in NUMBERS for lanes in (1, 2, 3, 4, 8, 16)]
 _BUILT_IN = {str(known): known for known in _KNOWN} | {"void": ArgType(SCALARS["void"])}
@@ -64,7 +65,7 @@ def _signature(kernel: cl.Kernel, device: cl.Device, file: Path) -> Signature:
     required = tuple(kernel.get_work_group_info(info.COMPILE_WORK_GROUP_SIZE, device))
     most = kernel.get_work_group_info(info.WORK_GROUP_SIZE, device)
     # NVIDIA's driver answers 256 for kernels that run well with 1,024.
-    binding = most < device.max_work_group_size and "cl_nv_device_attribute_query" not in device.extensions
+    binding = most < largest_group(device) and "cl_nv_device_attribute_query" not in device.extensions
     return Signature(
         name=kernel.function_name,
         file=file,
