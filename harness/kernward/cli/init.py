@@ -111,10 +111,10 @@ def _ctest_entry(build: Path, advice: list[str]) -> dict[Path, str]:
 
 
 def _configuration(build: Path) -> str:
-    """Of a generator that has several: the first that is built."""
+    """Of a generator that has several: the one with the most programs built."""
     choices = ctest.cache_entry(build.resolve(), "CMAKE_CONFIGURATION_TYPES").split(";")
-    built = (one for one in choices if one and any(test.words for test in ctest.ask(build.resolve(), one)))
-    return next(built, choices[0])
+    built = {one: sum(bool(test.words) for test in ctest.ask(build.resolve(), one)) for one in choices if one}
+    return max(built, key=built.__getitem__, default="")
 
 
 def _pipeline(service: str, source: str | None, build: Path | None, advice: list[str]) -> dict[Path, str]:
@@ -158,7 +158,8 @@ def _build_commands(build: Path) -> tuple[str, ...]:
     folder = os.path.relpath(tree)
     return (
         shlex.join(["cmake", "-S", source, "-B", folder, *options]),
-        shlex.join(["cmake", "--build", folder]) + ' --parallel "$(nproc)"',
+        shlex.join(["cmake", "--build", folder, *["--config", config] * bool(config)])
+        + ' --parallel "$(nproc)"',
     )
 
 

@@ -42,7 +42,8 @@ def live_cases(draft: Draft, registry: Registry, scratch: str) -> list[Case]:
     for name, test in zip(names, tests, strict=True):
         entry = entries.of(test)
         cases.append(Case(name=f"{entry.name}[{name}]", entry=entry, requires=(entry.requires,), test=test))
-    entries.require_all_used()
+    if all(test.words or test.disabled for test in tests):  # An unbuilt program's tests are not known.
+        entries.require_all_used()
     with node.blamed():
         return in_groups(cases)
 
