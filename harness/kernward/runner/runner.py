@@ -173,6 +173,7 @@ class Runner(AbstractContextManager["Runner"]):
             reason=reason,
             notes=seen.notes,
             verified=seen.verified,
+            error_share=seen.error_share,
             stress=seen.stress,
             stress_missing=seen.stress_missing,
             launches=seen.launches,
