@@ -10,10 +10,11 @@ from kernward.runner.supervisor import Child
 
 FOLDER = Path(__file__).parent
 CHECKS = re.findall(r"def (check_\w+)", (FOLDER / "protocol_checks.py").read_text())
-KERNELS = {"opencl": FOLDER / "protocol.cl"}
+ON_A_GPU = [pytest.param(name, marks=pytest.mark.gpu) for name in ("gpu", "cuda")]
+KERNELS = {"opencl": FOLDER / "protocol.cl", "cuda": FOLDER / "protocol.cu", "hip": FOLDER / "protocol.cu"}
 
 
-@pytest.fixture(scope="module", params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.fixture(scope="module", params=["cpu", "hip", *ON_A_GPU])
 def run(request):
     device = request.getfixturevalue(request.param)
     with pytest.MonkeyPatch.context() as patch:

@@ -12,6 +12,7 @@ from kernward.child.checking import CannotRun, plan_and_check
 from kernward.child.launching import LoadedPlan
 from kernward.child.logs import log_job
 from kernward.child.memory import Memory
+from kernward.child.modules import build_options
 from kernward.child.programs import Tally
 from kernward.child.protocol import Attempt, Job, Keep, Stage
 from kernward.child.session import Session
@@ -73,7 +74,8 @@ def without_binary(session: Session, job: Job) -> list[str]:
         kernel.name
         for kernel, versions in plan_and_check(session, job).signatures.items()
         for one in versions
-        if one.format.is_source and not session.programs.has_binary(current_source(one.file, kernel.flags))
+        if one.format.is_source
+        and not session.programs.has_binary(current_source(one.file, build_options(kernel, one.format)))
     ]
 
 

@@ -7,16 +7,26 @@ from dataclasses import dataclass, replace
 from kernward.child import modules
 from kernward.child.protocol import CannotRun as CannotRun
 from kernward.child.protocol import Job, Phase
+from kernward.child.runtime_choice import Choice, choose_runtime, own_choice, possible_runtimes
 from kernward.child.session import Session
 from kernward.contract.check import check_plan, storage_of
-from kernward.model.devices import Target, limits_for, target_for
+from kernward.model.devices import (
+    Device,
+    Requires,
+    Target,
+    allowed_runtimes,
+    first_runtime,
+    limits_for,
+    target_for,
+)
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, FindingError, in_order
 from kernward.model.operations import Request, Tensor
 from kernward.model.plans import Kernel, Plan
 from kernward.model.settings import Settings
-from kernward.model.signatures import Signature
+from kernward.model.signatures import Format, Signature
+from kernward.runtimes.base import Unavailable
 from kernward.suite.blame import blame
 from kernward.suite.limits import limits_of_architecture
 from kernward.suite.plugins import Registry
@@ -71,10 +81,20 @@ class CheckedPlan:
     signatures: Mapping[Kernel, Sequence[Signature]]
     """Empty for a kernel that could not be loaded."""
     findings: tuple[Finding, ...]
+    runtime: str = ""
+    """The one that it needs. Empty if none can run it."""
+    obstacle: str = ""
+    """Why it was held to its declarations alone, and cannot run: a missing compiler, say."""
 
     @property
     def unloaded(self) -> list[Kernel]:
         return [kernel for kernel, versions in self.signatures.items() if not versions]
+
+    def why_not_on(self, device: Device) -> str:
+        """Why the device's runtime cannot launch it. Empty if it can."""
+        if self.obstacle or self.runtime == device.runtime:
+            return self.obstacle
+        return Requires(runtime=self.runtime).unmet_by(device) or f"it needs the runtime {self.runtime}"
 
 
 def with_types(session: Session, job: Job) -> Job:
@@ -85,8 +105,9 @@ def with_types(session: Session, job: Job) -> Job:
     signatures: list[Signature | None] = []
     for launch in spec.launches:
         try:
-            versions = modules.locate(session, launch.kernel, job.compile and session.device is not None)
-        except FindingError:  # The contract check reports it.
+            choice = choose_runtime(session, job, Plan(steps=spec.launches))
+            versions = modules.locate(session, launch.kernel, choice)
+        except (FindingError, CannotRun, Unavailable):  # The contract check reports it.
             return job
         signatures.append(versions[0] if versions else None)
     try:
@@ -101,30 +122,59 @@ def plan_and_check(session: Session, job: Job) -> CheckedPlan:
     registry = session.registry
     with session.announce(Phase.PLAN, job.case.solver):
         tensors, plan = plan_case(job.case, registry, target_of(session, job), job.settings)
-    return check(session, job, tensors, plan)
+    try:
+        choice = choose_runtime(session, job, plan)
+    except CannotRun as reason:
+        declared = check(session, job, tensors, plan, Choice("", (), compile=False))
+        return replace(declared, obstacle=str(reason))
+    return check(session, job, tensors, plan, choice)
 
 
-def check(session: Session, job: Job, tensors: tuple[Tensor, ...], plan: Plan) -> CheckedPlan:
+def session_for(session: Session, job: Job) -> Session:
+    """The session of the runtime that a case will run under."""
+    device = session.device
+    if device is None or job.unfit or len(device.runtimes) == 1:
+        return session
+    session = session.under(first_runtime(device, job.case.requires))
+    if len([name for name in allowed_runtimes(job.case.requires) if name in device.runtimes]) == 1:
+        return session
+    try:
+        with session.announce(Phase.PLAN, job.case.solver):
+            _, plan = plan_case(job.case, session.registry, target_of(session, job), job.settings)
+        usable = [name for name in possible_runtimes(job.case, plan) if name in device.runtimes]
+    except (FindingError, CannotRun):  # The contract check reports it.
+        return session
+    return session.under(usable[0]) if usable else session
+
+
+def check(
+    session: Session, job: Job, tensors: tuple[Tensor, ...], plan: Plan, choice: Choice | None = None
+) -> CheckedPlan:
+    """Without a `choice`, the plan is one that runs beside the case's own, under the session's runtime."""
+    choice = choice or own_choice(session, job)
     signatures: dict[Kernel, Sequence[Signature]] = {}
-    failures = []
+    failures, obstacle = [], ""
     for kernel in dict.fromkeys(launch.kernel for launch in plan.launches):
         try:
-            signatures[kernel] = modules.locate(session, kernel, job.compile and session.device is not None)
+            signatures[kernel] = modules.locate(session, kernel, choice)
+        except Unavailable as error:
+            signatures[kernel], obstacle = (), str(error)
         except FindingError as error:
             signatures[kernel] = ()
-            if not (job.foreign and error.finding.code is Code.BUILD_FAILED):
+            if not (job.foreign and not choice.targets and error.finding.code is Code.BUILD_FAILED):
                 failures.append(replace(error.finding, kernel=kernel.name))
     # Code for another architecture is bound by that one's limits, not by this device's.
-    runs_here = not job.unfit and not any(
+    here = not job.unfit and session.device is not None and session.device.runtime == choice.runtime
+    runs_here = here and not any(
         isinstance(modules.choose(session, versions), str) for versions in signatures.values() if versions
     )
-    limits = limits_for(session.device if runs_here else None, job.limits)
+    limits = limits_for(session.device if runs_here else None, job.limits.under(choice.runtime))
     for versions in () if runs_here else signatures.values():
-        for arch in (one.arch for one in versions if not one.format.is_source):
-            limits = limits.tightened(limits_of_architecture(arch))
+        for arch in (one.arch for one in versions if one.format is not Format.OPENCL):
+            limits = limits.tightened(limits_of_architecture(arch).under(choice.runtime))
     storage = storage_of(tensors, plan)
     findings = check_plan(plan, storage, signatures, limits, target_of(session, job).alignment)
-    return CheckedPlan(tensors, plan, signatures, in_order([*findings, *failures]))
+    return CheckedPlan(tensors, plan, signatures, in_order([*findings, *failures]), choice.runtime, obstacle)
 
 
 def target_of(session: Session, job: Job) -> Target:

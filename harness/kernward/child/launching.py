@@ -12,7 +12,7 @@ import numpy as np
 
 from kernward.child.checking import CannotRun, CheckedPlan
 from kernward.child.memory import Memory
-from kernward.child.modules import choose, load
+from kernward.child.modules import build_options, choose, load
 from kernward.child.protocol import Phase
 from kernward.child.session import Session
 from kernward.child.verify.inputs import Contents, seeded_inputs
@@ -33,7 +33,7 @@ Hook = Callable[[Memory, Launch], None]
 class LoadedPlan:
     """A checked plan with its kernels loaded and its arguments packed. Without `inputs`, it gets plain ones.
 
-    Making one raises CannotRun where its code is for another architecture.
+    Making one raises CannotRun where its code is for another architecture or runtime.
     """
 
     def __init__(
@@ -43,6 +43,9 @@ class LoadedPlan:
         seed: int = 0,
         inputs: Mapping[str, Contents] | None = None,
     ) -> None:
+        assert session.device is not None
+        if reason := checked.why_not_on(session.device):
+            raise CannotRun(reason)
         self.session, self.tensors, self.plan, self.seed = session, checked.tensors, checked.plan, seed
         self.inputs = seeded_inputs(self.tensors, seed) if inputs is None else inputs
         self.layouts = layouts_for(self.tensors, self.plan, self.inputs)
@@ -54,7 +57,7 @@ class LoadedPlan:
                 raise CannotRun(signature)
             self.versions[kernel], self._functions[kernel] = signature, load(session, kernel, signature)
         self._bound: Mapping[int, list[Pointer | Local | ImageSampler | bytes]] = {
-            id(launch): [_packed(one) if isinstance(one, Scalar | Struct) else one for one in launch.args]
+            id(launch): _arguments(launch, self.versions[launch.kernel].language)
             for launch in self.plan.launches
         }
         self._before: Hook | None = None
@@ -66,7 +69,9 @@ class LoadedPlan:
         if header:
             build = self.session.programs.with_header
             other._functions = {
-                kernel: build(header, one.file, kernel.flags, kernel.name).function(one.name)
+                kernel: build(header, one.file, build_options(kernel, one.format), kernel.name).function(
+                    one.name
+                )
                 for kernel, one in self.versions.items()
             }
         return other
@@ -148,11 +153,16 @@ def _name(step: Launch | Fill) -> str:
     return step.kernel.name if isinstance(step, Launch) else f"a fill of {step.buffer}"
 
 
-def _packed(value: Scalar | Struct) -> bytes:
+def _arguments(launch: Launch, language: str) -> list[Pointer | Local | ImageSampler | bytes]:
+    passed = [_packed(one, language) if isinstance(one, Scalar | Struct) else one for one in launch.args]
+    return [*passed, Local(bytes=launch.shared)] if launch.shared else [*passed]
+
+
+def _packed(value: Scalar | Struct, language: str) -> bytes:
     if isinstance(value, Scalar):
         spec = parse_type(value.type)
-        return np.array(value.lanes, numpy_type(spec.scalar)).tobytes().ljust(spec.element_size, b"\0")
-    packed = b""
-    for member, offset in zip(value.fields, value.offsets, strict=False):
-        packed = packed.ljust(offset, b"\0") + _packed(member)
-    return packed.ljust(value.offsets[-1], b"\0")
+        return np.array(value.lanes, numpy_type(spec.scalar)).tobytes().ljust(spec.layout(language)[0], b"\0")
+    packed, offsets = b"", value.offsets_in(language)
+    for member, offset in zip(value.fields, offsets, strict=False):
+        packed = packed.ljust(offset, b"\0") + _packed(member, language)
+    return packed.ljust(offsets[-1], b"\0")

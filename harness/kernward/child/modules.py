@@ -3,42 +3,58 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kernward.child.protocol import Phase
+from kernward.child.runtime_choice import Choice
 from kernward.child.session import Session
-from kernward.formats.cxx_names import declaration, names_kernel
+from kernward.formats.cxx_names import declaration, instantiating, names_kernel
 from kernward.formats.errors import ToolchainMissing
-from kernward.formats.files import SUFFIXES, format_of, loadable, module_requires, read_modules
+from kernward.formats.files import FORMATS, SUFFIXES, format_of, loadable, module_requires, read_modules
 from kernward.messages import nearest
 from kernward.model import architectures
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.plans import Kernel
-from kernward.model.signatures import Module, Signature
-from kernward.runtimes.base import Function
+from kernward.model.signatures import Format, Module, Signature
+from kernward.runtimes.base import Function, Unavailable
+
+if TYPE_CHECKING:
+    from kernward.child.programs import Programs
 
 
-def modules_of(session: Session, file: Path, options: Sequence[str], kernel: str = "") -> tuple[Module, ...]:
-    """The kernels of any file: source through the device's compiler, the other formats as they stand."""
-    if (format := format_of(file)).is_source:
-        signatures = session.programs.from_source(file, options, kernel).signatures
-        return (Module(file=file, format=format, arch="", kernels=tuple(signatures.values())),)
-    with session.announce(Phase.BUILD, str(file)):
-        return read_modules(file, options)
+def modules_of(session: Session, file: Path, options: Sequence[str]) -> tuple[Module, ...]:
+    """The kernels of any file. OpenCL C needs the session's device, and C++ only its compiler."""
+    format = format_of(file)
+    if not format.is_source:
+        return _read(session, file, options)
+    if format is Format.OPENCL:
+        return (_compiled(session.programs, file, options),)
+    runtime = FORMATS[format].runtimes[0]
+    return (_compiled(session.compiler(runtime, architectures.to_build_for(runtime, ())[0]), file, options),)
 
 
-def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
-    """The kernel's first signature for each architecture. Empty if its source is left uncompiled."""
+def locate(session: Session, kernel: Kernel, choice: Choice) -> list[Signature]:
+    """The kernel's first signature for each architecture. Empty if its source is left uncompiled.
+
+    Raises Unavailable where its compiler is missing.
+    """
     found: dict[tuple[object, ...], Signature] = {}
     searched: list[Module] = []
     failures: list[Finding] = []
     skipped = False
     for file in kernel.files:
         try:
-            if format_of(file).is_source and (not compile or (True, "") in found):
+            format = format_of(file)
+            if not format.is_source:
+                searched += _read(session, file, kernel.flags)
+            elif choice.compile and format in choice.formats and not any(source for source, *_ in found):
+                options = build_options(kernel, format)
+                searched += [_compiled(one, file, options, kernel.name) for one in choice.compilers(session)]
+            else:
                 skipped = True
-                continue
-            searched += modules_of(session, file, kernel.flags, kernel.name)
+        except Unavailable:
+            raise
         except (FindingError, KernwardError) as error:
             failures.append(_unreadable(file, kernel, error))
             # A broken module matters only if the kernel may be in it.
@@ -47,9 +63,23 @@ def locate(session: Session, kernel: Kernel, compile: bool) -> list[Signature]:
         for module in searched:
             for signature in _named(module, kernel):
                 found.setdefault((module.format.is_source, module.arch, *signature.features), signature)
-    if found or skipped:
+    if found or (skipped and not (choice.compile and (searched or failures))):
         return list(found.values())
     raise FindingError(failures[0] if failures else _missing(kernel, searched))
+
+
+def build_options(kernel: Kernel, format: Format) -> tuple[str, ...]:
+    return kernel.flags if format is Format.OPENCL else (*kernel.flags, *instantiating(kernel.name))
+
+
+def _read(session: Session, file: Path, options: Sequence[str]) -> tuple[Module, ...]:
+    with session.announce(Phase.BUILD, str(file)):
+        return read_modules(file, options)
+
+
+def _compiled(programs: "Programs", file: Path, options: Sequence[str], kernel: str = "") -> Module:
+    kernels = tuple(programs.from_source(file, options, kernel).signatures.values())
+    return Module(file=file, format=format_of(file), arch=kernels[0].arch if kernels else "", kernels=kernels)
 
 
 def choose(session: Session, signatures: Sequence[Signature]) -> Signature | str:
@@ -60,6 +90,8 @@ def choose(session: Session, signatures: Sequence[Signature]) -> Signature | str
         for one in signatures
         if not module_requires(one.format, one.arch, one.features).unmet_by(session.device)
     ]
+    # Of a kernel's several files, those for another runtime are passed over.
+    usable = [one for one in usable if session.device.runtime in FORMATS[one.format].runtimes] or usable
     if usable:
         alike = (one for one in usable if one.file == usable[0].file)
         return min(alike, key=lambda one: architectures.rank(one.arch))
@@ -74,7 +106,8 @@ def _target(signature: Signature) -> str:
 def load(session: Session, kernel: Kernel, signature: Signature) -> Function:
     programs = session.programs
     if signature.format.is_source:
-        return programs.from_source(signature.file, kernel.flags, kernel.name).function(kernel.name)
+        options = build_options(kernel, signature.format)
+        return programs.from_source(signature.file, options, kernel.name).function(signature.name)
     target = session.context.device.target_id
     try:
         with session.announce(Phase.BUILD, str(signature.file)):
@@ -88,6 +121,8 @@ def load(session: Session, kernel: Kernel, signature: Signature) -> Function:
 
 
 def _named(module: Module, kernel: Kernel) -> list[Signature]:
+    if module.format in (Format.CUDA, Format.HIP) and instantiating(kernel.name):
+        return list(module.kernels)  # The compiler has resolved the name.
     found = [one for one in module.kernels if names_kernel(kernel.name, one.name)]
     if exact := [one for one in found if one.name == kernel.name]:
         return exact
@@ -106,7 +141,10 @@ def _named(module: Module, kernel: Kernel) -> list[Signature]:
 def _mentions(file: Path, name: str) -> bool:
     """Whether the name stands as a word of its own, outside comments."""
     code = re.sub(rb"(?s)//[^\n]*|/\*.*?(?:\*/|\Z)", b" ", file.read_bytes())
-    return re.search(rb"(?<!\w)%s(?!\w)" % re.escape(name.encode()), code) is not None
+    return (
+        re.search(rb"(?<!\w)%s(?!\w)" % re.escape(name.partition("<")[0].rpartition("::")[2].encode()), code)
+        is not None
+    )
 
 
 def _unreadable(file: Path, kernel: Kernel, error: FindingError | KernwardError) -> Finding:

@@ -1,6 +1,7 @@
 """The way of one case through a child: plan, contract check, and then, if both allow, the run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kernward.child.checking import CannotRun, CheckedPlan, plan_and_check, with_types
 from kernward.child.logs import log_job
@@ -15,8 +16,14 @@ def perform(session: Session, job: Job) -> Observation:
     job = with_types(session, job)
     checked = plan_and_check(session, job)
     log_job(session, job, checked.plan)
+    return replace(_observed(session, job, checked), runtime=checked.runtime)
+
+
+def _observed(session: Session, job: Job, checked: CheckedPlan) -> Observation:
     if errors(checked.findings):
         return Observation(reach=Reach.CHECKED, findings=checked.findings)
+    if checked.obstacle:
+        return Observation(reach=Reach.NOTHING, reason=checked.obstacle)
     if job.check_only or job.unfit:
         return _only_checked(session, job, checked)
 
@@ -54,7 +61,8 @@ def _why_unverified(entry: Entry, checked: CheckedPlan, uncompared: Sequence[str
 
 
 def _only_checked(session: Session, job: Job, checked: CheckedPlan) -> Observation:
-    cause = f"it does not build on {session.device.model}" if session.device else "there is no OpenCL device"
+    device = session.device if session.device and session.device.runtime == checked.runtime else None
+    cause = f"it does not build on {device.model}" if device else "there is no OpenCL device"
     if undeclared := [kernel.name for kernel in checked.unloaded if kernel.args is None]:
         return Observation(reach=Reach.NOTHING, reason=f"{undeclared[0]} could not be checked: {cause}")
     return Observation(

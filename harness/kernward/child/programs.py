@@ -14,7 +14,7 @@ from kernward.formats.sources import Source, current_source
 from kernward.model.devices import SIMULATOR
 from kernward.model.findings import Code, Finding, FindingError
 from kernward.model.signatures import Signature
-from kernward.runtimes.base import Context, DriverError, Function, Program
+from kernward.runtimes.base import Compiler, DriverError, Function, Program
 from kernward.stores.database import target_name
 from kernward.stores.kernels import Compiled, KernelStore
 
@@ -36,7 +36,8 @@ class CachedProgram:
 
     def function(self, name: str) -> Function:
         if name not in self._functions:
-            self._functions[name] = self.handle.function(name)
+            symbol = self.signatures[name].symbol if name in self.signatures else ""
+            self._functions[name] = self.handle.function(symbol or name)
         return self._functions[name]
 
 
@@ -57,7 +58,7 @@ class Programs:
     `_with_binary` holds the digests whose binary is known to be in the store.
     """
 
-    def __init__(self, context: Context, announce: Announce) -> None:
+    def __init__(self, context: Compiler, announce: Announce) -> None:
         self._context, self._device, self._announce = context, context.device, announce
         self._built: OrderedDict[tuple[Path, str], CachedProgram | Finding] = OrderedDict()
         self._store = KernelStore(target_name(context.device), context.compiler)
@@ -146,7 +147,8 @@ class Programs:
             if compiled.binary:
                 with suppress(DriverError):  # The driver refuses it: build it again.
                     handle = self._context.load(compiled.binary, source.flags)
-                    if set(compiled.signatures) <= set(handle.kernel_names()):
+                    symbols = {one.symbol or one.name for one in compiled.signatures.values()}
+                    if symbols <= set(handle.kernel_names()):
                         return handle
             handle = self._compile(source)
         if compiled.binary or self._context.cheap_binaries:
@@ -191,10 +193,14 @@ class Programs:
             try:
                 yield
             except DriverError as error:
+                missing = error.code is Code.KERNEL_MISSING
+                cause = (
+                    f"has no template for {kernel}" if missing else f"does not build on {self._device.model}"
+                )
                 hints = f"built with {' '.join(flags)}" * bool(flags), error.hint
                 failure = Finding(
-                    code=Code.BUILD_FAILED,
-                    message=f"{file.name} does not build on {self._device.model}",
+                    code=Code.KERNEL_MISSING if missing else Code.BUILD_FAILED,
+                    message=f"{file.name} {cause}",
                     subject=file.name,
                     place=str(file),
                     hint="; ".join(filter(None, hints)),

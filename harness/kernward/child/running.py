@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from kernward.child.attribution import traced_back
 from kernward.child.checking import CannotRun, CheckedPlan, check
@@ -17,12 +18,14 @@ from kernward.child.verify.on_device import answer_buffers, misfits_on_device, v
 from kernward.child.verify.on_host import verify_on_host
 from kernward.child.verify.oracles import EntryOracle, OperationOracle, oracle_for
 from kernward.child.verify.outputs import Judgement
+from kernward.formats.files import SUFFIXES
 from kernward.messages import in_units
 from kernward.model.devices import SIMULATOR, Device, Limits
 from kernward.model.families import Family
 from kernward.model.findings import Code, Finding, FindingError, errors
 from kernward.model.operations import Operation
 from kernward.model.plans import Plan
+from kernward.model.signatures import Format
 from kernward.runtimes.base import DriverError
 from kernward.suite.blame import blame
 
@@ -94,7 +97,10 @@ def _room_on_device(
     # The reference's answers take three times a float output. NumPy may manage where they do not fit.
     if (oracle.validate and not plan) or _shortfall(session, sizes, 0):
         return None
-    return sizes, LoadedPlan(session, _checked_reference(session, job, loaded, plan)) if plan else None
+    if plan is None:
+        return sizes, None
+    reference = _checked_reference(session, job, loaded, plan)
+    return (sizes, LoadedPlan(session, reference)) if reference else None
 
 
 def _room_on_host(loaded: LoadedPlan) -> AbstractContextManager[None]:
@@ -157,10 +163,17 @@ def _reference_plan(oracle: OperationOracle, loaded: LoadedPlan) -> Plan | None:
         return replace(plan, buffers=(*answer_buffers(loaded.tensors), *plan.buffers)) if plan else None
 
 
-def _checked_reference(session: Session, job: Job, loaded: LoadedPlan, plan: Plan) -> CheckedPlan:
-    """A reference is held to its contract like a solver, but not to the entry's limits."""
+def _checked_reference(session: Session, job: Job, loaded: LoadedPlan, plan: Plan) -> CheckedPlan | None:
+    """A reference is held to its contract like a solver, but not to the entry's limits.
+
+    None where it is written for another runtime. Only plain OpenCL C builds under CUDA and HIP too.
+    """
     unwritable = tuple(replace(tensor, access="in") for tensor in loaded.tensors)
     checked = check(session, replace(job, limits=Limits()), unwritable, plan)
-    if faults := errors(checked.findings):
+    faults = errors(checked.findings)
+    unbuilt = (SUFFIXES.get(Path(one.subject).suffix) for one in faults if one.code is Code.BUILD_FAILED)
+    if checked.runtime != "opencl" and Format.OPENCL in unbuilt:
+        return None
+    if faults:
         raise FindingError(replace(faults[0], message=f"in the device reference: {faults[0].message}"))
-    return checked
+    return None if checked.unloaded else checked

@@ -20,7 +20,7 @@ from kernward.model.plans import Plan
 from kernward.model.results import Condition, Observation
 from kernward.model.settings import Settings
 from kernward.model.signatures import Format, Module
-from kernward.runtimes import NAMES, load_runtime
+from kernward.runtimes import load_runtime
 from kernward.runtimes.base import DriverError, Unit
 
 if TYPE_CHECKING:
@@ -31,7 +31,10 @@ R = TypeVar("R")
 
 
 class Call(Generic[R]):
-    """`function(session, *args)`, to be run in a child."""
+    """`function(session, *args)`, to be run in a child.
+
+    Where the first of the arguments is a job, the session is that of the job's runtime.
+    """
 
     def __init__(
         self, function: Callable[Concatenate[Session, P], R], *args: P.args, **keywords: P.kwargs
@@ -40,11 +43,24 @@ class Call(Generic[R]):
         self._args, self._keywords = args, keywords
 
     def __call__(self, session: Session) -> R:
+        if self._args and isinstance(self._args[0], Job):
+            from kernward.child.checking import session_for
+
+            session = session_for(session, self._args[0])
         return self._function(session, *self._args, **self._keywords)
 
 
-def list_devices(session: Session) -> list[Device]:
-    return [device for name in NAMES for device in load_runtime(name).devices()]
+def list_devices(session: Session, runtime: str) -> list[Device]:
+    try:
+        return load_runtime(runtime).devices()
+    except DriverError as error:
+        raise KernwardError(str(error)) from None
+
+
+def broken_opencl_drivers(session: Session) -> list[str]:
+    from kernward.runtimes.opencl.registry import broken_drivers
+
+    return broken_drivers()
 
 
 def perform(session: Session, job: Job) -> Observation:
@@ -54,11 +70,11 @@ def perform(session: Session, job: Job) -> Observation:
     return pipeline.perform(session, job)
 
 
-def plant(session: Session, fault: int, settings: Settings) -> Observation:
+def plant(session: Session, fault: int, settings: Settings, runtime: str) -> Observation:
     """Run the self-test's kernel with one of the faults of `planted.cl`."""
     from kernward.child import self_test
 
-    return self_test.plant(session, fault, settings)
+    return self_test.plant(session.under(runtime), fault, settings)
 
 
 def run_only(session: Session, job: Job, fences: Fences | None) -> CannotRun | None:
@@ -114,6 +130,16 @@ def check(
         return reason
 
 
+def run_padded(session: Session, job: Job, bare: tuple[str, bool] | None) -> list[str]:
+    """Launch a case with room round its buffers, and give their names. None is named if there is no room."""
+    from kernward.child import strays
+
+    try:
+        return strays.run_padded(session, job, bare)
+    except CannotRun:
+        return []
+
+
 def sample_times(session: Session, job: Job) -> list[list[float]] | str:
     """The milliseconds of each timed run in each round, or why the case cannot be timed."""
     from kernward.child import timing
@@ -153,16 +179,18 @@ def load_plugins(session: Session) -> None:
 def summarise(session: Session, jobs: Sequence[Job], checked: bool) -> list[PlanSummary]:
     """Without the driver. With `checked`, each plan is also held to its kernels' declarations."""
     from kernward.child import summaries
+    from kernward.child.checking import session_for
 
     with session.announce(Phase.PLAN, ", ".join(job.case.solver for job in jobs)):
-        return [summaries.summarise(session, job, checked) for job in jobs]
+        return [summaries.summarise(session_for(session, job), job, checked) for job in jobs]
 
 
 def open_device(session: Session) -> None:
     """Do now what would count against the first attempt of a Find."""
     from kernward.child import attempts  # noqa: F401
 
-    session.reservations  # noqa: B018
+    for runtime in session.device.runtimes if session.device else ():
+        session.under(runtime).reservations  # noqa: B018
     gc.freeze()  # A full collection that walks every imported module takes longer than an attempt.
 
 

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 
 class Session:
-    """Each part is set up on first use, so checking assembly never loads a driver."""
+    """Each part is set up on first use, so checking assembly never loads a driver.
+
+    A session serves one runtime. `_siblings` holds those for the card's others, and is shared with them.
+    """
 
     def __init__(self, device: Device | None, send: Callable[[Progress], None]) -> None:
         self.device = device
@@ -32,6 +35,26 @@ class Session:
         """Stress follows a plain run, and need not plan it and choose its inputs again."""
         self._send = send
         self._phases = [Progress(Phase.VERIFY, "")]
+        self._first, self._siblings = self, {device.runtime: self} if device else {}
+        self._compilers: dict[tuple[str, str], Programs] = {}
+
+    def under(self, runtime: str) -> Session:
+        """The session for one of the device's runtimes."""
+        if runtime not in self._siblings:
+            assert self.device is not None
+            other = self._siblings[runtime] = Session(self.device.under(runtime), self._send)
+            other._first, other._siblings, other._phases = self._first, self._siblings, self._phases
+        return self._siblings[runtime]
+
+    def compiler(self, runtime: str, target: str) -> Programs:
+        """It builds C++ for an architecture with no device. Raises Unavailable."""
+        from kernward.child.programs import Programs
+
+        if (runtime, target) not in self._compilers:
+            with self.announce(Phase.START, "the compiler"):
+                compiler = load_runtime(runtime).compiler_for(target)
+            self._compilers[runtime, target] = Programs(compiler, self.announce)
+        return self._compilers[runtime, target]
 
     @contextmanager
     def announce(self, phase: Phase, subject: str) -> Iterator[None]:
@@ -50,6 +73,8 @@ class Session:
 
     @cached_property
     def registry(self) -> Registry:
+        if self is not self._first:
+            return self._first.registry
         with self.announce(Phase.START, "the plugins"):
             return load_registry()
 

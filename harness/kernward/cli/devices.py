@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -14,7 +15,7 @@ from kernward.disk import home_folder
 from kernward.messages import in_units
 from kernward.model.devices import Device
 from kernward.model.errors import KernwardError
-from kernward.runner.discovery import discover, select
+from kernward.runner.discovery import select, survey
 from kernward.runner.health import SPARE_POCL, missing_gpu_remedies, remedy_for, self_test
 from kernward.runner.runner import Runner
 from kernward.runner.stress import Stress, conditions_of
@@ -22,7 +23,7 @@ from kernward.runner.supervisor import Pool
 from kernward.suite.plugins import load_registry
 from kernward.suite.settings import parse_settings
 
-_COLUMNS = ("#", "type", "name", "vendor", "arch", "driver", "units", "memory")
+_COLUMNS = ("#", "type", "name", "vendor", "arch", "driver", "runtimes", "units", "memory")
 
 
 def configure_devices(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,9 @@ def configure_devices(parser: argparse.ArgumentParser) -> None:
 def run_devices(args: argparse.Namespace) -> Exit:
     if args.nodes:
         return _list_fleet(args.nodes, args.json)
-    devices = discover()
+    devices, troubles = survey(thorough=True)
+    for runtime, cause in troubles.items():
+        print(f"kernward: {runtime}: {cause}", file=sys.stderr)
     default = select(devices)
     if args.json:
         _print_devices(devices, default)
@@ -80,13 +83,16 @@ def _cells(one: Device) -> tuple[object, ...]:
         one.vendor,
         one.arch,
         one.driver,
+        ", ".join(one.runtimes),
         one.compute_units,
         in_units(one.memory),
     )
 
 
 def _print_devices(devices: Sequence[Device], default: Sequence[Device], **more: Any) -> None:
-    listed = [asdict(device) | {"default": device in default} for device in devices]
+    listed = [
+        asdict(device) | {"runtimes": device.runtimes, "default": device in default} for device in devices
+    ]
     print_json(devices=listed, **more)
 
 
@@ -138,14 +144,16 @@ def _stress(device: Device) -> Iterator[str]:
     with suppress(KernwardError), Runner([device], load_registry()) as runner:
         stress = Stress(runner)
         for condition in conditions_of(device):
-            reason = stress.unproven(device, condition)
+            reason = stress.unproven(device, condition, device.runtime)
             yield f"stress, {condition}: {f'not to be had: {reason}' if reason else 'works'}"
 
 
 def _device_checks(specs: list[str]) -> Iterator[Check]:
     present: list[Device] = []
     try:
-        present = discover()
+        present, troubles = survey(thorough=True)
+        for runtime, cause in troubles.items():
+            yield Check(f"runtime {runtime}", "warning", cause)
         chosen = select(present, [] if specs == ["default"] else specs)
     except KernwardError as error:
         chosen = []
@@ -153,10 +161,12 @@ def _device_checks(specs: list[str]) -> Iterator[Check]:
     for detail, remedy in missing_gpu_remedies(present):
         yield Check("GPU", "warning", detail, remedy)
     sound: list[Device] = []
-    for device in chosen:
+    for device in (card.under(runtime) for card in chosen for runtime in card.runtimes):
         with closing(Pool()) as pool:
             fault = self_test(pool, device)
-        name = f"device {device.index}, {device}"
+        name = f"device {device.index}, {device}" + f", under {device.runtime}" * (
+            device.runtimes != ("opencl",)
+        )
         if not fault:
             sound.append(device)
             yield Check(

@@ -8,7 +8,7 @@ import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib import metadata, util
 from pathlib import Path
 
@@ -27,11 +27,19 @@ _WORD_BREAK = re.compile(r"[-_]|(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|
 _RESERVED = (NO_SOLVER, "conftest", "regressions", "src", "tests")
 _IN_SCOPE = {*kernward.__all__, *dir(builtins), "ConvProblem", "MappingProxyType", "Path", "KERNEL"}
 """What the solver's class must not hide in its module."""
+_SUFFIXES = {"opencl": "cl", "cuda": "cu", "hip": "hip"}
 _TEMPLATE = Path(__file__).with_name("template")
 
 
 def configure_new_solver(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the solver's name, such as MyConv, my-conv or my_conv")
+    parser.add_argument(
+        "--language",
+        type=str.lower,
+        choices=_SUFFIXES,
+        default="opencl",
+        help="the kernel's (default: opencl)",
+    )
     parser.add_argument("--folder", type=Path, help="a new or empty folder for the package (default: ./NAME)")
     parser.add_argument(
         "--kernward-from",
@@ -44,10 +52,13 @@ def run_new_solver(args: argparse.Namespace) -> Exit:
     names = names_for(args.name)
     source = installed_source() if args.kernward_from is None else given_source(args.kernward_from)
     require_free(names, load_registry())
-    folder, files = args.folder or Path(names.solver), package_files(names, source)
+    folder, files = args.folder or Path(names.solver), package_files(names, source, args.language)
     write_package(folder, files)
     print(f"Wrote the solver {names.solver} to {folder}:", *files, sep="\n  ")
     print("\nNext:", f"cd {shlex.quote(str(folder))}", "pip install -e .", "pytest -n auto", sep="\n  ")
+    if args.language != "opencl":
+        needs = "Kernward's `cuda` extra" if args.language == "cuda" else "hipcc"
+        print(f"\nIt needs {needs}. With no GPU, add --kw-check-only.")
     if source:
         print(f"\nIts CI installs Kernward from {source}")
     else:
@@ -106,15 +117,31 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-def package_files(names: Names, source: str | None) -> dict[Path, str]:
-    """Each file's text, by its path in the package. `module` in a template's path stands for its name."""
+def package_files(names: Names, source: str | None, language: str = "opencl") -> dict[Path, str]:
+    """Each file's text, by its path in the package. A template's path has `module` and `suffix` in it."""
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
-    values = asdict(names)
-    pipeline = Pipeline(source=source, build=("pip install .",), stages=False, venv="")
-    return {Path(".github/workflows/ci.yml"): render("github", pipeline)} | {
-        Path(str(file.relative_to(_TEMPLATE).with_suffix("")).replace("module", names.module)): (
-            environment.from_string(file.read_text(encoding="utf-8")).render(values)
+    values = asdict(names) | {"language": language, "suffix": _SUFFIXES[language]}
+    pipeline = Pipeline(
+        source=source, build=("pip install .",), stages=False, venv="", launches=language == "opencl"
+    )
+    if language == "hip":
+        pipeline = replace(pipeline, packages=("hipcc",))
+    elif language == "cuda":
+        # Naming the extra would send pip to an index for Kernward itself.
+        extra = (
+            line.partition(";")[0]
+            for line in metadata.requires("kernward") or ()
+            if re.search(r"extra == .cuda", line)
         )
+        pipeline = replace(pipeline, build=(shlex.join(["pip", "install", ".", *extra]),))
+    return {Path(".github/workflows/ci.yml"): render("github", pipeline)} | {
+        Path(
+            re.sub(
+                "module|suffix",
+                lambda word: values[word[0]],
+                str(file.relative_to(_TEMPLATE).with_suffix("")),
+            )
+        ): (environment.from_string(file.read_text(encoding="utf-8")).render(values))
         for file in sorted(_TEMPLATE.rglob("*.jinja"))
     }
 

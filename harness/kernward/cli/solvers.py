@@ -155,6 +155,6 @@ def _kernel_names(row: Row) -> str:
 
 
 def _needs(requires: Requires) -> str:
-    either = (" or ".join(names) for names in (requires.vendor, requires.arch))
+    either = (" or ".join(names) for names in (requires.vendor, requires.arch, requires.runtime))
     memory = in_units(requires.memory) if requires.memory else ""
     return ", ".join(filter(None, (requires.type, *either, *requires.extensions, memory, *requires.labels)))

@@ -84,6 +84,7 @@ class Observation:
     findings: tuple[Finding, ...] = ()
     reason: str = ""
     """Why it did not run."""
+    runtime: str = ""
     notes: tuple[str, ...] = ()
     """Checks that were left out, and why."""
     verified: bool = False
@@ -138,6 +139,8 @@ class Result:
     device: str = ""
     """Empty where the case reached no device."""
     driver: str = ""
+    runtime: str = ""
+    """The one that it ran under, or was checked for. Empty for a command, and in results of release 0.1."""
     node: str = ""
     solver: str = ""
     dtype: str = ""

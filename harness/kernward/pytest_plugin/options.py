@@ -33,6 +33,12 @@ def add_options(parser: pytest.Parser) -> None:
         metavar="SPEC",
         help="gpu, cpu, all, an index or part of a name; repeatable (default: all GPUs, else the CPU)",
     )
+    add(
+        "--kw-runtime",
+        type=str.lower,
+        choices=("opencl", "cuda", "hip"),
+        help="run under this runtime alone (default: the kernel's format chooses)",
+    )
     add("--kw-solver", action="append", metavar="NAME", help="run only this solver's cases; repeatable")
     add(
         "--kw-inputs",

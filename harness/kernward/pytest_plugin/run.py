@@ -5,6 +5,7 @@ import pickle
 import re
 import shlex
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -113,7 +114,11 @@ class Run:
 
     @cached_property
     def registry(self) -> Registry:
-        return load_registry()
+        """Optional solvers are the controller's choice, or workers could collect different cases."""
+        registry = load_registry()
+        named = (name for listed in self.option.kw_solver or () for name in listed.split(","))
+        asked = [self.option.kw_runtime or "", *(registry.solver(name).name for name in named)]
+        return replace(registry, wanted=frozenset(self.assignment.get("wanted", [*registry.wanted, *asked])))
 
     @cached_property
     def shell_settings(self) -> Settings:
@@ -146,7 +151,8 @@ class Run:
             raise KernwardError("--kw-sanitize runs on Oclgrind, so it cannot be given with --kw-device")
         if self.node_list:
             return [device for host in self.fleet.ready for device in host.devices]
-        return chosen_devices(specs, sanitize=self.option.kw_sanitize, check_only=self.option.kw_check_only)
+        check_only, runtime = self.option.kw_check_only, self.option.kw_runtime
+        return chosen_devices(specs, sanitize=self.option.kw_sanitize, check_only=check_only, runtime=runtime)
 
     @cached_property
     def fleet(self) -> "Fleet":
@@ -180,6 +186,7 @@ class Run:
             check_only=self.option.kw_check_only,
             stress=self.option.kw_stress,
             limits=self.limits,
+            runtime=self.option.kw_runtime,
             threads=self.assignment.get("threads"),
         )
         return self._closing.enter_context(Runner(self.devices, self.registry, options))
@@ -196,7 +203,7 @@ class Run:
         words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
         words += ["--kw-each-device"] * option.kw_each_device + ["--kw-stress"] * option.kw_stress
         # With a baseline, a run that has no timed case fails for comparing nothing.
-        for name in ("nodes", "limits", "reruns", *("baseline", "threshold") * case.entry.timed):
+        for name in ("nodes", "runtime", "limits", "reruns", *("baseline", "threshold") * case.entry.timed):
             if value := getattr(option, f"kw_{name}"):
                 words.append(f"--kw-{name}={value}")
         return self._variables + shlex.join(words)

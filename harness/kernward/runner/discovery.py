@@ -1,17 +1,20 @@
 """Which devices this machine has, and which of them a run uses."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from kernward.child import service
 from kernward.child.service import Call
-from kernward.model.devices import SIMULATOR, Device
+from kernward.formats.files import format_of
+from kernward.model.devices import RUNTIMES, SIMULATOR, Device
 from kernward.model.errors import KernwardError
-from kernward.model.signatures import Module
+from kernward.model.signatures import Format, Module
 from kernward.runner.sanitizer import sanitizer_env
-from kernward.runner.supervisor import Child, ChildLost
+from kernward.runner.supervisor import Child, ChildLost, Pool
 
+_TITLES = {"opencl": "OpenCL", "cuda": "CUDA", "hip": "HIP"}
 _NO_DEVICE = (
     "no OpenCL device was found. Install the GPU's driver, or PoCL to run on the CPU "
     "(Kernward's `pocl` extra, or Debian's pocl-opencl-icd); then try `kernward doctor`"
@@ -20,45 +23,82 @@ _NO_DEVICE = (
 
 def discover(env: Mapping[str, str] = {}) -> list[Device]:
     """GPUs first. The drivers themselves apply `CUDA_VISIBLE_DEVICES` and `ROCR_VISIBLE_DEVICES`."""
-    real = [device for device in _listed(env) if device.type != SIMULATOR]
+    return survey(env)[0]
+
+
+def survey(env: Mapping[str, str] = {}, *, thorough: bool = False) -> tuple[list[Device], dict[str, str]]:
+    """The devices, and by runtime what is wrong with a driver that is there and cannot be used.
+
+    Only a `thorough` survey looks for such drivers among OpenCL's.
+    """
+    troubles = {}
+    with closing(Pool({"OPENBLAS_NUM_THREADS": "1", **env})) as pool:
+        cards = [device for device in _listed(pool.child(None)) if device.type != SIMULATOR]
+        if thorough and (broken := pool.child(None).call(Call(service.broken_opencl_drivers))):
+            troubles["opencl"] = "\n".join(broken)
+        for runtime in RUNTIMES[1:]:
+            try:
+                for device in _listed(pool.child(None), runtime):
+                    _add(cards, device)
+            except KernwardError as error:
+                troubles[runtime] = str(error)
     # The loader lists the system's drivers before the embedded PoCL, and the sort keeps that order.
-    real.sort(key=lambda device: device.type != "gpu")
-    return [replace(device, index=index) for index, device in enumerate(real)]
+    cards.sort(key=lambda device: device.type != "gpu")
+    return [replace(device, index=index) for index, device in enumerate(cards)], troubles
+
+
+def _add(cards: list[Device], device: Device) -> None:
+    """A card keeps the name and the driver that its first runtime gives, so its results and stores stay."""
+    for position, card in enumerate(cards):
+        if (card.slot, card.vendor) == (device.slot, device.vendor) and device.runtime not in card.runtimes:
+            cards[position] = card.joined(device)
+            return
+    cards.append(device)
 
 
 def discover_sanitizer() -> Device:
-    for device in _listed(sanitizer_env()):
-        if device.type == SIMULATOR:
-            return device
+    with Child(None, {"OPENBLAS_NUM_THREADS": "1", **sanitizer_env()}) as child:
+        for device in _listed(child):
+            if device.type == SIMULATOR:
+                return device
     raise KernwardError("Oclgrind is not installed: add Kernward's `oclgrind` extra, or Debian's oclgrind")
 
 
-def _listed(env: Mapping[str, str]) -> list[Device]:
-    with Child(None, {"OPENBLAS_NUM_THREADS": "1", **env}) as child:
-        try:
-            return child.call(Call(service.list_devices))
-        except ChildLost as lost:
-            raise KernwardError(
-                f"listing the OpenCL devices failed: {lost.finding.message}\n{lost.finding.output}"
-            ) from None
-        except RuntimeError as error:
-            raise KernwardError(f"listing the OpenCL devices failed: {str(error).splitlines()[-1]}") from None
+def _listed(child: Child, runtime: str = "opencl") -> list[Device]:
+    failed = f"listing the {_TITLES[runtime]} devices failed"
+    try:
+        return child.call(Call(service.list_devices, runtime))
+    except ChildLost as lost:
+        raise KernwardError(f"{failed}: {lost.finding.message}\n{lost.finding.output}") from None
+    except RuntimeError as error:
+        raise KernwardError(f"{failed}: {str(error).splitlines()[-1]}") from None
 
 
-def chosen_devices(specs: Sequence[str], *, sanitize: bool, check_only: bool) -> list[Device]:
+def chosen_devices(
+    specs: Sequence[str], *, sanitize: bool, check_only: bool, runtime: str | None = None
+) -> list[Device]:
     """This machine's devices for a run with these options. Only one that launches nothing may have none."""
     if sanitize:
         return [discover_sanitizer()]
-    present = discover()
-    return select(present, specs) if present or specs or not check_only else []
+    present, troubles = survey()
+    if not runtime:
+        return select(present, specs) if present or specs or not check_only else []
+    named = select(present, specs) if specs else present
+    able = [device.under(runtime) for device in named if runtime in device.runtimes]
+    if not able and not check_only:
+        cause = troubles.get(runtime, "try `kernward doctor`")
+        raise KernwardError(f"no {'chosen ' * bool(specs)}device has the runtime {runtime}: {cause}")
+    return able if specs or not able else select(able)
 
 
 def select(devices: Sequence[Device], specs: Sequence[str] = ()) -> list[Device]:
-    """The devices that the specs name, or by default all GPUs, else the first CPU. No match is an error."""
+    """The devices that the specs name, or by default the GPUs, and the first CPU if they lack OpenCL."""
     if not devices:
         raise KernwardError(_NO_DEVICE)
     if not specs:
-        return [device for device in devices if device.type == "gpu"] or [devices[0]]
+        gpus = [device for device in devices if device.type == "gpu"]
+        lacking = not any("opencl" in device.runtimes for device in gpus)
+        return gpus + [device for device in devices if device.type != "gpu"][: int(lacking)]
     for spec in specs:
         if not any(matches(device, spec) for device in devices):
             present = "; ".join(f"{device.index}: {device.model}, {device.type}" for device in devices)
@@ -77,6 +117,7 @@ def matches(device: Device, spec: str) -> bool:
 
 
 def compile_modules(path: Path, options: Sequence[str] = ()) -> tuple[Module, ...]:
-    """Through the default device's compiler. Raises FindingError with its log if the file does not build."""
-    with Child(select(discover())[0]) as child:
+    """Raises FindingError with the compiler's log. OpenCL C goes through the default device's."""
+    present = select(discover()) if format_of(path) is Format.OPENCL else []
+    with Child(next((device for device in present if "opencl" in device.runtimes), None)) as child:
         return child.call(Call(service.modules_of, path.absolute(), options))

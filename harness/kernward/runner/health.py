@@ -35,12 +35,12 @@ FAULTS = (
 _RACE = Planted(6, "a race", Code.RACE)
 
 
-def self_test(pool: Pool, device: Device) -> str | None:
+def self_test(pool: Pool, device: Device, runtime: str | None = None) -> str | None:
     """What is wrong with the device, or None if every planted fault was seen and nothing else."""
     child = pool.child(device)
     for planted, settings in _trials(device):
         try:
-            seen = child.call(Call(service.plant, planted.number, settings))
+            seen = child.call(Call(service.plant, planted.number, settings, runtime or device.runtime))
         except FindingError as error:
             return f"{error}\n{error.finding.output}".rstrip()
         except (KernwardError, RuntimeError) as error:

@@ -4,19 +4,21 @@ import functools
 import math
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field, replace
 
 from kernward.child import service
 from kernward.child.protocol import Job, Phase
 from kernward.child.service import Call
-from kernward.model.devices import SIMULATOR, Device, Limits
+from kernward.model.devices import SIMULATOR, Device, Limits, Requires, first_runtime
 from kernward.model.entries import Case, Entry
 from kernward.model.findings import Code, Finding, FindingError, errors
 from kernward.model.results import Observation, Outcome, Reach, Result
 from kernward.runner.calls import NotPerformed, call_for, own_variables, with_output
 from kernward.runner.health import self_test
+from kernward.runner.strays import with_buffer
 from kernward.runner.supervisor import DEFAULT_TIMEOUT, Child, ChildLost, Deadlines, Pool
 from kernward.runner.verdict import verdict
 from kernward.suite.plugins import Registry
@@ -40,6 +42,8 @@ class RunOptions:
     stress: bool = False
     """For the entries that do not say."""
     limits: Limits = field(default_factory=Limits)
+    runtime: str | None = None
+    """Holds every case to this one."""
     threads: int | None = None
     """For NumPy in each child, where several workers share the machine."""
 
@@ -48,7 +52,7 @@ class Runner(AbstractContextManager["Runner"]):
     """Runs cases on a list of devices, which may be empty.
 
     `faults` holds what is wrong with each device that failed its self-test; it runs no more cases.
-    `_proven` holds the devices that have passed it since their last crash or timeout.
+    `_proven` holds the runtimes under which each has passed it since its last crash or timeout.
     """
 
     def __init__(
@@ -59,18 +63,24 @@ class Runner(AbstractContextManager["Runner"]):
         shared = {name: str(threads) for name in _THREAD_COUNTS if threads and name not in os.environ}
         self.pool = Pool(shared)
         self.faults: dict[Device, str] = {}
-        self._proven: set[Device] = set()
+        self._proven: defaultdict[Device, set[str]] = defaultdict(set)
         self._shell = {name: value for name, value in os.environ.items() if is_setting(name)}
 
     def run(self, case: Case, id: str = "", device: Device | None = None) -> Result:
         """On `device`, or else on the first that fits. A case that fits none is checked all the same."""
+        if self.options.runtime:
+            case = replace(case, requires=(*case.requires, Requires(runtime=self.options.runtime)))
         candidates = [device] if device else self.devices
         fitting = [one for one in candidates if not case.unfit(one)]
         result = None
         for one in fitting:
-            if not self.launches(case) or self.healthy(one):
+            if not self.launches(case) or self.healthy(one, expected := first_runtime(one, case.requires)):
                 result = self._judged(case, id, one, one)
-                if result.outcome is not Outcome.NOT_RUN:
+                # Only the plan may tell that a solver needs another runtime, which must be proven too.
+                unproven = result.launches and result.runtime not in ("", expected)
+                if unproven and not self.healthy(one, result.runtime):
+                    result = None
+                elif result.outcome is not Outcome.NOT_RUN:
                     break
         faulty = [one for one in fitting if one in self.faults and self.launches(case)]
         if faulty and (result is None or result.outcome is Outcome.NOT_RUN):
@@ -83,20 +93,21 @@ class Runner(AbstractContextManager["Runner"]):
         started = time.perf_counter()
         seen = self.observe(case, host)
         if host and seen.reach is Reach.RAN and any(one.code in _FATAL for one in seen.findings):
-            self._proven.discard(host)
+            self._proven.pop(host, None)
         outcome, reason = verdict(case, fitting, seen)
         if outcome is Outcome.CHECKED and not (fitting or reason):
             reason = f"checked with no device: {self.job(case, host).unfit}"
         result = self.result(case, id, fitting, outcome, reason, seen)
         return replace(result, seconds=time.perf_counter() - started)
 
-    def healthy(self, device: Device) -> bool:
-        """Run the self-test, unless the device has passed it since its last fault."""
-        if device not in self._proven and device not in self.faults:
-            if fault := self_test(self.pool, device):
-                self.faults[device] = fault
+    def healthy(self, device: Device, runtime: str | None = None) -> bool:
+        """Run the self-test under a runtime, unless the device has passed that since its last fault."""
+        runtime = runtime or device.runtime
+        if runtime not in self._proven[device] and device not in self.faults:
+            if fault := self_test(self.pool, device, runtime):
+                self.faults[device] = f"under {runtime}, " * bool(device.views) + fault
             else:
-                self._proven.add(device)
+                self._proven[device].add(runtime)
         return device not in self.faults
 
     def complaint(self, device: Device) -> str:
@@ -120,7 +131,20 @@ class Runner(AbstractContextManager["Runner"]):
             seen = Observation(reach=_REACH.get(lost.phase, Reach.CHECKED), findings=(lost.finding,))
         if device and seen.reach is Reach.RAN:
             self.discard_if_harmed(case.entry, device, seen.findings)
+            seen = self._located(job, device, seen)
         return seen
+
+    def _located(self, job: Job, device: Device, seen: Observation) -> Observation:
+        """With the runtime of a child that was lost, and the buffer behind a fault under CUDA or HIP."""
+        seen = replace(seen, runtime=seen.runtime or first_runtime(device, job.case.requires))
+        fault, entry = next(iter(errors(seen.findings)), None), job.case.entry
+        if not (fault and fault.code is Code.CRASH and fault.kernel) or seen.runtime == "opencl":
+            return seen
+        deadlines = Deadlines(run=entry.timeout or DEFAULT_TIMEOUT, build=job.settings.build_timeout)
+        with closing(child := self.child(entry, device)):
+            found = with_buffer(fault, job, lambda call: call_for(entry, child, deadlines, call))
+        self._proven.pop(device, None)
+        return replace(seen, findings=tuple(found if one is fault else one for one in seen.findings))
 
     def child(self, entry: Entry, device: Device | None) -> Child:
         """Closing it gives the next call a new one."""
@@ -157,6 +181,7 @@ class Runner(AbstractContextManager["Runner"]):
             entry=entry.name,
             device=device.title if device else "",
             driver=device.driver if device else "",
+            runtime=seen.runtime,
             node=device.node if device else "",
             solver=case.solver,
             dtype=problem.dtype if problem else "",

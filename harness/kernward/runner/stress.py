@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from kernward.child import service
 from kernward.child.protocol import CannotRun, Fences, Phase
 from kernward.child.service import Call
-from kernward.model.devices import SIMULATOR, Device
+from kernward.model.devices import SIMULATOR, Device, Requires
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, FindingError, errors
@@ -54,7 +54,7 @@ class Stress:
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self._unproven: dict[tuple[Device, Condition], str] = {}
+        self._unproven: dict[tuple[Device, Condition, str], str] = {}
         self._aligned: set[Subject] = set()
         self._strayed: set[Subject] = set()
 
@@ -67,7 +67,7 @@ class Stress:
             return seen
         for condition in _due(case, device, plain):
             try:
-                if reason := self.unproven(device, condition):
+                if reason := self.unproven(device, condition, seen.runtime):
                     raise CannotRun(reason)
                 causes, notes = self._under(condition, case, device, seen)
             except CannotRun as error:
@@ -79,17 +79,18 @@ class Stress:
                 return explained_by(causes, seen, _EFFECTS)
         return seen
 
-    def unproven(self, device: Device, condition: Condition) -> str:
+    def unproven(self, device: Device, condition: Condition, runtime: str) -> str:
         """Why the device cannot give the condition. Empty if its planted faults showed, and nothing else."""
-        if (device, condition) not in self._unproven:
+        key = device, condition, runtime
+        if key not in self._unproven:
             try:
-                self._prove(device, condition)
-                self._unproven[device, condition] = ""
+                self._prove(*key)
+                self._unproven[key] = ""
             except CannotRun as reason:
-                self._unproven[device, condition] = str(reason)
-        return self._unproven[device, condition]
+                self._unproven[key] = str(reason)
+        return self._unproven[key]
 
-    def _prove(self, device: Device, condition: Condition) -> None:
+    def _prove(self, device: Device, condition: Condition, runtime: str) -> None:
         if condition is Condition.OCLGRIND:
             if isinstance(self._simulator, str):
                 raise CannotRun(self._simulator)
@@ -102,7 +103,11 @@ class Stress:
                 return self._fault(case, device, self._fences(case, device, at_end))
             return self._disturbed(condition, case, device, True)
 
-        right, *faulty = (case for case in self._planted if case.entry.name == condition)
+        right, *faulty = (
+            replace(case, requires=(Requires(runtime=runtime),))
+            for case in self._planted
+            if case.entry.name == condition
+        )
         if found := finding(right, True):
             raise CannotRun(f"in the self-test a right kernel failed: {found.message}")
         for case, at_end in zip(faulty, (True, False), strict=False):

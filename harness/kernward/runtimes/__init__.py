@@ -2,8 +2,6 @@
 
 from kernward.runtimes.base import Runtime
 
-NAMES = ("opencl",)
-
 
 def load_runtime(name: str) -> Runtime:
     """Importing a runtime loads its driver, so each is imported only when it is asked for."""

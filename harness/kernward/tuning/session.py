@@ -122,9 +122,9 @@ class FindSession:
             database.put(())
 
     def prove(self) -> None:
-        """Raise unless the device passes its self-test."""
+        """Raise unless the device passes its self-test under each of its runtimes."""
         known = set_aside_since(0)
-        healthy = self.runner.healthy(self.device)
+        healthy = all(self.runner.healthy(self.device, runtime) for runtime in self.device.runtimes)
         for file in set_aside_since(0):
             if file not in known:  # The self-test keeps what its child prints to itself.
                 print(f"kernward: a damaged store was set aside as {file}", file=sys.stderr)

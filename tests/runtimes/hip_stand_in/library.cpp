@@ -69,6 +69,7 @@ const char* hipGetErrorName(hipError_t error) { return error == hipErrorIllegalA
 hipError_t hipRuntimeGetVersion(int* version) { return *version = HIP_VERSION, hipSuccess; }
 hipError_t hipSetDevice(int device) { return device ? hipErrorInvalidDevice : hipSuccess; }
 hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t) { return *bytes = MEMORY, hipSuccess; }
+hipError_t hipDeviceGetName(char* text, int size, hipDevice_t) { return strncpy(text, "Stand-in", size), hipSuccess; }
 hipError_t hipDeviceGetPCIBusId(char* text, int size, int) { return strncpy(text, "0000:C1:00.0", size), hipSuccess; }
 
 hipError_t hipGetDeviceCount(int* count) {

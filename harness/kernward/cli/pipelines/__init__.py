@@ -19,6 +19,8 @@ class Pipeline:
     """Shell commands."""
     stages: bool = True
     """False for one job that runs everything on a CPU. Only GitHub's has that form."""
+    launches: bool = True
+    """False where that one job can only check contracts, since no CPU runs the kernels."""
     script: str = ""
     """The project's own, which sets up and runs a stage. It takes the place of all the fields above."""
     checks: tuple[str, ...] = ("check",)

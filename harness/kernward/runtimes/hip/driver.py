@@ -15,6 +15,7 @@ _FUNCTIONS: dict[str, tuple[str, Any, tuple[Any, ...]]] = {
     # HIP's name, the type of what it writes through its first argument, and the types of the others.
     "DeviceGetCount": ("hipGetDeviceCount", c_int, ()),
     "DeviceGetAttribute": ("hipDeviceGetAttribute", c_int, (c_int, c_int)),
+    "DeviceGetName": ("hipDeviceGetName", ctypes.c_char * 256, (c_int, c_int)),
     "DeviceGetPCIBusId": ("hipDeviceGetPCIBusId", ctypes.c_char * 256, (c_int, c_int)),
     "DeviceTotalMem": ("hipDeviceTotalMem", c_size_t, (c_int,)),
     "DriverGetVersion": ("hipRuntimeGetVersion", c_int, ()),

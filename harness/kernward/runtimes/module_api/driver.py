@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from kernward.model.devices import Device, Limits
+from kernward.model.devices import Device, Limits, board_of
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code
 from kernward.runtimes.base import DriverError
@@ -62,7 +62,7 @@ def list_devices(driver: Driver) -> list[Device]:
 def find_ordinal(driver: Driver, wanted: Device) -> int:
     """An entry's env may hide a card, which renumbers the others."""
     present = list_devices(driver)
-    alike = [one for one in present if one.slot == wanted.slot]
+    alike = [one for one in present if one.slot == wanted.slot.partition("#")[0]]
     if not alike:
         others = ", ".join(one.model for one in present) or "none"
         raise KernwardError(f"{wanted.model} is not visible with this environment; visible: {others}")
@@ -77,6 +77,7 @@ def _describe(driver: Driver, ordinal: int) -> Device:
         return tuple(driver.attribute(ordinal, f"{name}_{axis}") for axis in "XYZ")
 
     target, memory = driver.target(ordinal), int(driver("DeviceTotalMem", ordinal))
+    units = driver.attribute(ordinal, "MULTIPROCESSOR_COUNT")
     return Device(
         # As AMD's OpenCL names a card, since the features in its target choose among code objects.
         name=target if driver.vendor == "amd" else text("DeviceGetName"),
@@ -86,8 +87,9 @@ def _describe(driver: Driver, ordinal: int) -> Device:
         platform=driver.runtime.upper(),
         driver=driver.version(),
         ordinal=ordinal,
-        slot=text("DeviceGetPCIBusId").lower().partition(".")[0],
-        compute_units=driver.attribute(ordinal, "MULTIPROCESSOR_COUNT"),
+        slot=text("DeviceGetPCIBusId").lower().removesuffix(".0"),
+        board=board_of(text("DeviceGetName"), units) if driver.vendor == "amd" else "",
+        compute_units=units,
         memory=memory,
         max_allocation=memory,
         alignment=_ALIGNMENT,

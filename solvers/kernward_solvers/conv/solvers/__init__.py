@@ -6,6 +6,14 @@ from kernward import Solver
 from kernward_solvers.conv.solvers.direct import Direct
 from kernward_solvers.conv.solvers.im2col_gemm import Im2colGemm
 from kernward_solvers.conv.solvers.implicit_gemm import ImplicitGemm, ImplicitGemmMma
+from kernward_solvers.conv.solvers.implicit_gemm_cxx import ImplicitGemmCxx
 from kernward_solvers.conv.solvers.pointwise_ptx import PointwisePtx
 
-SOLVERS: tuple[Solver[Any], ...] = (Direct(), ImplicitGemm(), ImplicitGemmMma(), Im2colGemm(), PointwisePtx())
+SOLVERS: tuple[Solver[Any], ...] = (
+    Direct(),
+    ImplicitGemm(),
+    ImplicitGemmMma(),
+    Im2colGemm(),
+    PointwisePtx(),
+    ImplicitGemmCxx(),
+)
