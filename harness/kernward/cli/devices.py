@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 import textwrap
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
@@ -51,6 +52,11 @@ def _list_fleet(file: Path, as_json: bool) -> Exit:
 
     with closing(Fleet(read_nodes(file))) as fleet:
         fleet.survey()
+        fleet.launch()
+        deadline = time.monotonic() + fleet.node_list.timeout
+        while fleet.queued and time.monotonic() < deadline:
+            time.sleep(0.1)
+            list(fleet.arrivals())
     devices = [device for host in fleet.ready for device in host.present]
     default = [device for host in fleet.ready for device in host.devices]
     slots = worker_slots(fleet.ready)
@@ -70,7 +76,7 @@ def _list_fleet(file: Path, as_json: bool) -> Exit:
         rows = [(one.node, *_cells(one), workers[one], ", ".join(sorted(one.labels))) for one in devices]
         print_table(("node", *_COLUMNS, "workers", "labels"), rows)
         for host in fleet.hosts:
-            if host.absent:
+            if host not in fleet.ready:
                 print(host.trouble)
     return Exit.OK if fleet.ready == fleet.hosts else Exit.FOUND
 
