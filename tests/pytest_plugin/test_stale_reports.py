@@ -44,7 +44,9 @@ def test_a_usage_error_withdraws_the_last_runs_reports(after_green, word, cause)
 
 def test_the_files_may_be_named_in_the_configuration(after_green):
     after_green.write("pytest.ini", "[pytest]\naddopts = --kw-results=r.json")
-    after_green.pytest("--kw-shard=3/2", env={"PYTEST_ADDOPTS": "--kw-html=r.html"})
+    after_green.pytest(
+        "--kw-shard=3/2", env={"PYTEST_ADDOPTS": "--kw-html=r.html", "PYTEST_XDIST_WORKER": "gw0"}
+    )
     assert_withdrawn(after_green, "expected K/N")
     assert after_green.kernward("merge", "r.json").status == 1
 

@@ -20,7 +20,9 @@ def withdraw_unless_recorded(config: pytest.Config) -> None:
     recording = config.pluginmanager.get_plugin("kernward-recording")
     if (recording and recording.begun) or config.pluginmanager.has_plugin(RESTARTED):
         return
-    if only_informs(config) or hasattr(config, "workerinput") or "PYTEST_XDIST_WORKER" in os.environ:
+    # A worker has no `workerinput` until its options are parsed, and the variable alone may be inherited.
+    starting_worker = "PYTEST_XDIST_WORKER" in os.environ and sys.orig_argv[-2:-1] == ["-c"]
+    if only_informs(config) or hasattr(config, "workerinput") or starting_worker:
         return
     words = _words(config)
     if not any(word.startswith(_REPORTS) for word in words):
