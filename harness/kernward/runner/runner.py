@@ -18,7 +18,9 @@ from kernward.model.findings import Code, Finding, FindingError, errors
 from kernward.model.results import Observation, Outcome, Reach, Result
 from kernward.runner.calls import NotPerformed, call_for, own_variables, with_output
 from kernward.runner.health import self_test
+from kernward.runner.sanitizer import with_reports
 from kernward.runner.strays import with_buffer
+from kernward.runner.stress import Stress
 from kernward.runner.supervisor import DEFAULT_TIMEOUT, Child, ChildLost, Deadlines, Pool
 from kernward.runner.verdict import verdict
 from kernward.suite.plugins import Registry
@@ -62,6 +64,7 @@ class Runner(AbstractContextManager["Runner"]):
         threads = self.options.threads
         shared = {name: str(threads) for name in _THREAD_COUNTS if threads and name not in os.environ}
         self.pool = Pool(shared)
+        self.stress = Stress(self)
         self.faults: dict[Device, str] = {}
         self._proven: defaultdict[Device, set[str]] = defaultdict(set)
         self._shell = {name: value for name, value in os.environ.items() if is_setting(name)}
@@ -115,7 +118,7 @@ class Runner(AbstractContextManager["Runner"]):
 
     def observe(self, case: Case, device: Device | None, first_step: int = 0) -> Observation:
         if first_step == len(self.options.steps):
-            return self._observe_in_child(case, device)
+            return self.stress(case, device, self._observe_in_child(case, device))
         inner = functools.partial(self.observe, first_step=first_step + 1)
         return self.options.steps[first_step](self, case, device, inner)
 
@@ -129,6 +132,8 @@ class Runner(AbstractContextManager["Runner"]):
             if job.foreign and lost.phase is Phase.BUILD:  # Another vendor's source can abort a compiler.
                 return self._perform(replace(job, compile=False), device)
             seen = Observation(reach=_REACH.get(lost.phase, Reach.CHECKED), findings=(lost.finding,))
+            if device and device.type == SIMULATOR:
+                seen = with_reports(seen, lost.finding.output, case.entry.benign_races)
         if device and seen.reach is Reach.RAN:
             self.discard_if_harmed(case.entry, device, seen.findings)
             seen = self._located(job, device, seen)
@@ -227,7 +232,7 @@ class Runner(AbstractContextManager["Runner"]):
         except FindingError as error:
             reach = Reach.NOTHING if isinstance(error, NotPerformed) else Reach.CHECKED
             seen = Observation(reach=reach, findings=(error.finding,))
-        return with_output(seen, child, device)
+        return with_output(seen, child, device, entry.benign_races)
 
 
 def _storable(value: float | str) -> float | str:
