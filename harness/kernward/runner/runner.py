@@ -101,7 +101,7 @@ class Runner(AbstractContextManager["Runner"]):
         if outcome is Outcome.CHECKED and not (fitting or reason):
             reason = f"checked with no device: {self.job(case, host).unfit}"
         result = self.result(case, id, fitting, outcome, reason, seen)
-        return replace(result, seconds=time.perf_counter() - started)
+        return replace(result, seconds=seen.seconds or time.perf_counter() - started)
 
     def healthy(self, device: Device, runtime: str | None = None) -> bool:
         """Run the self-test under a runtime, unless the device has passed that since its last fault."""
