@@ -69,7 +69,10 @@ class SuiteProgram(Program):
     def judge(self, status: int | None) -> Observation:
         self.sections.finish()
         seen = super().judge(status)
-        return replace(seen, notes=(*seen.notes, *filter(None, [self.test.note])))
+        section = self.sections.by_name.get(self.test.gtest)
+        cut_short = status == 0 and section is not None and not section.word
+        notes = self.test.note, f"{self.name} exited before {self.test.gtest} had ended" * cut_short
+        return replace(seen, notes=(*seen.notes, *filter(None, notes)))
 
     def failures(self, status: int | None) -> Iterator[Finding]:
         if status is None or status < 0:
