@@ -1,8 +1,9 @@
 // The kernels of outside.py. None of them checks or repairs its inputs.
 
-kernel void gather(global float *y, global const float *table, global const int *index, int width, int cut) {
+kernel void gather(global float *y, global const float *table, global const int *index, int width, int cut,
+                   float factor) {
     const int column = get_global_id(0), row = get_global_id(1);
-    y[row * width + column] = table[(cut ? (ushort)index[row] : index[row]) * width + column];
+    y[row * width + column] = factor * table[(cut ? (ushort)index[row] : index[row]) * width + column];
 }
 
 kernel void layer_norm(global float *y, global const float *x, global const float *gain, int n, float epsilon,

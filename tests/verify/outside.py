@@ -108,12 +108,13 @@ def plan(name, inputs, numbers, global_size):
 class Gatherer(Solver):
     op = "gather"
 
-    def __init__(self, name, cut=0):
-        self.name, self.cut = name, cut
+    def __init__(self, name, cut=0, factor=1):
+        self.name, self.cut, self.factor = name, cut, factor
 
     def plan(self, request):
         n = request.problem.n
-        return plan("gather", ["table", "index"], scalars("int", width=n, cut=self.cut), [n, PICKED])
+        numbers = [*scalars("int", width=n, cut=self.cut), *scalars("float", factor=self.factor)]
+        return plan("gather", ["table", "index"], numbers, [n, PICKED])
 
 
 class Normaliser(Solver):
@@ -169,6 +170,7 @@ def kernward_solvers():
     return [
         Gatherer("Gather"),
         Gatherer("ShortIndex", cut=1),
+        Gatherer("OneUlpOff", factor=1 + 2**-23),
         Normaliser("TwoPass"),
         Normaliser("OnePass", one_pass=1),
         Normaliser("WrongEpsilon", epsilon=1e-6),

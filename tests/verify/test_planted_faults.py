@@ -132,7 +132,7 @@ def outside(cpu, run_entries):
 def test_an_operation_with_indices(outside):
     results = outside(f"gather {LONG} 8")
     assert failures(results, "-Gather") == set()
-    assert len(failures(results, "ShortIndex")) == 5
+    assert len(failures(results, "ShortIndex")) == len(failures(results, "OneUlpOff")) == 5
 
 
 @pytest.mark.parametrize("n", [2, 3, 300, 4000])
@@ -182,3 +182,18 @@ def test_find_and_timing_go_by_the_solvers_bound_and_the_operations_values(proje
         ("plain", 0, True),
         ("large", 0, True),
     ]
+
+
+@pytest.mark.gpu
+def test_a_gpu_seeds_fits_and_judges_every_family(gpu, registry, run_entries):
+    entry = """
+        [[entry]]
+        name = "e"
+        op = "conv"
+        args = "conv -n 16 -c 8 -H 56 -W 56 -k 16 -y 3 -x 3"
+        dtypes = ["float", "half", "bfloat16", "int8"]
+        solvers = ["Direct"]
+        inputs = "all"
+    """
+    with Runner([gpu], registry) as runner:
+        assert failures(run_entries(entry, runner=runner), "") == set()

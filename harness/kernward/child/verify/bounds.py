@@ -49,7 +49,7 @@ class Expected:
     rounded: bool = False
     """`want` is already in the output's type, so no rounding is allowed for."""
     derive: Callable[[], NDArray[Any]] | None = None
-    """What each element may be off by besides. It is costly, and called only where the rest is too tight."""
+    """What each element may be off by besides. It is costly, and called only where the rest is tight."""
     accepts: Callable[[NDArray[Any]], Mask] | None = None
     """Marks the elements of an output that are right though they differ from `want`."""
 
@@ -65,10 +65,11 @@ class Expected:
         return total
 
     def applied(self, got: NDArray[Any], element: ScalarType, ignored: Mask | None = None) -> "Expected":
-        """With the derived part, if `got` needs it."""
+        """With the derived part, if `got` comes near to needing it."""
         if self.derive is None:
             return self
-        outside = self._outside(got, element)
+        halved = replace(self, relative=self.relative / 2, absolute=self.absolute / 2)
+        outside = halved._outside(got, element)
         if not (outside if ignored is None else outside & ~ignored).any():
             return replace(self, derive=None)
         return replace(self, absolute=self.absolute + self.derive(), derive=None)

@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -21,12 +20,13 @@ from kernward.child.verify.bounds import (
     relative_bound,
     ulp,
 )
+from kernward.child.verify.conversions import loaded, made_input, narrowed, real, shaped
 from kernward.child.verify.derived import Sensitivity
 from kernward.child.verify.inputs import Contents, Made, seed_for
 from kernward.child.verify.references import SCALARS_FACTOR, call_maker, call_reference, widened
 from kernward.messages import unknown
 from kernward.model.arrays import numpy_type
-from kernward.model.entries import Case, KernelSpec, OpSpec, Tolerance, Values
+from kernward.model.entries import Case, KernelSpec, OpSpec, Tolerance
 from kernward.model.errors import KernwardError
 from kernward.model.families import Family
 from kernward.model.findings import FindingError
@@ -112,7 +112,7 @@ class OperationOracle:
                 raise KernwardError(f"it returned a {type(made).__name__}; expected arrays by name, or None")
             if stray := [name for name in made if name not in tensors]:
                 raise KernwardError(unknown("input", str(stray[0]), tensors))
-            return {name: _made(values, tensors[name]) for name, values in made.items()}
+            return {name: made_input(values, tensors[name]) for name, values in made.items()}
 
     def fewest_halvings(self, tensor: Tensor) -> int:
         return max(8 * tensor.element.size - _EXACT_BITS, 0) if tensor.element.is_integer else 0
@@ -134,7 +134,7 @@ class OperationOracle:
         wants = self._answers(wide)
         with blame(f"{self.operation.name}.magnitude"), np.errstate(all="ignore"):
             sums = self.operation.magnitude(self.problem, wide)
-            scales = {one.name: _shaped(_pick(sums, one), one, np.float64) for one in self._outputs if sums}
+            scales = {one.name: shaped(_pick(sums, one), one, np.float64) for one in self._outputs if sums}
         sensitivity = Sensitivity(self._answers, wide, _floats(self._tensors), wants)
         expected = {}
         for tensor in self._outputs:
@@ -185,7 +185,7 @@ class OperationOracle:
     def _answers(self, wide: Arrays) -> Arrays:
         with blame(f"{self.operation.name}.reference"), np.errstate(all="ignore"):
             answers = self.operation.reference(self.problem, {name: _read_only(wide[name]) for name in wide})
-            return {one.name: _shaped(_pick(answers, one), one, np.float64) for one in self._outputs}
+            return {one.name: shaped(_pick(answers, one), one, np.float64) for one in self._outputs}
 
     def _accepts(
         self,
@@ -240,7 +240,7 @@ class EntryOracle:
         """A function may take the inputs that are not made by one, and those made before its own."""
         tensors = {tensor.name: tensor for tensor in self.spec.tensors}
         own = {
-            name: Made(functools.partial(_loaded, data, tensors[name]))
+            name: Made(functools.partial(loaded, data, tensors[name]))
             for name, data in self.spec.data.items()
         }
         for name, (file, function) in self.spec.makers.items():
@@ -249,7 +249,7 @@ class EntryOracle:
             with blame(f"the values {file.name}:{function}"):
                 others = self._widened(_arrays(known, self.spec.tensors))
                 values = call_maker(file, function, self.spec, tensors[name], rng, family, others)
-                own[name] = _made(values, tensors[name])
+                own[name] = made_input(values, tensors[name])
         return own
 
     def fewest_halvings(self, tensor: Tensor) -> int:
@@ -265,10 +265,10 @@ class EntryOracle:
         sensitivity = Sensitivity(self._answers, wide, [*_floats(self.spec.tensors), SCALARS_FACTOR], answers)
         for tensor in self.spec.tensors:
             if tensor.name in self.spec.want:
-                expected[tensor.name] = self._around(tensor, _loaded(self.spec.want[tensor.name], tensor))
+                expected[tensor.name] = self._around(tensor, loaded(self.spec.want[tensor.name], tensor))
             elif tensor.name in answers:
                 with blame(self._culprit):
-                    one = self._around(tensor, _narrowed(answers[tensor.name], tensor))
+                    one = self._around(tensor, narrowed(answers[tensor.name], tensor))
                 if self.tolerance == Tolerance():
                     one = _with_derived(one, tensor, sensitivity, self.spec.tensors)
                 expected[tensor.name] = one
@@ -308,7 +308,7 @@ class EntryOracle:
         with blame(self._culprit), np.errstate(all="ignore"):
             answers = call_reference(*self.spec.reference, self.spec, wide)
             return {
-                one.name: _real(answers[one.name], one) for one in self.spec.tensors if one.name in answers
+                one.name: real(answers[one.name], one) for one in self.spec.tensors if one.name in answers
             }
 
 
@@ -359,62 +359,10 @@ def _misfits(answers: Callable[[], Arrays], limits: Mapping[str, Range]) -> floa
         return math.inf
 
 
-def _made(values: Any, tensor: Tensor) -> Made:
-    """An input that someone's code made. Unlike a result, it may not wrap."""
-    array, element = _real(values, tensor), tensor.element
-    finite = array[np.isfinite(array)]
-    for end in (finite.min().item(), finite.max().item()) if finite.size else ():
-        if not element.holds(math.trunc(end)):
-            raise KernwardError(f"{tensor.name} is given {end}, which {element.name} cannot hold")
-    narrow = _narrowed(array, tensor)
-    return Made(lambda: narrow)
-
-
-def _real(values: Any, tensor: Tensor) -> NDArray[Any]:
-    """In the tensor's shape, and in one of NumPy's own real types."""
-    array = np.asarray(values)
-    if array.dtype.kind == "c":
-        raise KernwardError(
-            f"the values for {tensor.name} are complex; give real and imaginary parts in turn"
-        )
-    if array.dtype.type is np.void and tensor.element.carrier:  # How NumPy saves the types that it lacks.
-        array = array.view(numpy_type(tensor.element))
-    if array.dtype.kind == "O" and tensor.element.is_integer:  # Python's integers, of any size.
-        array = array.astype(numpy_type(tensor.element))
-    plain = array.dtype.kind in "iu" or (array.dtype.kind == "f" and array.itemsize > 2)
-    return _shaped(
-        array, tensor, array.dtype if plain else np.int64 if array.dtype.kind == "b" else np.float64
-    )
-
-
-def _loaded(values: Values, tensor: Tensor) -> NDArray[Any]:
-    if isinstance(values, Path):
-        with blame(f"reading {values.name}"):
-            return _narrowed(np.load(values, allow_pickle=False), tensor)
-    return _shaped(values, tensor, numpy_type(tensor.element))
-
-
-def _narrowed(values: Any, tensor: Tensor) -> NDArray[Any]:
-    """In the tensor's own type. Integers wrap as they do in a kernel, but nothing is truncated."""
-    array = _real(values, tensor)
-    with np.errstate(all="ignore"):
-        if tensor.element.is_integer and array.dtype.kind == "f" and not (array % 1 == 0).all():
-            raise KernwardError(f"{tensor.name} holds integers, and some of its values are not")
-        return array.astype(numpy_type(tensor.element))
-
-
 def _pick(answers: object, tensor: Tensor) -> Any:
     if not isinstance(answers, Mapping) or answers.get(tensor.name) is None:
         raise KernwardError(f"it returned no values for {tensor.name}")
     return answers[tensor.name]
-
-
-def _shaped(values: Any, tensor: Tensor, dtype: Any) -> NDArray[Any]:
-    array = np.ascontiguousarray(values, dtype)
-    flat = 1 in (array.ndim, len(tensor.shape))
-    if array.size != np.prod(tensor.shape) or not (flat or array.shape == tuple(tensor.shape)):
-        raise KernwardError(f"{tensor.name} has the shape {tensor.shape}, and its values {array.shape}")
-    return array.reshape(tensor.shape)
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
