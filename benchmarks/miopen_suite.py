@@ -23,12 +23,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--device", default="gpu")
+    parser.add_argument("--solver", help="this solver's cases alone")
     parser.add_argument("--check-only", action="store_true", help="time the contract checks alone, warm")
     parser.add_argument("--hard", action="store_true", help="one run, in every family and under stress")
     args = parser.parse_args()
     written = filter(None, args.file.read_text().splitlines())
     lines = [re.sub(r"^(\w+=\S* )*| --disable-validation", "", line) for line in written]
     words = ["-n", "auto", f"--kw-device={args.device}", *["--kw-check-only"] * args.check_only]
+    words += [f"--kw-solver={args.solver}"] * bool(args.solver)
     with project(lines) as whole, project(lines[::10]) as tenth:
         env = {name: str(whole / name) for name in ("KERNWARD_HOME", "CUDA_CACHE_PATH", "POCL_CACHE_DIR")}
         if args.hard:

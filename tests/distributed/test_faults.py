@@ -130,7 +130,7 @@ def test_a_device_that_fails_its_self_test_after_a_crash_gets_no_more(site):
 import kernward.runner.runner as runner
 
 broken, self_test = pathlib.Path(os.environ["FLEET_TEST_MARK"], "broken"), runner.self_test
-runner.self_test = lambda pool, device: "it is on fire" if broken.exists() else self_test(pool, device)
+runner.self_test = lambda pool, device, _: "it is on fire" if broken.exists() else self_test(pool, device)
 
 def pytest_runtest_teardown(item):
     if item.name == "crash":

@@ -57,7 +57,7 @@ def test_a_run_without_xdist_names_the_device_that_it_took_out(project):
         from kernward.runner import runner
 
         real = runner.self_test
-        runner.self_test = lambda pool, device: real(pool, device) if device.index else "it is blind"
+        runner.self_test = lambda pool, device, _: real(pool, device) if device.index else "it is blind"
     """
     project.write("conftest.py", conftest)
     project.write("regressions/a.toml", '[[entry]]\nname = "a"\nop = "gemm"\nargs = "-m 2 -n 2 -k 2"')
@@ -68,7 +68,7 @@ def test_a_run_without_xdist_names_the_device_that_it_took_out(project):
 
 @pytest.mark.parametrize(("broken", "statuses"), [(1, ["ok", "warning"]), (0, ["failed", "ok"])])
 def test_doctor_only_warns_of_a_pocl_that_runs_would_not_use(cpu, monkeypatch, capsys, broken, statuses):
-    monkeypatch.setattr(devices, "discover", lambda: [replace(cpu, index=index) for index in (0, 1)])
+    monkeypatch.setattr(devices, "survey", lambda **_: ([replace(cpu, index=one) for one in (0, 1)], {}))
     monkeypatch.setattr(devices, "self_test", lambda pool, device: "too old" * (device.index == broken))
     assert main(["doctor", "--json"]) == ("failed" in statuses)
     assert [check["status"] for check in json.loads(capsys.readouterr().out)["checks"][-2:]] == statuses
