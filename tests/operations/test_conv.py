@@ -33,7 +33,9 @@ def problems(draw):
     ranges = {"!HW": (1, 9 - 2 * rank), "@yx": (1, 3), "$pq": (0, 2), "#uv": (1, 3)}
     ranges |= {"^lj": (1, number(1, 2)), "%YX": (0, 2 * transposed)}
     words += [f"-{flag} {number(*bounds)}" for flags, bounds in ranges.items() for flag in flags]
-    words.append("-m trans" if transposed else draw(st.sampled_from(["", "-z same", "-z valid"])))
+    words.append(
+        "-m trans" if transposed else draw(st.sampled_from(["", "-z same", "--pmode same", "-z valid"]))
+    )
     layouts = st.sampled_from(["NCHW", "NHWC"] if rank == 2 else ["NCDHW", "NDHWC"])
     words += [f"-{flag} {draw(layouts)}" for flag in "IfO"]
     try:
@@ -104,7 +106,7 @@ def test_format_round_trips(problem):
 def test_neighbouring_problems_have_their_own_labels_and_keys():
     choices = [
         ("-F 1", "-F 2", "-F 4"),
-        ("", "-m trans", "-m trans -Y 1", "-z same", "-g 2"),
+        ("", "-m trans", "-m trans -Y 1", "--pmode same", "-g 2"),
         ("", "-p 1", "-p 1 -q 1", "-u 2", "-l 2", "-y 1 -x 1"),
         ("", "-I NHWC", "-O NHWC", "-f NHWC", "-I NHWC -f NHWC -O NHWC", "-_ 3 -! 1 -@ 1"),
     ]
@@ -138,7 +140,7 @@ def test_neighbouring_problems_have_their_own_labels_and_keys():
             "4-8-8-3x3-6-18-18-2-0x0-2x2-1x1-0-NCHW-FP32-B_trans",
         ),
         (
-            "convint8 -_ 3 -n 2 -c 4 -! 5 -H 8 -W 8 -k 6 -@ 2 -z same",
+            "convint8 -_ 3 -n 2 -c 4 -! 5 -H 8 -W 8 -k 6 -@ 2 --pmode same",
             "n2c4_5x8x8_k6_2x3x3_same",
             "4-5-8-8-2x3x3-6-5-8-8-2-0x1x1-1x1x1-1x1x1-0-NCDHW-INT8INT8INT32-F",
         ),

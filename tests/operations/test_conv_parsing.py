@@ -76,9 +76,13 @@ def test_every_axis_flag_lands_on_its_axis(line):
     ("flags", "pads", "output"),
     [
         ("-p 2 -q 1 -u 2 -v 3", (2, 1), (6, 3)),
-        ("-z same -p 4 -q 4", (1, 0), (9, 8)),
-        ("-z same -u 2 -v 3", (1, 0), (5, 3)),
-        ("-z same -y 12 -x 5 -v 2", (5, 1), (9, 4)),
+        ("--pmode same -p 4 -q 4", (1, 0), (9, 8)),
+        ("--pmode same -u 2 -v 3", (1, 0), (5, 3)),
+        ("--pmode same -y 12 -x 5 -v 2", (5, 1), (9, 4)),
+        ("-z same -H 14 -W 14 -y 3 -x 3 -u 2 -v 2", (0, 0), (6, 6)),
+        ("--pmode same -H 14 -W 14 -y 3 -x 3 -u 2 -v 2", (0, 0), (7, 7)),
+        ("--pad_mode same -H 15 -W 14 -y 3 -x 5 -u 2 -p 4", (1, 2), (8, 14)),
+        ("-z same -y 1 -x 1 -l 2 -p 3", (0, 0), (9, 8)),
         ("-z same -l 2 -q 1", (0, 1), (5, 9)),
         ("-z valid -m trans -p 1 -u 2", (1, 0), (17, 9)),
     ],
@@ -86,6 +90,17 @@ def test_every_axis_flag_lands_on_its_axis(line):
 def test_padding(flags, pads, output):
     problem = parse(f"{DRIVER} {flags}")[0]
     assert (problem.pads, problem.output) == (pads, output)
+
+
+def test_the_flags_of_newer_drivers():
+    newer = "--gpubuffer_check 1 -~ 2 --init_output_nan 1 --tuning_policy 3 --math_type -1 --use_hip_graph 1"
+    assert parse(f"{DRIVER} {newer} --in_cast_type -1 --in_data x.bin") == parse(DRIVER)
+    for flag, message in {
+        "--wei_cast_type fp8": "casts are not tested",
+        "--newest 1": "unknown flag",
+    }.items():
+        with pytest.raises(ProblemError, match=message):
+            parse(f"{DRIVER} {flag}")
 
 
 @pytest.mark.parametrize(
@@ -132,7 +147,7 @@ def test_validation(flags, validate):
         ("--verbose", "no shape is given", None),
         (f"{TEST} --group_cuont 2", "did you mean '--group_count'", "--group_cuont"),
         ("convfp61 -n 1", "did you mean 'convfp16'", "convfp61"),
-        ("-N 1", "did you mean '-n'", "-N"),
+        ("-K 1", "did you mean '-k'", "-K"),
         ("-n8", "did you mean '-n'", "-n8"),
         ("-n 1 2", "'2' belongs to no flag", "2"),
         ("A_SWITCH=1 conv", "environment variable", "A_SWITCH=1"),

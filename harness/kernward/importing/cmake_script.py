@@ -23,6 +23,7 @@ from kernward.importing.cmake_values import (
     evaluate,
     parsed_arguments,
     split_list,
+    unknown,
 )
 from kernward.importing.found import TYPE_FLAGS, LeftOut
 from kernward.importing.pasted import SHAPE
@@ -52,6 +53,7 @@ class Interpreter:
     With `every_branch`, those branches that no configuration takes are run too.
     `_conditions` are the branches that are open against the default, and `_elsewhere` is what earlier such
     branches set: it is seen in later ones, since one option often guards both a list and its use.
+    `_undecided` is the open condition, if any, that only CMake can work out.
     """
 
     def __init__(self, tree: Tree, dtype: str, *, every_branch: bool = False) -> None:
@@ -66,6 +68,7 @@ class Interpreter:
         self._conditions: tuple[str, ...] = ()
         self._elsewhere: dict[str, str] = {}
         self._steps = self._depth = 0
+        self._undecided = ""
         self.is_miopen = False
         for switch, its_type in _SWITCHES.items():
             self._variables.assign(switch, "ON" if its_type == dtype else "OFF", fixed=True)
@@ -155,6 +158,8 @@ class Interpreter:
             self._report(command, f"{name}() finds its tests in a build; build, then {ASK_THE_BUILD}")
         elif self._is_worth_calling(name, has_command and has_shape):
             self._call(self._functions[name], texts, fixed)
+        elif name == "add_test" and self._undecided:
+            self._report(command, f"add_test(): only CMake can work out {self._undecided}; {ASK_THE_BUILD}")
         elif name in (CUSTOM_TEST, "add_test") or (has_command and (has_shape or not may_add)):
             self._spend(texts.count("COMMAND"))
             self.calls.add(Call(command, words, self._conditions, self._flow.guesses, self._folder))
@@ -243,15 +248,20 @@ class Interpreter:
         before, after = self._variables, None
         earlier: list[str] = []
         touched: set[str] = set()
+        outer, undecided = self._undecided, ""
         for branch in (command, *command.branches):
             is_else = branch.name == "else"
             words, sees_files = before.words(branch.arguments), self._tree.is_generated
-            holds, fixed = (True, True) if is_else else evaluate(words, before, sees_files=sees_files)
+            holds, fixed, exact = (
+                (True, True, True) if is_else else evaluate(words, before, sees_files=sees_files)
+            )
             fixed &= not self._every_branch
             if fixed and not holds:
                 continue
             written = " ".join(argument.text for argument in branch.arguments)
             condition = " AND ".join(f"NOT ({one})" for one in earlier) if is_else else written
+            undecided = undecided or (f"if({written})" if not exact and after is None else "")
+            self._undecided = outer or undecided
             is_default = holds and after is None
             guesses = self._flow.branches
             self._flow.branches += (condition,) * (bool(earlier) or not fixed)
@@ -267,6 +277,9 @@ class Interpreter:
             earlier.append(written)
         self._variables = after or before
         self._variables.fixed -= touched
+        self._undecided = outer
+        if undecided:
+            self._variables.values |= {name: unknown("if", name) for name in touched}
         # What only a branch that was not taken sets is empty, and not missing from the input.
         for inner in command.walk():
             if inner.name == "set" and inner.arguments:
@@ -293,7 +306,10 @@ class Interpreter:
                 re.fullmatch("[0-9]{1,9}", b) for b in bounds
             ):
                 numbers = [0] * (len(bounds) == 1) + [int(bound) for bound in bounds] + [1]
-                return map(str, range(numbers[0], numbers[1] + 1, numbers[2] or 1))
+                items = range(numbers[0], numbers[1] + 1, numbers[2] or 1)
+                if len(items) > MAX_STEPS:
+                    self._spend(len(items))
+                return map(str, items)
             case ["RANGE", *_] | ["IN", "ZIP_LISTS", *_]:
                 return ["\0the loop's variable\0"]
             case ["IN", *rest]:

@@ -285,6 +285,10 @@ def _plain_test(call: Call, interpreter: Interpreter, tree: Tree, *, is_miopen: 
         properties = replace(properties, obstacles=(*properties.obstacles, obstacle))
     if built_in is None and "/" in program and properties.folder:
         program = str(Path(properties.folder, program))
+    elif (
+        "/" not in program and program not in interpreter.targets and _is_in(properties.folder, program, tree)
+    ):
+        program, built_in = _program(str(Path(properties.folder, program)), interpreter, tree)
     only = [f"ctest gets -C {' or '.join(names)}" for names in [sections.get("CONFIGURATIONS")] if names]
     run = Invocation(
         place=place,
@@ -298,6 +302,14 @@ def _plain_test(call: Call, interpreter: Interpreter, tree: Tree, *, is_miopen: 
     stems = (replace(run, program=word).stem for word in (program, *args))
     is_miopen = is_miopen or interpreter.is_miopen or any(map(_MIOPEN_PROGRAM.fullmatch, stems))
     return replace(run, is_miopen=is_miopen).having(properties)
+
+
+def _is_in(folder: str, program: str, tree: Tree) -> bool:
+    """CTest looks for a bare name in the test's working folder, and only then on PATH."""
+    if not Path(folder).is_absolute():
+        return False
+    yet_to_be_built = tree.is_generated and not shutil.which(program)
+    return yet_to_be_built or shutil.which(program, path=folder) is not None
 
 
 def _sections(call: Call) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 import operator
 import re
+import shlex
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -18,6 +19,9 @@ UNSET = re.compile("\0([^\0]*)\0")
 """What a variable that nothing sets expands to: its name, between characters that no input has."""
 
 _FOR_PARENT = "\0parent "
+_IN_CACHE, _SET_EMPTY = "\0cache ", "\0empty "
+"""Before a name: its value in the cache, and whether its empty value was set or stands for none."""
+_NOT_WORKED_OUT = re.compile(r"\0\w+\([^\0]*\)\0")
 _PIECE = re.compile(r"\\.|\$(?:ENV|CACHE)?\{|\}|[^\\$}]+|.", re.DOTALL)
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r", "\\\n": "", "\\;": "\\;"}
 
@@ -128,19 +132,33 @@ def assignments(
 ) -> list[tuple[str, str, bool]]:
     """Each name, its value, and whether that is the same in every configuration."""
     match command, texts:
-        case "set", [name, *values, "CACHE", _, _] | [name, *values, "CACHE", _, _, "FORCE"]:
-            value, fixed = known.values.get(name, ";".join(values)), False
+        case "set", [name, *values, "CACHE", "INTERNAL", _] | [name, *values, "CACHE", _, _, "FORCE"]:
+            return _forced(name, ";".join(values), fixed, known)
+        case "set", [name, *values, "CACHE", _, _]:
+            value = known.values.get(name, ";".join(values))
+            # Whether it replaces an ordinary variable of its name depends on a policy.
+            is_hidden = name in known.fixed and value not in (
+                known.values.get(_IN_CACHE + name),
+                ";".join(values),
+            )
+            value = unknown(command, name) if is_hidden else value
+            return [(name, value, False), (_IN_CACHE + name, value, False)]
         case "set" | "unset", [name, *values, "PARENT_SCOPE"]:
             name, value = known.in_parent(name), ";".join(values)
+        case ("set", [name] | [name, ""]) | ("unset", [name, *_]):
+            return [
+                (name, "", fixed),
+                (_SET_EMPTY + name, "1" * (command == "set" and len(texts) > 1), fixed),
+            ]
         case "set", [name, *values]:
             value = ";".join(values)
-        case "unset", [name, *_]:
-            value = ""
         case "option", [name, *values]:
-            value, fixed = known.values.get(name, "".join(values[1:2])), False
+            value = known.values.get(name, "".join(values[1:2]))
+            return [(name, value, False), (_IN_CACHE + name, value, False)]
         case "separate_arguments", [name, *values]:
-            written = UNSET.sub("", " ".join(values[1:]) if values else known.values.get(name, ""))
-            value = ";".join(written.split())
+            value = _separated(name, values, known)
+        case "list", ["APPEND", name, *values] if known.values.get(name):
+            value, fixed = ";".join([known.values[name], *values]), fixed and name in known.fixed
         case "list", [action, name, *values] if (
             items := _edited(action, known.items(name), values)
         ) is not None:
@@ -166,6 +184,33 @@ def assignments(
             named = (text for text in texts if text in known.values and not text.startswith("CMAKE_"))
             return [(name, f"\0{command}({name})\0", False) for name in named]
     return [(name, value, fixed)]
+
+
+def unknown(command: str, name: str) -> str:
+    """The value of a variable that only CMake can work out. A test that uses it is not imported."""
+    return f"\0{command}({name.replace(chr(0), '')})\0"
+
+
+def _forced(name: str, value: str, fixed: bool, known: Variables) -> list[tuple[str, str, bool]]:
+    """The cache is one for all scopes. Whether an ordinary variable goes on hiding it depends on a policy."""
+    before = known.values.get(name)
+    seen = (
+        value if not before or before in (value, known.values.get(_IN_CACHE + name)) else unknown("set", name)
+    )
+    return [(name, seen, fixed), (known.in_parent(name), seen, fixed), (_IN_CACHE + name, value, fixed)]
+
+
+def _separated(name: str, arguments: Sequence[str], known: Variables) -> str:
+    written = " ".join(arguments[1:]) if arguments else known.values.get(name, "")
+    if _NOT_WORKED_OUT.search(written) or len(arguments) > 2:
+        return unknown("separate_arguments", name)
+    written = UNSET.sub("", written)
+    if not arguments or not re.search(r"[\"'\\]", written):
+        return ";".join(written.split())
+    if arguments[0] != "WINDOWS_COMMAND" and not re.search(r"[\\;]", written):
+        with suppress(ValueError):
+            return ";".join(shlex.split(written))
+    return unknown("separate_arguments", name)
 
 
 def _edited(action: str, items: list[str], values: Sequence[str]) -> list[str] | None:
@@ -224,17 +269,23 @@ class Truth(NamedTuple):
     """In a default configuration."""
     fixed: bool
     """And in every other."""
+    exact: bool = True
+    """False where only CMake can tell whether it holds."""
 
 
 def is_true(value: str) -> bool:
-    return not _FALSE.fullmatch(UNSET.sub("", value))
+    """Of a variable's value, in which only a lone 0 is a false number."""
+    value = UNSET.sub("", value)
+    return not _FALSE.fullmatch(value) or (value != "0" and "0" in value)
 
 
 def evaluate(words: Sequence[Word], variables: Variables, *, sees_files: bool = False) -> Truth:
     """Without `sees_files`, a file that is here now may be missing from another configuration."""
     if sum(word.text in ("(", "NOT") for word in words) > 2 * MAX_DEPTH:
         raise KernwardError("a condition nests too deep")
-    return _Condition(deque(words), variables, sees_files).chain()
+    truth = _Condition(deque(words), variables, sees_files).chain()
+    seen = (text for word in words for text in (word.text, variables.values.get(word.text, "")))
+    return truth._replace(exact=truth.fixed or (truth.exact and not any(map(_NOT_WORKED_OUT.search, seen))))
 
 
 def _changed_at(file: str) -> int | None:
@@ -255,16 +306,16 @@ class _Condition(NamedTuple):
             both, deciding = (left, self._term()), joint == "OR"
             decisive = [side for side in both if side.holds == deciding]
             left = (
-                Truth(deciding, any(side.fixed for side in decisive))
+                Truth(deciding, any(side.fixed for side in decisive), any(side.exact for side in decisive))
                 if decisive
-                else Truth(not deciding, all(side.fixed for side in both))
+                else Truth(not deciding, all(side.fixed for side in both), all(side.exact for side in both))
             )
         return left
 
     def _term(self) -> Truth:
         if self._take("NOT".__eq__):
             inner = self._term()
-            return Truth(not inner.holds, inner.fixed)
+            return inner._replace(holds=not inner.holds)
         if self._take("(".__eq__):
             inner = self.chain()
             self._take(")".__eq__)
@@ -273,7 +324,8 @@ class _Condition(NamedTuple):
             name = self._next().text
             if test == "EXISTS" and self.sees_files:
                 return Truth(_changed_at(name) is not None, True)
-            defined = test == "DEFINED" and bool(self.variables.values.get(name))
+            values = self.variables.values
+            defined = test == "DEFINED" and bool(values.get(name) or values.get(_SET_EMPTY + name))
             return Truth(defined, defined and name in self.variables.fixed)
         word = self._next()
         if test := self._take(_BINARY.fullmatch):
@@ -297,10 +349,15 @@ class _Condition(NamedTuple):
             return Truth(_ORDER[test.removeprefix("STR")](left, right), fixed)
         if test in _ORDER and all(re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", side) for side in (left, right)):
             return Truth(_ORDER[test](float(left), float(right)), fixed)
-        return Truth(False, False)
+        # CMake too finds that what is not a number is neither less, equal nor greater.
+        return Truth(False, False, exact=test in _ORDER)
 
     def _operand(self, word: Word) -> tuple[str, bool]:
-        if not word.quoted and word.text in self.variables.values:
+        values = self.variables.values
+        was_unset = values.get(_SET_EMPTY + word.text) == values.get(word.text) == ""
+        if was_unset and not word.quoted and word.text in self.variables.fixed:
+            return word.text, word.fixed
+        if not word.quoted and word.text in values:
             return self.variables.values[word.text], word.fixed and word.text in self.variables.fixed
         # A bare name may be a variable that the file above this one sets.
         return UNSET.sub("", word.text), word.fixed and (word.quoted or not re.match("[A-Z]", word.text))

@@ -75,7 +75,7 @@ class Convolution:
             return _axis_flags(extra, "--trans_output_pad_d -Y -X")
         same = tuple(-(-size // step) for size, _, _, step in axes)
         if not self.transposed and max(self.dilations) == 1 and self.output == same:
-            return "-z same"
+            return "--pmode same"
         stated, given = ("x".join(map(str, sizes)) for sizes in (self.output, natural))
         raise KernwardError(f"it states an output of {stated}, but its other sizes give {given}")
 

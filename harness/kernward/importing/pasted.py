@@ -16,7 +16,7 @@ SHAPE = re.compile(
 )
 """What marks a line as a case, whatever its program is called."""
 
-_FLAG = re.compile(r"(?<![^\s\"'`])--?[A-Za-z_!@#$^%][^\s=]*")
+_FLAG = re.compile(r"(?<![^\s\"'`])--?[A-Za-z_!@#$^%~][^\s=]*")
 _LIST_ITEM = r"""(?:'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+"|[0-9]++)"""
 # A shell's mark, cmd's and PowerShell's.
 _CONTINUED = re.compile(r"(?:\\|\s[\^`])$")
@@ -35,6 +35,9 @@ _ANOTHER = re.compile(
     rf"""|\s(?:[A-Z_]\w*=\S*+\s+)*+(?:[^\s'"]*[/\\])?(?:{DRIVER}|test_conv\dd)(?:\.exe)?:?\s"""
 )
 _VARIABLE = re.compile(r"\$(?:\{\w+\}|\w+)")
+# How C++ joins strings: by an operator, or by setting two side by side.
+_JOINS_NEXT = re.compile(r'(?:s|sv)?[\s)}]*+(?:\+|<<(?!\s*+std::endl)|\.append\()|\s*+"\s*+-')
+_JOINS_LAST = re.compile(r'(?:[\w)\]"]\s*+\+=?\s*+(?:std::string[({])?|\.append\(|-[^"]*"\s*+)$')
 
 
 class LineReader:
@@ -151,6 +154,10 @@ def _arguments(prefix: str, rest: str) -> tuple[str, str]:
     for quote in "\"'":
         if prefix.count(quote) % 2 and quote in rest:
             inside, _, outside = rest.partition(quote)
+            if quote == '"' and (
+                _JOINS_NEXT.match(outside) or _JOINS_LAST.search(prefix.rpartition(quote)[0])
+            ):
+                raise KernwardError("the program joins this string to another, whose flags are not known")
             arguments, more = _arguments("", inside)
             return arguments, f"{more} ; {outside}"
     match = _ARGUMENTS.match(rest)
@@ -187,6 +194,8 @@ def _joined(
             text = f"{text[:-1]} {more}".rstrip()
         elif adjoins and (
             (more.startswith(("'", '"', "]")) and _OPEN_LIST.search(text))
+            or (text.endswith('"') and _JOINS_NEXT.match(more) and not is_case(more))
+            or (text.endswith("+") and more.startswith('"'))
             or (
                 _could_follow(text, more)
                 and not has_program(more)

@@ -101,8 +101,10 @@ def _check_winner(
 
 def _current(session: FindSession, record: Measurement) -> tuple[Query, Case] | str:
     """What would run for the record today, or why it no longer counts."""
+    # Version 0.1.0 wrote this flag in test_conv2d's sense, and later versions never write it.
+    line = record.line.replace(" -z same", " --pmode same") if record.op == "conv" else record.line
     try:
-        query = queries_for_line(record.line, session.registry, record.op, [record.solver])[0]
+        query = queries_for_line(line, session.registry, record.op, [record.solver])[0]
     except KernwardError as error:
         return str(error)
     if not query.cases:

@@ -23,7 +23,7 @@ def command_line(problem: ConvProblem) -> str:
         "--spatial_dim 3": problem.rank == 3,
         f"-g {shape.groups}": shape.groups > 1,
         "-m trans": shape.transposed,
-        "-z same": shape.same,
+        "--pmode same": shape.same,
         **{
             f"--{field} {layout}": channels_last(layout)
             for field, layout in zip(LAYOUT_FIELDS, shape.layouts, strict=True)

@@ -66,6 +66,13 @@ _SHARED_FLAGS = {
     "--output_type": Flag("ignored", only("int32", "int8 sums into int32")),
     "-w --wall -s --search -P --printconv -o --dump_output -G --gpualloc": Flag("ignored", whole(0)),
     "-S --solution -C --verification_cache": Flag("ignored", str),
+    "-~ --gpubuffer_check -& --tuning_policy": Flag("ignored", whole(0)),
+    "-N --init_output_nan -J -Q --use_hip_graph": Flag("ignored", whole(0, 1)),
+    "-M --math_type": Flag("ignored", choice("-1", "0", "1")),
+    "-d --in_data -e -a --in_bias -D --dout_data": Flag("ignored", str),
+    "-U --in_cast_type -T --out_cast_type -R --wei_cast_type": Flag(
+        "ignored", only("-1", "casts are not tested")
+    ),
     "--conv_dim_type": Flag("ignored", choice("conv2d", "conv3d")),
 }
 _SYNTAX = Syntax(_TEST_FLAGS | _DRIVER_FLAGS | _SHARED_FLAGS, COMMANDS, ("test_conv2d", "test_conv3d"))
@@ -99,10 +106,17 @@ def _shape(line: Line) -> Shape:
         raise ProblemError("no shape is given; use --input and --weights, or -n -c -H -W -k -y -x")
     sizes = _test_sizes(line, groups, transposed) if test else _driver_sizes(line)
     rank = len(sizes["image"])
+    by_driver = not test and not line.words.get("pad_mode", "").startswith("--pmode")
     # MIOpen ignores the padding mode of a transposed or dilated convolution.
-    mode = "default" if transposed or max(sizes["dilations"]) > 1 else values.get("pad_mode", "default")
+    dilated = max(sizes["dilations"]) > 1 and not (by_driver and max(sizes["filter"]) == 1)
+    mode = "default" if transposed or dilated else values.get("pad_mode", "default")
     if mode != "default":
         sizes["pads"] = (0,) * rank
+    if mode == "same" and by_driver:
+        # MIOpenDriver only sets the pads, alike on both sides. With the odd zero it may lose an output.
+        axes = zip(sizes["image"], sizes["filter"], sizes["strides"], strict=True)
+        sizes["pads"] = tuple(max(taps - (size % step or step), 0) // 2 for size, taps, step in axes)
+        mode = "default"
     layouts = tuple(values.get(field, LAYOUTS[rank][0]) for field in LAYOUT_FIELDS)
     return Shape(groups=groups, transposed=transposed, same=mode == "same", layouts=layouts, **sizes)
 
