@@ -10,16 +10,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int open_loader(struct dl_phdr_info* object, size_t size, void* loader) {
-    if (!strstr(object->dlpi_name, "libOpenCL")) return 0;
-    *(void**)loader = dlopen(object->dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
-    return 1;
+static int find_loader(struct dl_phdr_info* object, size_t size, void* path) {
+    *(const char**)path = object->dlpi_name;
+    return strstr(object->dlpi_name, "libOpenCL") != NULL;
 }
 
 // pyopencl opens its loader privately, so RTLD_NEXT would not find it.
 static void* original(const char* name) {
-    void* loader = NULL;
-    dl_iterate_phdr(open_loader, &loader);
+    static void* loader;
+    const char* path;
+    if (!loader && dl_iterate_phdr(find_loader, &path)) loader = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     return dlsym(loader, name);
 }
 #define ORIGINAL(name) ((__typeof__(&name))original(#name))

@@ -13,7 +13,7 @@ from kernward.model.errors import KernwardError
 from kernward.model.findings import Code
 from kernward.model.results import Outcome
 from kernward.reports.results_file import read_results
-from kernward.runner.discovery import discover
+from kernward.runner.discovery import _add, discover
 from kernward.runner.runner import Runner
 from kernward.runner.timing import Baseline
 from kernward.runner.visibility import allotted, visible_only
@@ -151,6 +151,17 @@ def card(ordinal, vendor="amd", **more):
 def test_the_variables_of_users_and_schedulers(shell, listed, ours):
     kept = allotted([card(ordinal) for ordinal in range(listed)], shell)
     assert [visible_only(one, shell)[ROCR] for one in kept] == ours.split()
+
+
+def test_hip_tells_the_domain_that_opencl_does_not():
+    cards = [card(2, slot="0000:02:00#2"), card(3, slot="0000:02:00#3")]
+    for ordinal, slot in enumerate(("0002:02:00", "0003:02:00", "0003:05:00")):
+        _add(cards, card(ordinal, slot=slot, runtime="hip"))
+    assert [(one.slot, one.ordinal, one.runtimes) for one in cards] == [
+        ("0002:02:00", 2, ("opencl", "hip")),
+        ("0003:02:00", 3, ("opencl", "hip")),
+        ("0003:05:00", 2, ("hip",)),
+    ]
 
 
 def test_whose_variable_it_is():

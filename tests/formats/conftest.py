@@ -1,6 +1,8 @@
 import functools
+import importlib
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -52,6 +54,46 @@ def bundled():
         return header.ljust(4096, b"\0") + b"".join(members.values())
 
     return build
+
+
+@pytest.fixture(scope="session")
+def zstd_bundle():
+    """A plain bundle as recent clang compresses it."""
+    zstd = importlib.import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+
+    def build(plain):
+        packed = zstd.compress(plain)
+        return b"CCOB" + struct.pack("<HHQQ8x", 3, 1, 32 + len(packed), len(plain)) + packed
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def nvidia(tool, tmp_path_factory):
+    """A folder of what NVIDIA's tools make of blur.cu. Each fat binary is named for its compression."""
+    folder = tmp_path_factory.mktemp("nvidia")
+
+    def run(name, *words):
+        subprocess.run([tool(name), *words], cwd=folder, check=True)
+
+    run(
+        "nvcc",
+        "-c",
+        "-gencode=arch=compute_80,code=[sm_80,compute_80]",
+        "--keep",
+        SAMPLES / "blur.cu",
+        "-o",
+        "host.o",
+    )
+    run("ar", "rc", "host.a", "host.o")
+    images = ["--image3=kind=ptx,sm=80,file=blur.ptx"]
+    for arch in ("80", "90a", "100f"):
+        run("ptxas", f"-arch=sm_{arch}", "blur.ptx", "-o", f"sm_{arch}.cubin")
+        images.append(f"--image3=kind=elf,sm={arch},file=sm_{arch}.cubin")
+    for mode in ("none", "speed", "size"):
+        packing = ["--compress=false"] if mode == "none" else ["--compress-all", f"--compress-mode={mode}"]
+        run("fatbinary", f"--create={mode}.fatbin", "-64", *packing, *images)
+    return folder
 
 
 @pytest.fixture

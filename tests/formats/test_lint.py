@@ -47,3 +47,9 @@ def test_alignment_is_asked_only_where_the_type_is_known(read, scale, kind, coun
     )
     messages = [finding.message for finding in lint(read(text)[0])]
     assert messages == ["scale: argument 4 at offset 28 is not aligned to 8 bytes"] * count
+
+
+@pytest.mark.parametrize(("offset", "warning"), [(28, True), (26, False)])
+def test_a_pointer_may_be_packed_at_a_multiple_of_four(read, scale, offset, warning):
+    text = scale.replace(*added(f".size: 8, .offset: {offset}, .value_kind: global_buffer"))
+    assert [finding.warning for finding in lint(read(text.replace("size: 24", "size: 40"))[0])] == [warning]

@@ -22,10 +22,11 @@ SPLICES = [
     b'\n.include "\0"\n',
 ]
 INPUTS = ["assembly", "assembly v2", "ptx", "object v2", "object v4", "bundle", "compressed"]
+INPUTS += ["zstd bundle", "cubin", "fatbin", "lz4 fatbin", "zstd fatbin", "host object", "archive"]
 
 
 @pytest.fixture(scope="module")
-def originals(samples, compiled, bundled):
+def originals(samples, compiled, bundled, nvidia, zstd_bundle):
     linked = compiled("k.co", cpu="gfx900").read_bytes()
     bundle = bundled({"hipv4-amdgcn-amd-amdhsa--gfx900": linked})
     assembly = compiled("k.s", "-S", "-O0", "-mcode-object-version=2").read_bytes()
@@ -37,6 +38,13 @@ def originals(samples, compiled, bundled):
         "object v4": linked,
         "bundle": bundle,
         "compressed": b"CCOB" + struct.pack("<HHIQ", 1, 0, len(bundle), 0) + zlib.compress(bundle),
+        "zstd bundle": zstd_bundle(bundle),
+        "cubin": (nvidia / "sm_90a.cubin").read_bytes(),
+        "fatbin": (nvidia / "none.fatbin").read_bytes(),
+        "lz4 fatbin": (nvidia / "speed.fatbin").read_bytes(),
+        "zstd fatbin": (nvidia / "size.fatbin").read_bytes(),
+        "host object": (nvidia / "host.o").read_bytes(),
+        "archive": (nvidia / "host.a").read_bytes(),
     }
 
 

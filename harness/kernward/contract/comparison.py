@@ -11,7 +11,7 @@ from kernward.formats.files import language_of
 from kernward.model.findings import Code, Finding, Table
 from kernward.model.operations import Storage
 from kernward.model.plans import ImageSampler, Launch, Local, Pointer, Scalar, Value
-from kernward.model.signatures import Parameter, Signature
+from kernward.model.signatures import Format, Parameter, Signature
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,11 @@ class Comparison:
 
     @property
     def assembly(self) -> bool:
-        return self.signature is not None and not self.signature.format.is_source
+        """Whether the kernel's types may be a person's loose word, and not a compiler's."""
+        signature = self.signature
+        if signature is None or signature.format.is_source:
+            return False
+        return signature.format is Format.AMDGPU_ASSEMBLY or not signature.demangled
 
     @property
     def place(self) -> str:

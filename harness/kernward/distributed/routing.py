@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kernward.disk import home_folder
-from kernward.model.devices import Device, Requires
+from kernward.model.devices import Device, Requires, model_name
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.runner.calls import own_variables
@@ -59,7 +59,8 @@ def estimate(routing: RoutingInfo, device: Device | None, recorded: Mapping[str,
     if device is None:
         return _OVERHEAD
     if recorded:
-        return recorded.get(device.model, max(recorded.values()))
+        any_board = recorded.get(model_name(device.name, device.driver), max(recorded.values()))
+        return recorded.get(device.model, any_board)
     if not routing.cost:
         return _UNKNOWN_SECONDS
     return _OVERHEAD + routing.cost / _OPERATIONS_A_SECOND.get(device.type, _OPERATIONS_A_SECOND["cpu"])

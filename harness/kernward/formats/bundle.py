@@ -31,6 +31,8 @@ def split(data: memoryview, file: Path) -> Iterator[memoryview]:
             length = _plain(rest, file)[1]
         else:
             length = _stated_length(rest, file) or _decompress(rest, file)[1]
+        if length > len(rest):
+            raise ReadError(file, f"the compressed bundle is cut short: it should take {length:,} bytes")
         yield rest[:length]
         position = start.start() + length
 

@@ -139,6 +139,12 @@ class Device:
         )
         return replace(self, views=(*(self.views or [ours]), theirs))
 
+    def may_be_at(self, slot: str) -> bool:
+        """AMD's OpenCL may not tell a card's PCI domain, and then gives 0."""
+        if self.vendor != "amd" or self.runtime != "opencl" or not self.slot.startswith("0000:"):
+            return self.slot.partition("#")[0] == slot.partition("#")[0]
+        return self.slot.partition("#")[0][4:] == slot.partition("#")[0][4:]
+
     @property
     def title(self) -> str:
         """Its name in results."""

@@ -1,5 +1,6 @@
 """Which devices this machine has, and which of them a run uses."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -13,6 +14,7 @@ from kernward.model.errors import KernwardError
 from kernward.model.signatures import Format, Module
 from kernward.runner.sanitizer import sanitizer_env
 from kernward.runner.supervisor import Child, ChildLost, Pool
+from kernward.runner.visibility import allotted
 
 _TITLES = {"opencl": "OpenCL", "cuda": "CUDA", "hip": "HIP"}
 _NO_DEVICE = (
@@ -34,11 +36,14 @@ def survey(env: Mapping[str, str] = {}, *, thorough: bool = False) -> tuple[list
     troubles = {}
     with closing(Pool({"OPENBLAS_NUM_THREADS": "1", **env})) as pool:
         cards = [device for device in _listed(pool.child(None)) if device.type != SIMULATOR]
+        cards = allotted(cards, {**os.environ, **env})
         if thorough and (broken := pool.child(None).call(Call(service.broken_opencl_drivers))):
             troubles["opencl"] = "\n".join(broken)
         for runtime in RUNTIMES[1:]:
             try:
-                for device in _listed(pool.child(None), runtime):
+                listed = _listed(pool.child(None), runtime)
+                # AMD's OpenCL lists cards by address, and HIP as HIP_VISIBLE_DEVICES has them.
+                for device in sorted(listed, key=lambda one: one.slot) if runtime == "hip" else listed:
                     _add(cards, device)
             except KernwardError as error:
                 troubles[runtime] = str(error)
@@ -49,11 +54,17 @@ def survey(env: Mapping[str, str] = {}, *, thorough: bool = False) -> tuple[list
 
 def _add(cards: list[Device], device: Device) -> None:
     """A card keeps the name and the driver that its first runtime gives, so its results and stores stay."""
-    for position, card in enumerate(cards):
-        if (card.slot, card.vendor) == (device.slot, device.vendor) and device.runtime not in card.runtimes:
-            cards[position] = card.joined(device)
-            return
-    cards.append(device)
+    alike = [
+        card
+        for card in cards
+        if card.vendor == device.vendor
+        and device.runtime not in card.runtimes
+        and card.may_be_at(device.slot)
+    ]
+    if card := min(alike, key=lambda card: card.slot != device.slot, default=None):
+        cards[cards.index(card)] = replace(card.joined(device), slot=device.slot)
+    else:
+        cards.append(device)
 
 
 def discover_sanitizer() -> Device:

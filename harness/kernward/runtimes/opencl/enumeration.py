@@ -49,7 +49,9 @@ def find_device(wanted: Device) -> cl.Device:
     """The handle of a device that another process listed."""
     present = enumerate_devices()
     # An entry's env may rename a device, or shift its ordinal by hiding another card.
-    alike = [(one, handle) for one, handle in present if _place(one) == _place(wanted)]
+    alike = [
+        (one, handle) for one, handle in present if one.driver == wanted.driver and one.may_be_at(wanted.slot)
+    ]
     alike.sort(key=lambda pair: (pair[0].name != wanted.name, pair[0].ordinal != wanted.ordinal))
     if not alike:
         others = ", ".join(device.model for device, _ in present) or "none"
@@ -72,10 +74,6 @@ def _ask(handle: cl.Device, query: int, layout: str) -> tuple[int, ...]:
     answer = ctypes.create_string_buffer(struct.calcsize(layout))
     function(ctypes.c_void_p(handle.int_ptr), query, ctypes.c_size_t(len(answer)), answer, None)
     return struct.unpack(layout, answer.raw)
-
-
-def _place(device: Device) -> tuple[str, str]:
-    return device.driver, device.slot.partition("#")[0]
 
 
 def _describe(handle: cl.Device, ordinal: int) -> Device:
