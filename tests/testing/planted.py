@@ -23,8 +23,9 @@ from kernward import (
     hookimpl,
     scalars,
 )
+from kernward_solvers.conv.solvers.direct import Direct
 
-NONE, PAST_A_TILE, ONE_COLUMN, PRIME_ROWS, OVERRUN, IDLE = range(6)
+NONE, PAST_A_TILE, ONE_COLUMN, PRIME_ROWS, OVERRUN, IDLE, CLAMPED = range(7)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +121,26 @@ def _fits_unsigned(problem):
     return max(problem.rows, problem.columns) < 2**31 and problem.rows * problem.columns < 2**32
 
 
+class ZerosFor3x3(Direct):
+    name = "ZerosFor3x3"
+
+    def why_not(self, problem):
+        return None if (problem.dtype, problem.direction) == ("float", "fwd") else "it is for float, forward"
+
+    def plan(self, request):
+        return Plan(steps=[Fill(buffer="y")]) if request.problem.filter == (3, 3) else super().plan(request)
+
+
+class Only3x3(ZerosFor3x3):
+    name = "Only3x3"
+    plan = Direct.plan
+
+    def why_not(self, problem):
+        if (problem.filter, problem.strides, problem.dilations) != ((3, 3), (1, 1), (1, 1)):
+            return "it is for 3x3 at stride 1"
+        return "it needs channels in eights" if problem.c % 8 or problem.k % 8 else super().why_not(problem)
+
+
 _calls = itertools.count()
 
 
@@ -137,6 +158,9 @@ def kernward_operations():
 def kernward_solvers():
     return [
         Right(),
+        ZerosFor3x3(),
+        Only3x3(),
+        planted("SmallInputs", lambda p, _: single(p, bug=CLAMPED)),
         planted("PastATile", lambda p, _: single(p, bug=PAST_A_TILE)),
         planted("OneColumn", lambda p, _: single(p, bug=ONE_COLUMN)),
         planted("PrimeRows", lambda p, _: single(p, bug=PRIME_ROWS)),

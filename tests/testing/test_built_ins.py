@@ -12,7 +12,7 @@ def test_every_built_in_solver_conforms(project):
     chosen = []
     for name, solver in registry.solvers.items():
         if registry.origin(name).package == "kernward":
-            lines.append(f'test_{name} = conformance("{name}", problems=2)')
+            lines.append(f'test_{name} = conformance("{name}", problems=2, stress=False)')
             checks = ("plans", "indices") if solver.requires.vendor else ("shapes", "plans", "indices")
             chosen += [f"test_{name}[{check}]" for check in checks]
     project.write("test_kit.py", "\n".join(lines))

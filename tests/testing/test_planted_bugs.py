@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from kernward.reports.results_file import read_results
+
 FAILING = {
     ("PastATile", "shapes"): r"\[unwritten\]",
     ("OneColumn", "shapes"): r'\[mismatch\].*args = "1 1"',
@@ -29,14 +31,28 @@ FAILING = {
     ("Edgeless", "shapes"): r"edgeless.edge_cases gives no problems",
     ("Lossy", "shapes"): r"lossy.format gives '1 1' for Grid.*columns=2\), and parse reads that as",
     ("Unreadable", "shapes"): r"unreadable.format gives '\?'.*expected rows and columns",
+    ("ZerosFor3x3", "shapes"): r"\[mismatch\].*-y 3 -x 3",
+    ("SmallInputs", "shapes"): r'\[mismatch\].*inputs = "(large|offset)"',
+    ("Declining", "shapes"): r"the line '-y 5' is declined by Only3x3: it is for 3x3",
     ("Rihgt", "shapes"): r"unknown solver 'Rihgt'; did you mean 'Right'\?",
 }
 PASSING = [
     *(("Right", check) for check in ("shapes", "tunables", "plans", "indices")),
     ("BadValue", "shapes"),
+    ("Only3x3", "shapes"),
+    ("Fixed", "shapes"),
+    ("Stressed", "shapes"),
     ("Elsewhere", "indices"),
 ]
 OTHERS = [("Untunable", "tunables"), ("TileNotGiven", "shapes")]
+OWN_ARGUMENTS = {
+    "ZerosFor3x3": '"ZerosFor3x3", stress=False',
+    "Only3x3": '"Only3x3", problems=12, stress=False',
+    "Fixed": '"ZerosFor3x3", problems=4, stress=False, inputs="ties", args="-y 2 -x 2", cases=["-n 1 -k 77"]',
+    "Declining": '"Only3x3", args="-F 1", cases="-y 5"',
+    "Stressed": '"Right", problems=5',
+    "Lossy": '"Lossy"',
+}
 
 
 def item(solver, check):
@@ -54,8 +70,13 @@ def kit(module_project):
     module_project.write("plugins/planted.cl", (here / "planted.cl").read_text())
     lines = [
         "from kernward.testing import conformance",
-        'test_TileNotGiven = conformance("PastATile")',
-        *{f'test_{name} = conformance("{name}", tiles=[48])' for name, _ in [*FAILING, *PASSING, OTHERS[0]]},
+        'test_TileNotGiven = conformance("PastATile", stress=False)',
+        *(f"test_{name} = conformance({arguments})" for name, arguments in OWN_ARGUMENTS.items()),
+        *{
+            f'test_{name} = conformance("{name}", tiles=[48], problems=40, stress=False)'
+            for name, _ in [*FAILING, *PASSING, OTHERS[0]]
+            if name not in OWN_ARGUMENTS
+        },
     ]
     module_project.write("test_kit.py", "\n".join(lines))
     return module_project
@@ -63,7 +84,7 @@ def kit(module_project):
 
 @pytest.fixture(scope="module")
 def finished(kit):
-    return run(kit, [*FAILING, *PASSING, *OTHERS], "-rP")
+    return run(kit, [*FAILING, *PASSING, *OTHERS], "-rP", "--kw-results=all.json")
 
 
 def test_each_planted_bug_is_found_and_named(finished):
@@ -81,6 +102,25 @@ def test_each_planted_bug_is_found_and_named(finished):
     assert finished.outcomes[item("Untunable", "tunables")] == "skipped"
     # It is the tile that leads the kit to 49 columns.
     assert finished.outcomes[item("TileNotGiven", "shapes")] == "passed"
+
+
+def test_what_was_covered_is_printed(finished):
+    covered = finished.out.partition("shapes covered")[2]
+    assert re.search(r"Only3x3 on .*: 12 passed.*\n(  .*\n)*  filter: 3x3\n(  .*\n)*  strides: 1x1", covered)
+    assert re.search(r"  inputs: plain 1, large 1, tiny 1, offset 1, ties 1\n  stress: fences 5", covered)
+
+
+def test_the_results_file_has_each_case_with_the_authors_flags_and_lines(kit, finished):
+    record = read_results(kit.root / "all.json")
+    assert sorted(record.selected) == sorted(result.id for result in record.results)
+    fixed = [result for result in record.results if result.entry == item("Fixed", "shapes")]
+    assert {(result.outcome, result.family, result.verified) for result in fixed} == {
+        ("passed", "ties", True)
+    }
+    assert ["-y 2 -x 2" in result.problem for result in fixed] == [True] * 5
+    assert sum("-k 77" in result.problem for result in fixed) == 1
+    wasteful = next(result for result in record.results if result.solver == "NeverPassed")
+    assert (wasteful.outcome, wasteful.primary.code) == ("failed", "buffer-size")
 
 
 def test_a_pasted_entry_fails_in_the_same_words(kit, finished):
@@ -108,5 +148,6 @@ def test_check_only_launches_nothing_and_other_solvers_can_be_left_out(kit):
 
 
 def test_the_results_file_has_a_failures_finding(kit):
-    run(kit, [("OneColumn", "shapes")], "--kw-results=kit.json")
+    run(kit, [("OneColumn", "shapes")], "--kw-results=kit.json", "-n1")
     assert "test_OneColumn[shapes] failed: [mismatch]" in (kit.root / "kit.json").read_text()
+    assert read_results(kit.root / "kit.json").results[0].primary.code == "mismatch"

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from kernward import KernwardError, testing
@@ -18,6 +20,18 @@ def test_shapes_have_ones_primes_tile_edges_groups_and_uneven_steps(registry):
     assert {7, 13, 31} <= {size for one in problems for size in (one.n, one.c, one.k, *one.image)}
     assert any(one.groups > 1 for one in problems)
     assert any(len(set(one.pads)) > 1 and len(set(one.strides)) > 1 for one in problems)
+
+
+def test_each_type_and_direction_gets_the_commonest_convolution(registry):
+    problems = drawn(registry, "Direct")
+    usual = [one for one in problems if (one.filter, one.strides, one.dilations) == ((3, 3), (1, 1), (1, 1))]
+    assert len({(one.dtype, one.direction) for one in usual}) == 10
+    assert {((1, 1), (2, 2)), ((3, 3), (2, 2)), ((5, 5), (1, 1))} <= {(p.filter, p.strides) for p in problems}
+
+
+def test_the_search_finds_what_is_never_drawn(registry):
+    solver = SimpleNamespace(why_not=lambda problem: None if problem.filter == (3, 8) else "it is for 3x8")
+    assert len(edge_problems(registry.operation("conv"), solver, [16], 0, 20)) == 20
 
 
 def test_the_seed_alone_decides_the_shapes(registry):
@@ -49,6 +63,8 @@ def test_tiles_come_from_the_call_and_from_tunables(registry):
         (object, {}, "expected an installed solver's name"),
         ("Direct", {"tiles": 16}, "tiles is 16"),
         ("Direct", {"tiles": [16, 0]}, "expected sizes from 1 up"),
+        ("Direct", {"inputs": "huge"}, "unknown input family 'huge'"),
+        ("Direct", {"cases": [7]}, "cases: expected a string"),
         ("Direct", {"problems": 0}, "problems is 0"),
     ],
 )
