@@ -1,12 +1,14 @@
 """Checking CUDA and HIP kernels with no GPU."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 from kernward.model.devices import Limits
 from kernward.model.plans import Scalar, Struct
 from kernward.runner.runner import Runner, RunOptions
+from kernward.suite.cases import collect
 
 KERNELS = """
 #include <cstdint>
@@ -112,3 +114,41 @@ def test_inspect_lists_the_kernels_of_source(project):
     done = project.kernward("inspect", "k.cu")
     assert done.status == 0
     assert "uint32_t" in done.out
+
+
+@pytest.mark.parametrize(("suffix", "floats"), [("cl", 8), ("cu", 6), ("hip", 6)])
+def test_a_buffer_of_three_lanes_is_packed_in_cxx(project, registry, suffix, floats):
+    project.write(f"k.{suffix}", "// Collection asks no compiler.")
+    text = entry("k", f"k.{suffix}", "k", '{ type = "float3*", access = "out", size = 2 }')
+    (case,) = collect(project.write("k.toml", text), registry)
+    assert case.entry.kernel.tensors[0].size == floats
+
+
+@pytest.mark.parametrize(
+    ("wanted", "more", "present"),
+    [
+        ((), "", False),
+        (("cuda",), "", True),
+        (("ImplicitGemmCxx",), "", True),
+        ((), 'requires = { runtime = "hip" }', True),
+        ((), 'solvers = ["ImplicitGemmCxx"]', True),
+    ],
+)
+def test_without_the_extra_the_cxx_solver_has_cases_only_if_asked(project, registry, wanted, more, present):
+    file = project.write("c.toml", f'[[entry]]\nname = "c"\nop = "conv"\nargs = "conv -n 1"\n{more}')
+    cases = collect(file, replace(registry, wanted=frozenset(wanted)))
+    assert any(case.solver == "ImplicitGemmCxx" for case in cases) is present
+
+
+def test_a_runtime_that_no_device_has_is_an_error(project):
+    project.write("regressions/c.toml", '[[entry]]\nname = "c"\nop = "conv"\nargs = "conv -n 1"')
+    done = project.pytest("--kw-runtime=hip")
+    assert (done.status, "no device has the runtime hip" in done.out) == (4, True)
+
+
+def test_devices_names_a_registered_driver_that_does_not_load(project):
+    project.write("vendors/gone.icd", "libgone.so.1\n")
+    assert (
+        "gone.icd names a driver that does not load"
+        in project.kernward("devices", env={"OCL_ICD_VENDORS": "vendors"}).out
+    )

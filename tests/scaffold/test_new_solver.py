@@ -84,6 +84,23 @@ def test_it_is_typed_and_passes_ruff_whatever_its_name(tmp_path, checkout, proje
     assert project.run(sys.executable, "-m", "mypy", "--strict", *folders).status == 0
 
 
+@pytest.mark.parametrize("language", ["cuda", "hip"])
+def test_a_cxx_package_is_checked_with_no_gpu(language, project, tool):
+    tool("hipcc")
+    assert main(["new-solver", "Mine", "--language", language, "--folder=."]) == 0
+    project.env |= {"PYTHONPATH": "src", "KERNWARD_PLUGINS": "mine"}
+    assert project.run(sys.executable, "-m", "ruff", "format", "--check").status == 0
+    (job,) = yaml.safe_load((project.root / ".github/workflows/ci.yml").read_text())["jobs"].values()
+    words = job["steps"][-1]["run"].split()
+    assert "--kw-check-only" in words
+    done = project.pytest(*(word for word in words if word.startswith("--kw")))
+    assert done.status == 0
+    assert "passed" in done.outcomes.values()
+    module = project.root / "src/mine/__init__.py"
+    module.write_text(module.read_text().replace("groups=p.groups", "groups=p.groups, extra=0"))
+    assert "[arg-count]" in project.pytest("--kw-check-only", "regressions").out
+
+
 def ci_job(tmp_path, *options):
     assert main(["new-solver", "mine", *options]) == 0
     return yaml.safe_load((tmp_path / "mine/.github/workflows/ci.yml").read_text())["jobs"]["test"]

@@ -129,7 +129,7 @@ def argument_type(node: Node) -> ArgType:
         return parse_type(written.text())
 
 
-def read_buffers(arguments: Mapping[Position, Node], folder: Path) -> Buffers:
+def read_buffers(arguments: Mapping[Position, Node], folder: Path, language: str) -> Buffers:
     """`arguments` are the tables of the pointer arguments, by position."""
     owners = {position: node for position, node in arguments.items() if "same_as" not in node.value}
     uses = {position: {position: node} for position, node in owners.items()}
@@ -147,7 +147,7 @@ def read_buffers(arguments: Mapping[Position, Node], folder: Path) -> Buffers:
             uses[_owner(node.table()["same_as"], position, named)][position] = node
     buffers = Buffers(pointers={}, tensors=[], data={}, want={}, written={}, makers={})
     for position, name in _tensor_names(owners).items():
-        _add(buffers, name, owners[position], uses[position], folder)
+        _add(buffers, name, owners[position], uses[position], folder, language)
     return buffers
 
 
@@ -174,13 +174,15 @@ def _tensor_names(owners: Mapping[Position, Node]) -> dict[Position, str]:
     }
 
 
-def _add(buffers: Buffers, name: str, owner: Node, uses: Mapping[Position, Node], folder: Path) -> None:
+def _add(
+    buffers: Buffers, name: str, owner: Node, uses: Mapping[Position, Node], folder: Path, language: str
+) -> None:
     pointee = argument_type(owner)
     element = SCALARS["uchar"] if pointee.scalar.kind == "void" else pointee.scalar
     pointers = {position: _pointer(node, name, pointee) for position, node in uses.items()}
     access = _access(pointers)
     shapes: list[tuple[Node, Shape]] = []
-    lanes = pointee.element_size // element.size
+    lanes = pointee.layout(language)[0] // element.size
     if size := owner.table().get("size"):
         shapes.append((size, (size.integer(1) * lanes,)))
     if axes := owner.table().get("shape"):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kernward.formats.files import language_of
 from kernward.formats.options import anchor_includes
 from kernward.model.entries import KernelSpec
 from kernward.model.operations import Tensor
@@ -93,7 +94,7 @@ def _read(
         for position, item in enumerate(items)
         if _is_pointer(item)
     }
-    buffers = read_buffers(pointers, folder)
+    buffers = read_buffers(pointers, folder, language_of(_kernel(launches[0], folder)))
     passed = [
         [buffers.pointers.get((number, position)) or _by_value(item) for position, item in enumerate(items)]
         for number, items in enumerate(arguments)

@@ -24,6 +24,7 @@ from kernward.child.verify.conversions import loaded, made_input, narrowed, real
 from kernward.child.verify.derived import Sensitivity
 from kernward.child.verify.inputs import Contents, Made, seed_for
 from kernward.child.verify.references import SCALARS_FACTOR, call_maker, call_reference, widened
+from kernward.formats.files import language_of
 from kernward.messages import unknown
 from kernward.model.arrays import numpy_type
 from kernward.model.entries import Case, KernelSpec, OpSpec, Tolerance
@@ -228,7 +229,7 @@ class EntryOracle:
             if isinstance(one, Pointer) and one.buffer == tensor.name
         )
         pointee = parse_type(next(uses).type or "void*")
-        if pointee.lanes == 3:
+        if pointee.lanes == 3 and language_of(self.spec.launches[0].kernel) == "opencl":
             return np.resize([False, False, False, True], tensor.shape)
         # Untyped bytes may be structs, with gaps that nobody writes.
         unknown_layout = pointee.scalar.kind == "void" and not (
