@@ -9,7 +9,7 @@ from kernward.model.devices import Limits
 from kernward.runner.discovery import discover
 from kernward.runner.supervisor import Pool
 from kernward.tracing.judge import judge
-from kernward.tracing.library import recording
+from kernward.tracing.library import PLAIN, recording
 from kernward.tracing.signatures import Signatures
 
 
@@ -41,18 +41,62 @@ def lenient(build):
 
 
 @pytest.fixture(scope="session")
-def signatures(own_state):
-    with closing(Pool()) as pool:
-        yield Signatures(discover, pool.child, 300)
+def guarded(build):
+    return build("guarded.c", "-l:libOpenCL.so.1")
 
 
 @pytest.fixture(scope="session")
-def trace(signatures):
+def hip_host(tool, tmp_path_factory):
+    """With its code objects beside it."""
+    folder, sources = tmp_path_factory.mktemp("hip"), Path(__file__).parent
+    (folder / "other.hip").write_text('extern "C" __attribute__((global)) void elsewhere() {}')
+    builds = {
+        "hip_host": [sources / "hip_host.hip"],
+        "wrw.co": [sources / "wrw.hip", "--genco", "--offload-arch=gfx90a"],
+        "other.co": ["other.hip", "--genco"],
+    }
+    hipcc = [tool("hipcc"), "-w", "--offload-arch=gfx908"]
+    started = [subprocess.Popen([*hipcc, *words, "-o", name], cwd=folder) for name, words in builds.items()]
+    assert not any([one.wait() for one in started])  # noqa: C419 (each must end)
+    return folder / "hip_host"
+
+
+@pytest.fixture(scope="session")
+def planted(gpu, tool, tmp_path_factory):
+    if "cuda" not in gpu.runtimes:
+        pytest.skip("the GPU has no CUDA")
+    program = tmp_path_factory.mktemp("cuda") / "planted"
+    subprocess.run(
+        [tool("nvcc"), f"-arch={gpu.arch}", Path(__file__).parent / "planted.cu", "-o", program, "-lcuda"],
+        check=True,
+    )
+    return program
+
+
+@pytest.fixture(scope="session")
+def pool(own_state):
+    with closing(Pool()) as pool:
+        yield pool
+
+
+@pytest.fixture(scope="session")
+def signatures(pool):
+    return Signatures(discover, pool.child, 300)
+
+
+@pytest.fixture(scope="session")
+def trace(signatures, pool):
     """Run a program in its own folder, and judge its record in this process."""
 
-    def traced(*words, env=None, limits=None, watcher=None):
-        with recording({**os.environ, "DEVICE": "cpu", **(env or {})}) as record:
+    def traced(*words, env=None, limits=None, watcher=None, tracing=PLAIN, collector=None):
+        known = Signatures(discover, pool.child, 300, tracing.dry_run) if tracing.dry_run else signatures
+        with recording({**os.environ, "DEVICE": "cpu", **(env or {})}, tracing) as record:
             status = subprocess.run(words, env=record.env, cwd=Path(words[0]).parent, timeout=600).returncode
-            return judge(record.folder, signatures, limits or Limits(), status, watcher)
+            return judge(record.folder, known, limits or Limits(), status, watcher, tracing, collector)
 
     return traced
+
+
+@pytest.fixture(scope="session")
+def headlines():
+    return lambda report: [f"{'warning ' * one.warning}[{one.code}] {one.message}" for one in report.findings]

@@ -54,7 +54,7 @@ static H device, context, queue;
 
 #define SET(kernel, index, value) clSetKernelArg(kernel, index, sizeof(value), &(value))
 
-/* The first CPU, or the first GPU if DEVICE is gpu. */
+/* The first CPU, or the first GPU if DEVICE is gpu. Oclgrind counts only if it is any. */
 static void open_device(void) {
 #ifdef BY_DLSYM
     void *loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -67,7 +67,7 @@ static void open_device(void) {
     for (U i = 0; i < count && !device; i++) {
         char name[256] = "";
         clGetPlatformInfo(platforms[i], 0x902, sizeof name, name, NULL);
-        if (strcmp(name, "Oclgrind"))
+        if (strcmp(name, "Oclgrind") || (wanted && !strcmp(wanted, "any")))
             clGetDeviceIDs(platforms[i], wanted && !strcmp(wanted, "gpu") ? 4 : 2, 1, &device, NULL);
     }
     if (!device) fputs("no device\n", stderr), exit(2);

@@ -11,9 +11,9 @@ import pytest
 
 from kernward.model.devices import Limits
 from kernward.model.errors import KernwardError
+from kernward.tracing.calls import Tag, read_calls
 from kernward.tracing.judge import judge
 from kernward.tracing.library import built_library, recording
-from kernward.tracing.replay import Tag, read_calls
 
 
 def test_it_is_built_at_once_by_several_and_loads_from_a_path_with_spaces(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from kernward.child.protocol import CannotRun, Fences
-from kernward.model.devices import SIMULATOR, Device
+from kernward.model.devices import Device
 from kernward.runtimes.base import Allocation, Context, DriverError
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ _SMALLEST_ZONE, _LARGEST_ZONE = 16 << 10, 1 << 20
 
 def zone_size(size: int, device: Device, wide: bool = False) -> int:
     """Bytes of each of the two zones round a buffer of `size` bytes."""
-    if device.type == SIMULATOR:
-        return 0  # Oclgrind checks accesses against the parent buffer, so a zone would hide them.
+    if device.instrumented:
+        return 0  # A sanitizer checks accesses against the parent buffer, so a zone would hide them.
     wanted = _LARGEST_ZONE if wide else min(max(size, _SMALLEST_ZONE), _LARGEST_ZONE)
     return wanted + -wanted % device.alignment
 
@@ -31,7 +31,10 @@ class Spares:
     """
 
     def __init__(self, context: Context, limit: int) -> None:
-        self._context, self._limit = context, limit
+        self._context, self._limit = (
+            context,
+            0 if context.device.sanitizer else limit,
+        )  # It needs exact sizes.
         self._idle: list[Allocation] = []
 
     def take(self, size: int) -> Allocation:

@@ -36,7 +36,7 @@ _LISTED = 5
 _FOLDER = "regressions"
 _COPIED = (
     *("issue", "tags", "requires", "limits", "tolerance", "timeout", "check_only", "find_budget"),
-    *("precompile", "command", *PROGRAM_KEYS, "benign_races"),
+    *("precompile", "command", *PROGRAM_KEYS, "benign_races", "snapshot"),
 )
 
 

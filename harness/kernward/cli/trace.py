@@ -1,4 +1,4 @@
-"""`kernward trace`: check the OpenCL calls of an unmodified program."""
+"""`kernward trace`: check the OpenCL, CUDA and HIP calls of an unmodified program."""
 
 import argparse
 import os
@@ -15,29 +15,44 @@ from kernward.commands.step import cannot_start, judge_exit
 from kernward.messages import counted
 from kernward.model.devices import Limits
 from kernward.model.errors import KernwardError
-from kernward.model.findings import errors, in_order
+from kernward.model.findings import errors
+from kernward.model.results import Outcome
 from kernward.model.signatures import Signature
 from kernward.reports.records import to_record
 from kernward.reports.text import render_finding, visible
 from kernward.runner.discovery import discover
 from kernward.runner.supervisor import Pool
-from kernward.suite.limits import named_limits
+from kernward.suite.limits import amd_architecture, named_limits
+from kernward.suite.nodes import Node, NodeError
 from kernward.suite.plugins import load_registry
 from kernward.suite.settings import parse_settings
 from kernward.tracing import statuses
-from kernward.tracing.judge import TraceReport, judge
+from kernward.tracing.capture import Capture
+from kernward.tracing.judge import TraceReport, judge, with_ending
 from kernward.tracing.launches import compare, describe_sizes
-from kernward.tracing.library import recording
+from kernward.tracing.library import Tracing, recording
 from kernward.tracing.objects import Launched
 from kernward.tracing.signatures import Signatures
 
+_CAPTURE_LIMIT = "64 MiB"
+
 
 def configure_trace(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [--launches | --json] [--limits GPU] -- PROGRAM [ARGS...]"
+    parser.usage = "%(prog)s [OPTIONS] -- PROGRAM [ARGS...]"
     shown = parser.add_mutually_exclusive_group()
     shown.add_argument("-v", "--launches", action="store_true", help="print each launch with its arguments")
     shown.add_argument("--json", action="store_true", help="print JSON; the program's output goes to stderr")
     parser.add_argument("--limits", metavar="GPU", help="hold launches to a GPU's limits too, as --kw-limits")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--guard", action="store_true", help="guard and poison the program's own allocations")
+    mode.add_argument("--dry-run", metavar="ARCH", help="stand in for HIP on an AMD GPU, such as gfx90a")
+    parser.add_argument(
+        "--capture", metavar="FOLDER", type=Path, help="write each distinct launch as an entry"
+    )
+    parser.add_argument("--capture-kernels", metavar="PATTERN", help="only kernels named so, as in 'Xgemm*'")
+    parser.add_argument(
+        "--capture-limit", metavar="SIZE", help=f"the most to write (default: {_CAPTURE_LIMIT})"
+    )
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="PROGRAM", help="and its arguments")
 
 
@@ -47,22 +62,45 @@ def run_trace(args: argparse.Namespace) -> int:
         raise KernwardError("name a program to trace, as in: kernward trace -- ./test_conv2d --verbose")
     limits = named_limits(args.limits, Path.cwd()) if args.limits else Limits()
     build_timeout = parse_settings(os.environ, load_registry()).build_timeout
-    with recording(os.environ) as record, closing(Pool()) as pool:
+    tracing = _tracing(args)
+    capture = Capture(args.capture, tracing.capture) if args.capture else None
+    with recording(os.environ, tracing) as record, closing(Pool()) as pool:
         status, interrupted = _run_in_front(words, record.env, args.json)
-        signatures = Signatures(discover, pool.child, build_timeout)
+        signatures = Signatures(discover, pool.child, build_timeout, tracing.dry_run)
         watcher = _print_launch if args.launches else None
-        report = judge(record.folder, signatures, limits, None if interrupted else status, watcher)
+        ended, collector = None if interrupted else status, capture.take if capture else None
+        report = judge(record.folder, signatures, limits, ended, watcher, tracing, collector)
+    if capture:
+        report = replace(report, notes=(*report.notes, *capture.notes()))
     if interrupted:
         report = replace(report, notes=(*report.notes, f"{words[0]} was interrupted before its end"))
     else:
-        report = replace(report, findings=in_order([*report.findings, *judge_exit(words[0], status)]))
+        report = with_ending(report, list(judge_exit(words[0], status)), tracing)
     if args.json:
-        _print_json(report, status)
+        _print_json(report, status, tracing)
     else:
         _print_text(report)
     if interrupted:
         return Exit.INTERRUPTED
     return Exit.FOUND if errors(report.findings) else Exit.OK
+
+
+def _tracing(args: argparse.Namespace) -> Tracing:
+    if args.capture and args.dry_run:
+        raise KernwardError("--capture saves what kernels write, and under --dry-run none runs")
+    if not args.capture and (args.capture_kernels or args.capture_limit):
+        raise KernwardError("--capture-kernels and --capture-limit go with --capture FOLDER")
+    limit = args.capture_limit or _CAPTURE_LIMIT
+    try:
+        size = Node(int(limit) if limit.isdecimal() else limit, ("--capture-limit",)).size()
+    except NodeError as error:
+        raise KernwardError(str(error)) from None
+    return Tracing(
+        guard=args.guard,
+        dry_run="" if args.dry_run is None else amd_architecture(args.dry_run),
+        capture=size if args.capture else 0,
+        kernels=args.capture_kernels or "*",
+    )
 
 
 def _run_in_front(words: Sequence[str], env: Mapping[str, str], quiet: bool) -> tuple[int, bool]:
@@ -92,7 +130,7 @@ def _run_in_front(words: Sequence[str], env: Mapping[str, str], quiet: bool) -> 
 
 
 def _print_launch(launched: Launched, signature: Signature | None) -> None:
-    comparison = compare(launched.kernel, signature)
+    comparison = compare(launched.kernel, signature, launched.packed)
     names = [one.name for one in comparison.declared]
     shown = (
         f"{''.join(names[index : index + 1]) or f'#{index}'} = {value.type_name}"
@@ -116,8 +154,10 @@ def _print_text(report: TraceReport) -> None:
     )
 
 
-def _print_json(report: TraceReport, status: int) -> None:
+def _print_json(report: TraceReport, status: int, tracing: Tracing) -> None:
+    clean = Outcome.CHECKED if tracing.dry_run else Outcome.PASSED
     print_json(
+        outcome=Outcome.FAILED if errors(report.findings) else clean,
         status=status,
         launches=sum(report.launches.values()),
         kernels=dict(report.launches),

@@ -15,7 +15,7 @@ from kernward.commands.device_args import device_words
 from kernward.commands.locks import turn_of
 from kernward.commands.printed_times import PrintedTimes
 from kernward.commands.process import Output, command_env, run_program
-from kernward.commands.watching import Ended, observe_watched
+from kernward.commands.watching import Ended, observe_watched, watched_env
 from kernward.model.devices import Device
 from kernward.model.entries import Case, CommandSpec
 from kernward.model.errors import KernwardError
@@ -60,7 +60,9 @@ def observe_program(runner: Runner, program: "Program", device: Device | None) -
         tempfile.TemporaryDirectory(prefix="kernward-", ignore_cleanup_errors=True) as scratch,
     ):
         try:
-            env = program.environment(command_env(os.environ, case.entry, device, Path(scratch)))
+            env = watched_env(
+                program.environment(command_env(os.environ, case.entry, device, Path(scratch))), device
+            )
             chosen = device_words(program.command.device_args, device, env)
         except KernwardError as error:
             return placed(case, not_tried(str(error)))

@@ -117,11 +117,18 @@ class Device:
     runtime: str = field(default="opencl", repr=False)
     fp64: bool = field(default=False, repr=False)
     """Whether its kernels can compute in double precision."""
+    sanitizer: str = field(default="", repr=False)
+    """The path of compute-sanitizer, if everything runs under it."""
     node: str = ""
     """The fleet node that has it; empty for this machine."""
     labels: frozenset[str] = frozenset()
     views: tuple[RuntimeView, ...] = field(default=(), repr=False)
     """One for each runtime, where there are several. The fields above are those of `runtime`."""
+
+    @property
+    def instrumented(self) -> bool:
+        """Whether a tool checks every access. Guard zones would then hide faults, and times mean nothing."""
+        return self.type == SIMULATOR or bool(self.sanitizer)
 
     @property
     def runtimes(self) -> tuple[str, ...]:

@@ -136,6 +136,8 @@ class Entry:
     timeout: float | None = None
     check_only: bool = False
     expect: tuple[Expectation, ...] = ()
+    snapshot: bool = False
+    """Its `want` is what the kernel once gave, and no reference."""
     timed: bool = False
     find_budget: float | None = None
     """Seconds."""

@@ -91,6 +91,8 @@ class Observation:
     """Every output was compared with a reference."""
     error_share: float | None = None
     launches: int = 0
+    ran_on: tuple[str, str] | None = None
+    """The device and driver that a traced program used, where they are not its worker's. Empty for none."""
     sources: Mapping[str, str] = field(default_factory=dict)
     """The file of each kernel that was launched."""
     output: str = ""

@@ -1,5 +1,6 @@
 """Which devices this machine has, and which of them a run uses."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -12,6 +13,7 @@ from kernward.formats.files import format_of
 from kernward.model.devices import RUNTIMES, SIMULATOR, Device
 from kernward.model.errors import KernwardError
 from kernward.model.signatures import Format, Module
+from kernward.runner.compute_sanitizer import sanitized
 from kernward.runner.sanitizer import sanitizer_env
 from kernward.runner.supervisor import Child, ChildLost, Pool
 from kernward.runner.visibility import allotted
@@ -67,11 +69,19 @@ def _add(cards: list[Device], device: Device) -> None:
         cards.append(device)
 
 
+@functools.cache
+def sanitized_gpus() -> tuple[Device, ...]:
+    """One at most: where CUDA cases and programs run when the run's device is Oclgrind."""
+    return tuple(sanitized(discover))
+
+
 def discover_sanitizer() -> Device:
     with Child(None, {"OPENBLAS_NUM_THREADS": "1", **sanitizer_env()}) as child:
         for device in _listed(child):
             if device.type == SIMULATOR:
                 return device
+    if gpus := sanitized_gpus():
+        return gpus[0]
     raise KernwardError("Oclgrind is not installed: add Kernward's `oclgrind` extra, or Debian's oclgrind")
 
 

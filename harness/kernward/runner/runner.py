@@ -17,6 +17,8 @@ from kernward.model.entries import Case, Entry
 from kernward.model.findings import Code, Finding, FindingError, errors
 from kernward.model.results import Observation, Outcome, Reach, Result
 from kernward.runner.calls import NotPerformed, call_for, own_variables, with_output
+from kernward.runner.compute_sanitizer import under_each_tool
+from kernward.runner.discovery import sanitized_gpus
 from kernward.runner.health import self_test
 from kernward.runner.sanitizer import with_reports
 from kernward.runner.strays import with_buffer
@@ -28,6 +30,7 @@ from kernward.suite.settings import case_settings, heeded, is_setting
 
 _FATAL = {Code.CRASH, Code.TIMEOUT}
 _REACH = {Phase.START: Reach.NOTHING, Phase.LAUNCH: Reach.RAN, Phase.VERIFY: Reach.RAN}
+_SNAPSHOT = "it was held to a snapshot of its own output, not to a reference"
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
@@ -75,6 +78,8 @@ class Runner(AbstractContextManager["Runner"]):
             case = replace(case, requires=(*case.requires, Requires(runtime=self.options.runtime)))
         candidates = [device] if device else self.devices
         fitting = [one for one in candidates if not case.unfit(one)]
+        if any(one.type == SIMULATOR for one in candidates) and (case.entry.command or not fitting):
+            fitting += [one for one in sanitized_gpus() if not case.unfit(one)]
         result = None
         for one in fitting:
             if not self.launches(case) or self.healthy(one, expected := first_runtime(one, case.requires)):
@@ -107,7 +112,7 @@ class Runner(AbstractContextManager["Runner"]):
         """Run the self-test under a runtime, unless the device has passed that since its last fault."""
         runtime = runtime or device.runtime
         if runtime not in self._proven[device] and device not in self.faults:
-            if fault := self_test(self.pool, device, runtime):
+            if fault := self_test(self.pool, replace(device, sanitizer=""), runtime):
                 self.faults[device] = f"under {runtime}, " * bool(device.views) + fault
             else:
                 self._proven[device].add(runtime)
@@ -180,12 +185,13 @@ class Runner(AbstractContextManager["Runner"]):
         self, case: Case, id: str, device: Device | None, outcome: Outcome, reason: str, seen: Observation
     ) -> Result:
         entry, problem = case.entry, case.problem
+        name, driver = seen.ran_on or ((device.title, device.driver) if device else ("", ""))
         return Result(
             id=id or case.name,
             outcome=outcome,
             entry=entry.name,
-            device=device.title if device else "",
-            driver=device.driver if device else "",
+            device=name,
+            driver=driver,
             runtime=seen.runtime,
             node=device.node if device else "",
             solver=case.solver,
@@ -201,8 +207,8 @@ class Runner(AbstractContextManager["Runner"]):
             check_only=entry.check_only,
             findings=seen.findings,
             reason=reason,
-            notes=seen.notes,
-            verified=seen.verified,
+            notes=(*seen.notes, *[_SNAPSHOT] * (entry.snapshot and seen.reach is Reach.RAN)),
+            verified=seen.verified and not entry.snapshot,
             error_share=seen.error_share,
             stress=seen.stress,
             stress_missing=seen.stress_missing,
@@ -222,8 +228,21 @@ class Runner(AbstractContextManager["Runner"]):
         return not (self.options.check_only or case.entry.check_only or case.finding)
 
     def _perform(self, job: Job, device: Device | None) -> Observation:
+        if device and device.sanitizer and not (job.check_only or job.unfit):
+            return under_each_tool(device, functools.partial(self._perform_behind, job, device))
+        return self._perform_in(self.child(job.case.entry, device), job, device)
+
+    def _perform_behind(self, job: Job, device: Device, wrapper: Sequence[str]) -> Observation:
+        with Child(device, own_variables(job.case.entry), wrapper) as child:
+            try:
+                return self._perform_in(child, job, device)
+            except ChildLost as lost:
+                return Observation(reach=_REACH.get(lost.phase, Reach.CHECKED), findings=(lost.finding,))
+            finally:
+                child.finish()
+
+    def _perform_in(self, child: Child, job: Job, device: Device | None) -> Observation:
         entry = job.case.entry
-        child = self.child(entry, device)
         deadlines = Deadlines(run=entry.timeout or DEFAULT_TIMEOUT, build=job.settings.build_timeout)
         try:
             seen = call_for(entry, child, deadlines, Call(service.perform, job))

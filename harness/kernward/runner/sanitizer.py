@@ -1,12 +1,15 @@
 """Running under Oclgrind, and reading its reports: it prints them on stderr and carries on."""
 
+import hashlib
 import importlib.util
 import itertools
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kernward.disk import drafted, home_folder
+from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, errors, in_order
 from kernward.model.results import Observation, Reach
 from kernward.reports.text import headline, near
@@ -46,17 +49,43 @@ def sanitizer_env() -> dict[str, str]:
     }
     # The wheel registers itself with pyopencl's loader. A distribution's package registers nowhere.
     pyopencl = importlib.util.find_spec("pyopencl")
-    if (
+    registered = (
         pyopencl
         and pyopencl.origin
-        and not Path(pyopencl.origin).with_name(".libs").joinpath("oclgrind.icd").exists()
-    ):
-        libraries = (
-            path for folder in _SYSTEM_LIBRARIES for path in Path("/").glob(f"{folder}/liboclgrind-rt-icd.so")
-        )
-        if library := next(libraries, None):
-            env["OCL_ICD_VENDORS"] = str(library)
+        and Path(pyopencl.origin).with_name(".libs").joinpath("oclgrind.icd").exists()
+    )
+    if not registered and (library := next(_system_libraries(), None)):
+        env["OCL_ICD_VENDORS"] = str(library)
     return env
+
+
+def _system_libraries() -> Iterator[Path]:
+    return (
+        path for folder in _SYSTEM_LIBRARIES for path in Path("/").glob(f"{folder}/liboclgrind-rt-icd.so")
+    )
+
+
+def oclgrind_only() -> dict[str, str]:
+    """For another program: its OpenCL loader then lists Oclgrind alone. pyopencl's adds its own drivers."""
+    pyopencl = importlib.util.find_spec("pyopencl")
+    wheel = (
+        Path(pyopencl.origin).parent.glob(".libs/liboclgrind-rt-icd*") if pyopencl and pyopencl.origin else ()
+    )
+    library = next(itertools.chain(wheel, _system_libraries()), None)
+    if library is None:
+        raise KernwardError(
+            "Oclgrind's library was not found: add the `oclgrind` extra, or Debian's oclgrind"
+        )
+    vendors = home_folder("oclgrind", hashlib.sha256(bytes(library)).hexdigest()[:16])
+    vendors.mkdir(parents=True, exist_ok=True)
+    if not (vendors / "oclgrind.icd").exists():
+        with drafted(vendors / "oclgrind.icd") as draft:
+            draft.write_bytes(bytes(library))
+    return sanitizer_env() | {
+        "OCL_ICD_VENDORS": f"{vendors}/",
+        "OCL_ICD_FILENAMES": "",
+        "PYOPENCL_CTX": "oclgrind",
+    }
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from kernward.child import service
 from kernward.child.protocol import CannotRun, Fences, Phase
 from kernward.child.service import Call
-from kernward.model.devices import SIMULATOR, Device, Requires
+from kernward.model.devices import Device, Requires
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, FindingError, errors
@@ -60,7 +60,7 @@ class Stress:
 
     def __call__(self, case: Case, device: Device | None, seen: Observation) -> Observation:
         wanted = self._runner.options.stress if case.entry.stress is None else case.entry.stress
-        if not (wanted and device and device.type != SIMULATOR and seen.reach is Reach.RAN):
+        if not (wanted and device and not device.instrumented and seen.reach is Reach.RAN):
             return seen
         plain = errors(seen.findings)
         if plain and (plain[0].code not in _EFFECTS or verdict(case, device, seen)[0] is Outcome.EXPECTED):

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -66,7 +66,9 @@ class Child(AbstractContextManager["Child"]):
     variables are read only at load time.
     """
 
-    def __init__(self, device: Device | None, env: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self, device: Device | None, env: Mapping[str, str] = {}, wrapper: Sequence[str] = ()
+    ) -> None:
         self._device = device
         self._answered = False
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -77,6 +79,7 @@ class Child(AbstractContextManager["Child"]):
         with theirs:
             self._process = subprocess.Popen(
                 [
+                    *wrapper,
                     sys.executable,
                     "-P",
                     "-u",
@@ -154,6 +157,15 @@ class Child(AbstractContextManager["Child"]):
         """What `output` will give next, with nothing left out."""
         descriptor = self._log.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
+
+    def finish(self) -> None:
+        """Let it end by itself, so that a wrapper can write its report."""
+        with (
+            suppress(OSError, subprocess.TimeoutExpired),
+            socket.socket(fileno=os.dup(self._connection.fileno())) as ours,
+        ):
+            ours.shutdown(socket.SHUT_WR)
+            self._process.wait(60)
 
     def close(self) -> None:
         self._kill()

@@ -6,7 +6,7 @@ from typing import Self
 
 from kernward.child import service
 from kernward.child.service import Call
-from kernward.model.devices import SIMULATOR, Device
+from kernward.model.devices import Device
 from kernward.model.entries import Case
 from kernward.model.findings import Code, Finding, FindingError, errors, in_order, raise_first
 from kernward.model.results import Observation, Reach, RunRecord, Timing, TimingVerdict
@@ -119,7 +119,7 @@ def _drift(device: Device) -> float:
 
 def _as_printed(case: Case, device: Device, observe: Observe, times: list[float]) -> Timing:
     """For `time_from`. Each run of the program is a round, and `times` has those that are known."""
-    if device.type == SIMULATOR:
+    if device.instrumented:
         raise NotTimed("a simulator's times mean nothing")
     while len(times) < _PROGRAM_RUNS:
         seen = observe(case, device)
@@ -132,7 +132,7 @@ def _as_printed(case: Case, device: Device, observe: Observe, times: list[float]
 
 def samples(runner: Runner, case: Case, device: Device) -> list[list[float]]:
     """Each round's. Raises NotTimed, or FindingError where the repeated launches fail."""
-    if device.type == SIMULATOR:
+    if device.instrumented:
         raise NotTimed("a simulator's times mean nothing")
     job, child = runner.job(case, device), runner.child(case.entry, device)
     allowed = _SAMPLING_SECONDS + _RUNS_ALLOWED * (case.entry.timeout or DEFAULT_TIMEOUT)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kernward.model.devices import SIMULATOR, Device, Requires
+from kernward.model.devices import Device, Requires
 from kernward.model.entries import Case, Expectation
 from kernward.model.findings import Code, errors
 from kernward.model.results import Condition, Observation, Outcome, Reach
@@ -28,7 +28,8 @@ def verdict(case: Case, device: Device | None, seen: Observation) -> tuple[Outco
         if match := next((one for one in expected if code in one.codes), None):
             return Outcome.EXPECTED, f"[{code}] {match.reason}".rstrip()
         return Outcome.FAILED, f"the entry expects {_listed(expected)}, not [{code}]" if expected else ""
-    if due := [one for one in expected if _could_be_seen(one, device, seen)]:
+    guarded = bool(case.entry.command and case.entry.command.guard and device and not device.instrumented)
+    if due := [one for one in expected if _could_be_seen(one, device, seen, guarded)]:
         because = f" ({due[0].reason})" if due[0].reason else ""
         return Outcome.FAILED, (
             f"the entry expects {_listed(due)}{because}, and there was no finding; "
@@ -50,18 +51,18 @@ def _applies(expectation: Expectation, case: Case, device: Device | None) -> boo
     )
 
 
-def _could_be_seen(expectation: Expectation, device: Device | None, seen: Observation) -> bool:
+def _could_be_seen(expectation: Expectation, device: Device | None, seen: Observation, guarded: bool) -> bool:
     """Whether the absence of a finding proves the expectation wrong."""
     if seen.reach is Reach.NOTHING or (device is None and expectation.device != Requires()):
         return False
     if seen.reach is not Reach.RAN:
         return all(code.before_launch for code in expectation.codes)
-    simulated = device is not None and device.type == SIMULATOR
+    simulated = device is not None and device.instrumented
     blind = {
         Code.FLAKY: True,  # A flaky case may pass.
         # Delays show a race only by chance, and some races never.
         Code.RACE: not (simulated or Condition.OCLGRIND in seen.stress),
-        Code.UNINITIALISED: Condition.POISON not in seen.stress,
+        Code.UNINITIALISED: Condition.POISON not in seen.stress and not guarded,
         Code.OUT_OF_BOUNDS: Condition.FENCES in seen.stress_missing,
         Code.SLOW: NO_BASELINE in seen.notes,
     }

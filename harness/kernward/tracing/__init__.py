@@ -1,1 +1,1 @@
-"""Internal: record the OpenCL calls of an unmodified program, and judge the record."""
+"""Internal: record the OpenCL, CUDA and HIP calls of an unmodified program, and judge the record."""

@@ -4,26 +4,24 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-
-import numpy as np
+from pathlib import Path
 
 from kernward.contract.check import UNSET, check_observed, check_resources
 from kernward.contract.comparison import Comparison
 from kernward.contract.parameters import POINTER_SIZE, Observed
 from kernward.model import plans
-from kernward.model.arrays import numpy_type
 from kernward.model.devices import Limits
 from kernward.model.findings import Code, Finding, errors
 from kernward.model.plans import Launch, Pointer
 from kernward.model.signatures import Format, Kind, Parameter, Signature
-from kernward.model.types import SCALARS
 from kernward.tracing import statuses
-from kernward.tracing.objects import Argument, Form, Kernel, Launched, Mode, Program, Resource
-from kernward.tracing.replay import PENDING
+from kernward.tracing.calls import PENDING
+from kernward.tracing.decoding import describe_buffer, describe_value
+from kernward.tracing.objects import Argument, Form, Kernel, Launched, Mode, Packed, Program, Resource
+from kernward.tracing.packed import size_hint, stale_pointers, unpacked
 from kernward.tracing.signatures import saved
 
 _MOST_EXTRA = 64
-_SHOWN_BYTES = 32
 _ANYTHING = Parameter(name="", kind=Kind.BYTES, size=0, type_name="?")
 _NEWER_LANGUAGE = re.compile(r"-cl-std=CL(?!1)", re.IGNORECASE)
 _HANDLES = (Kind.BUFFER, Kind.IMAGE, Kind.SAMPLER, Kind.OTHER)
@@ -67,7 +65,9 @@ def _as_passed(argument: Argument, wanted: Parameter | None) -> Observed:
         return Observed(Kind.LOCAL, size, f"{size} bytes of local memory")
     if wanted and is_stranger(argument, wanted):
         return Observed(wanted.kind, size, f"handle {argument.word:#x}")
-    return Observed(Kind.BYTES, size, _decoded(argument, wanted))
+    return Observed(
+        Kind.BYTES, size, describe_value(argument.data * (argument.mode != Mode.UNREAD), size, wanted)
+    )
 
 
 def _resource(resource: Resource) -> Observed:
@@ -75,30 +75,18 @@ def _resource(resource: Resource) -> Observed:
         noun = "pipe" if resource.kind is Kind.OTHER else resource.kind
         return Observed(resource.kind, POINTER_SIZE, f"{noun} {resource.number}")
     name = f"buffer {resource.number}"
-    start = "" if resource.origin is None else f" from {resource.origin}"
-    text = f"{name} ({resource.size} bytes{start}{f', {resource.access}' * bool(resource.access)})"
+    text = describe_buffer(resource)
     # Only a write-only buffer is known to be meant for output.
     view = Pointer(buffer=name, access="out", offset=resource.origin or 0, bytes=resource.size)
     return Observed(Kind.BUFFER, POINTER_SIZE, text, view if resource.access == "write-only" else None)
 
 
-def _decoded(argument: Argument, wanted: Parameter | None) -> str:
-    size, data = argument.size, argument.data
-    if argument.mode == Mode.UNREAD or not data:
-        return f"{size} bytes"
-    if wanted and wanted.kind is Kind.SCALAR and wanted.size == size and wanted.scalar:
-        element = SCALARS[wanted.scalar]
-        if size % element.size == 0:
-            lanes = list(map(str, np.frombuffer(data, numpy_type(element))[: wanted.lanes]))
-            return lanes[0] if len(lanes) == 1 else f"({', '.join(lanes)})"
-    if size in (1, 2, 4, 8):
-        number = int.from_bytes(data, sys.byteorder)
-        return f"{number if number < 1 << 20 else hex(number)} ({size} bytes)"
-    return f"{data[:_SHOWN_BYTES].hex(' ', -4)}{'...' * (size > _SHOWN_BYTES)} ({size} bytes)"
-
-
-def compare(kernel: Kernel, signature: Signature | None) -> Comparison:
+def compare(kernel: Kernel, signature: Signature | None, packed: Packed | None = None) -> Comparison:
     """Without a signature, the driver's count of the arguments stands in, and their types are open."""
+    if packed:
+        named = plans.Kernel(source=signature.file if signature else Path(), name=kernel.name)
+        passed = unpacked(packed, signature.params) if signature else []
+        return Comparison(Launch(kernel=named, args=()), signature, {}, passed)
     observed = observed_arguments(
         kernel, signature.params if signature else [_ANYTHING] * (kernel.count or 0)
     )
@@ -119,8 +107,11 @@ def check_arguments(kernel: Kernel, comparison: Comparison, complete: bool) -> l
 
 def check_launched(launched: Launched, signature: Signature | None, limits: Limits) -> list[Finding]:
     kernel, status = launched.kernel, launched.status
-    comparison = compare(kernel, signature)
-    found = check_arguments(kernel, comparison, complete=bool(status) or not launched.by_extension)
+    comparison = compare(kernel, signature, launched.packed)
+    if launched.packed:
+        found = _check_packed(launched.packed, comparison)
+    else:
+        found = check_arguments(kernel, comparison, complete=bool(status) or not launched.by_extension)
     found += check_sizes(launched, comparison, limits)
     if status < 0 and not errors(found):
         message = f"the driver refused the launch of {kernel.name}: {statuses.name_of(status)}"
@@ -136,7 +127,22 @@ def check_launched(launched: Launched, signature: Signature | None, limits: Limi
     return found
 
 
+def _check_packed(packed: Packed, comparison: Comparison) -> list[Finding]:
+    found = [
+        replace(one, hint=f"{size_hint(packed, comparison.declared)}; {one.hint}")
+        if one.code is Code.ARG_COUNT
+        else one
+        for one in check_observed(comparison)
+    ]
+    return found if errors(found) else [*found, *comparison.findings(stale_pointers(packed, comparison))]
+
+
 def check_sizes(launched: Launched, comparison: Comparison, limits: Limits) -> list[Finding]:
+    if packed := launched.packed:
+        launch = replace(comparison.launch, global_size=launched.sizes.whole, local_size=launched.sizes.group)
+        return check_resources(
+            replace(comparison, launch=launch), [packed.shared] * bool(packed.shared), limits
+        )
     signature, arguments = comparison.signature, launched.kernel.arguments
     assert signature is not None
     if not launched.status and signature.format.is_source:
@@ -154,6 +160,12 @@ def check_sizes(launched: Launched, comparison: Comparison, limits: Limits) -> l
 
 def describe_sizes(launched: Launched) -> str:
     _, whole, group, offset = launched.sizes
+    if launched.packed and group:
+        grid, shared = (
+            [size // max(step, 1) for size, step in zip(whole, group, strict=True)],
+            launched.packed.shared,
+        )
+        return f"grid {grid}, block {list(group)}" + f", shared {shared}" * bool(shared)
     text = f"global {list(whole)}, local {'left to the driver' if group is None else list(group)}"
     return f"{text}, offset {list(offset)}" if offset and any(offset) else text
 

@@ -1,5 +1,6 @@
-"""Building the library that records, and the environment that loads it into a program."""
+"""Building the library that records and the stand-in for HIP, and loading them into a program."""
 
+import ctypes.util
 import hashlib
 import os
 import re
@@ -8,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,49 +18,107 @@ from kernward.disk import drafted, home_folder
 from kernward.model.errors import KernwardError
 
 SOURCES = Path(__file__).with_name("preload")
+STAND_IN = Path(__file__).with_name("stand_in")
 # At a lower level than -O2, the library's dlsym would change whom the system's takes for its caller.
 _FLAGS = ("-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-pthread")
+_HIP_NAMES = tuple(f"libamdhip64.so{version}" for version in ("", ".5", ".6", ".7"))
 _SEPARATORS = re.compile(r"[\s:$]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracing:
+    """What a trace does besides recording."""
+
+    guard: bool = False
+    dry_run: str = ""
+    """The architecture that the stand-in plays."""
+    capture: int = 0
+    """The bytes of buffers to save; 0 for no capture."""
+    kernels: str = "*"
+    """A pattern for the kernels to capture."""
+
+
+PLAIN = Tracing()
 
 
 @dataclass(frozen=True)
 class Recording:
     folder: Path
-    """It gets a file for each process that calls OpenCL."""
+    """It gets a file for each process that calls a driver."""
     env: dict[str, str]
 
 
 @contextmanager
-def recording(env: Mapping[str, str]) -> Iterator[Recording]:
+def recording(env: Mapping[str, str], tracing: Tracing = PLAIN) -> Iterator[Recording]:
     """`env` with the library added. The record lasts as long as the block."""
-    library = built_library()
+    libraries = [built_library(), *([built_stand_in()] if tracing.dry_run else [])]
     with ExitStack() as stack:
         folder = _temporary(stack, None)
-        if _SEPARATORS.search(str(library)):  # LD_PRELOAD has no quoting.
-            link = (_temporary(stack, "/tmp") if _SEPARATORS.search(str(folder)) else folder) / library.name
-            link.symlink_to(library)
-            library = link
+        # LD_PRELOAD and LD_LIBRARY_PATH have no quoting.
+        links = _temporary(stack, "/tmp") if _SEPARATORS.search(str(folder)) else folder
+        loaded = (
+            _linked(one, links / one.name) if _SEPARATORS.search(str(one)) else one for one in libraries
+        )
         added = {
-            "LD_PRELOAD": f"{library} {env.get('LD_PRELOAD', '')}".rstrip(),
+            "LD_PRELOAD": " ".join([*map(str, loaded), env.get("LD_PRELOAD", "")]).rstrip(),
             "KW_TRACE_FOLDER": str(folder),
+            "KW_TRACE_GUARD": "1" * tracing.guard,
+            "KW_TRACE_DRY_RUN": tracing.dry_run,
+            "KW_TRACE_CAPTURE": str(tracing.capture),
+            "KW_TRACE_KERNELS": tracing.kernels,
             # AddressSanitizer otherwise refuses to start behind a preloaded library.
             "ASAN_OPTIONS": f"verify_asan_link_order=0:{env.get('ASAN_OPTIONS', '')}".rstrip(":"),
         }
-        yield Recording(folder, {**env, **added})
+        if tracing.dry_run:
+            _stand_in_for_missing(libraries[1], links)
+            added["LD_LIBRARY_PATH"] = f"{env.get('LD_LIBRARY_PATH', '')}:{links}".lstrip(":")
+        yield Recording(folder, {**_without_caches(tracing), **env, **added})
+
+
+def _without_caches(tracing: Tracing) -> dict[str, str]:
+    """A cache of memory hides where each buffer ends, and one of binaries hides their source."""
+    allocators = ("PYTORCH_NO_CUDA_MEMORY_CACHING", "PYTORCH_NO_HIP_MEMORY_CACHING")
+    names = allocators * bool(tracing.guard or tracing.capture) + ("PYOPENCL_NO_CACHE",) * bool(
+        tracing.capture
+    )
+    return dict.fromkeys(names, "1")
+
+
+def _stand_in_for_missing(stand_in: Path, folder: Path) -> None:
+    """So that a program starts where HIP is not installed. An installed one is left, for its hiprtc."""
+    installed = ctypes.util.find_library("amdhip64")
+    for name in _HIP_NAMES:
+        if not installed or name not in (installed, _HIP_NAMES[0]):
+            _linked(stand_in, folder / name)
+
+
+def _linked(target: Path, link: Path) -> Path:
+    link.symlink_to(target)
+    return link
 
 
 def built_library() -> Path:
+    return _built("libkernward-trace", sorted(SOURCES.rglob("*.c")), ())
+
+
+def built_stand_in() -> Path:
+    shared = [SOURCES / name for name in ("options.c", "ranges.c", "gpu/images.c")]
+    flags = ("-Wl,-Bsymbolic", "-Xlinker", f"--version-script={STAND_IN / 'versions.map'}")
+    return _built("libamdhip64-stand-in", [*sorted(STAND_IN.glob("*.c")), *shared], flags)
+
+
+def _built(name: str, sources: Sequence[Path], flags: Sequence[str]) -> Path:
     if sys.platform != "linux":
         raise KernwardError("tracing needs Linux")
     compiler = _compiler()
     status = Path(compiler[0]).stat()
     digest = hashlib.sha256(repr((compiler, status.st_size, status.st_mtime_ns, _FLAGS)).encode())
-    for source in sorted(SOURCES.glob("*.[ch]")):
+    for source in sorted(file for folder in (SOURCES, STAND_IN) for file in folder.rglob("*.*")):
         digest.update(source.read_bytes())
-    library = home_folder("trace") / f"libkernward-trace-{digest.hexdigest()[:16]}.so"
+    library = home_folder("trace") / f"{name}-{digest.hexdigest()[:16]}.so"
     if not library.exists():
         try:
-            _build(compiler, library)
+            _build(compiler, [*flags, *sources], library)
         except OSError as error:
             raise KernwardError(f"cannot build {library} with {compiler[0]}: {error.strerror}") from None
     return library
@@ -77,10 +136,10 @@ def _compiler() -> list[str]:
     raise KernwardError(f"tracing needs a C compiler: {cause}")
 
 
-def _build(compiler: list[str], library: Path) -> None:
+def _build(compiler: list[str], inputs: Sequence[str | Path], library: Path) -> None:
     with drafted(library) as output:  # Several processes may build at once.
         done = subprocess.run(
-            [*compiler, *_FLAGS, *sorted(SOURCES.glob("*.c")), "-o", output, "-ldl"],
+            [*compiler, *_FLAGS, *inputs, "-o", output, "-ldl"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -1,21 +1,41 @@
-"""The OpenCL objects of a traced process, and what happened to them."""
+"""The objects of a traced process, and what happened to them."""
 
 import hashlib
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from kernward.model.devices import Device
 from kernward.model.signatures import Kind
 
 NULL_KERNEL = "a NULL kernel"
+UNKNOWN_KERNEL = "an unknown kernel"
 
 
 class DeviceName(NamedTuple):
     name: str = ""
     driver: str = ""
+    """Empty under CUDA and HIP."""
+
+    def is_of(self, device: Device) -> bool:
+        return self.name in (device.name, device.title) and device.driver.endswith(self.driver)
+
+
+class Api(IntEnum):
+    OPENCL = 0
+    CUDA = 1
+    HIP = 2
+
+
+class Embedded(NamedTuple):
+    """Where device code lies in a program or a library."""
+
+    file: str
+    offset: int
+    size: int
 
 
 class Form(Enum):
@@ -37,11 +57,15 @@ class Program:
     headers: tuple[tuple[str, bytes], ...] = ()
     units: tuple["Program", ...] = ()
     """What it was linked from."""
+    api: Api = Api.OPENCL
+    embedded: Embedded | None = None
+    """Its content is then left in the file, if it is large."""
 
     @cached_property
     def digest(self) -> str:
         rest = self.options, self.folder, self.device, self.headers, [unit.digest for unit in self.units]
-        return hashlib.sha256(self.content + ascii((self.form, rest)).encode()).hexdigest()[:16]
+        place = ascii(self.embedded).encode() * bool(self.embedded)
+        return hashlib.sha256(self.content + place + ascii((self.form, rest)).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -113,6 +137,10 @@ class Kernel:
     shape: frozenset[tuple[int, Hashable]] = frozenset()
     untried: bool = False
     releases: int = 0
+    symbol: str = ""
+    """Under CUDA and HIP, where `name` is the one that C++ spells."""
+    slots: tuple[tuple[int, int], ...] | None = None
+    """Under CUDA and HIP, each argument's offset and size, if the library could learn them."""
 
     def hold(self, index: int, argument: Argument) -> None:
         former, self.arguments[index] = self.arguments.get(index), argument
@@ -132,6 +160,28 @@ class Sizes(NamedTuple):
     offset: tuple[int, ...] | None
 
 
+class Pointed(NamedTuple):
+    """An address among a launch's packed arguments, which lies in an allocation at `buffer.origin`."""
+
+    argument: int | None
+    position: int
+    buffer: Resource
+    freed: bool
+
+
+class Packed(NamedTuple):
+    """What a launch through CUDA or HIP has in place of arguments that were set one by one."""
+
+    data: bytes | None
+    """None if they could not be read."""
+    by_host: bool
+    """The host packed them. Otherwise it gave an array, whose length cannot be known."""
+    pointers: tuple[Pointed, ...]
+    shared: int
+    after_results: bool
+    """The host has by now read memory that a kernel was given."""
+
+
 class Launched(NamedTuple):
     """The kernel's arguments are this launch's only until the next event."""
 
@@ -139,8 +189,33 @@ class Launched(NamedTuple):
     sizes: Sizes
     device: DeviceName
     status: int
-    by_extension: bool
+    by_extension: bool = False
     """The process holds an extension that sets arguments unseen."""
+    packed: Packed | None = None
+
+    @property
+    def shape(self) -> Hashable:
+        """All that the checks depend on."""
+        kernel, packed = self.kernel, self.packed
+        arguments: Hashable = kernel.shape
+        if packed:
+            data, end = packed.data or b"", max(map(sum, kernel.slots or ()), default=0)
+            beyond = len(data), len(data[end:].rstrip(b"\0"))
+            freed = tuple(one.position for one in packed.pointers if one.freed)
+            arguments = kernel.symbol, beyond, freed, packed.by_host, packed.shared, packed.after_results
+        return kernel.name, kernel.program.digest, arguments, self[1:5]
+
+    @property
+    def work(self) -> Hashable:
+        return self.packed.data if self.packed else self.kernel.work
+
+    def buffers(self) -> Iterator[tuple[int | None, Resource]]:
+        """Each with the argument that holds it, if that is known."""
+        if self.packed:
+            yield from ((one.argument, one.buffer) for one in self.packed.pointers)
+        for index, argument in self.kernel.arguments.items():
+            if argument.resource and argument.resource.kind is Kind.BUFFER:
+                yield index, argument.resource
 
 
 class NeverLaunched(NamedTuple):
@@ -176,4 +251,86 @@ class Unseen(NamedTuple):
     lost: bool
 
 
-Event = Launched | NeverLaunched | Built | KernelAsked | Unfinished | Unseen
+class Lacking(NamedTuple):
+    """The host called a function that a dry run's stand-in does not serve."""
+
+    name: str
+
+
+class Use(NamedTuple):
+    """A launch, counted from 1 in its process, and the argument through which it had a buffer."""
+
+    kernel: Kernel
+    launch: int
+    argument: int | None = None
+
+
+class Allocation(NamedTuple):
+    number: int
+    size: int
+    use: Use | None
+    """The launch in question, or else the last that was given it."""
+    first: Use | None = None
+    """The first that was, which found it unset."""
+
+
+class Strayed(NamedTuple):
+    """A zone has changed. `offset` counts from the buffer's start."""
+
+    buffer: Allocation
+    offset: int
+    size: int
+    certain: bool
+    """It was intact before the buffer's `use`, and checked straight after."""
+
+
+class Trace(IntEnum):
+    """What the host found in memory that it read."""
+
+    POISON = 0
+    COMPUTED = 1
+    """Poison that has been through arithmetic."""
+    ZONE = 2
+    PLAIN_NAN = 3
+    """What NVIDIA's float arithmetic makes of any NaN."""
+
+
+class Poisoned(NamedTuple):
+    buffer: Allocation
+    trace: Trace
+    offset: int
+    words: int
+    source: Allocation | None
+    """Whose zone it came from."""
+
+
+class Overreached(NamedTuple):
+    """A copy, a fill or a map left its buffer, or the buffer had been freed."""
+
+    buffer: Allocation
+    kind: int
+    offset: int
+    size: int
+    freed: bool
+
+
+class Faulted(NamedTuple):
+    """The device failed in a launch."""
+
+    use: Use
+    status: int
+    buffers: tuple[tuple[int | None, Resource], ...]
+
+
+class Captured(NamedTuple):
+    """A launch with its buffers by argument, or with none if there was no room. None is one not read."""
+
+    launched: Launched
+    before: Mapping[int, bytes | None] | None
+    after: Mapping[int, bytes | None]
+
+
+MemoryEvent = Strayed | Poisoned | Overreached | Faulted
+Event = (
+    Launched | NeverLaunched | Built | KernelAsked | Unfinished | Unseen | Lacking | MemoryEvent | Captured
+)

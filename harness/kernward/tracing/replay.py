@@ -3,16 +3,19 @@
 import functools
 import itertools
 import os
-import struct
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from enum import IntEnum, auto
 from pathlib import Path
 
+from kernward.formats.cxx_names import cxx_name
 from kernward.model.signatures import Kind
+from kernward.tracing.aftermath import Aftermath
+from kernward.tracing.calls import OMISSIONS, PENDING, VERSION, Call, Tag, read_calls, text_of
+from kernward.tracing.dispatches import Dispatches
 from kernward.tracing.objects import (
     NULL_KERNEL,
+    UNKNOWN_KERNEL,
     Argument,
     Built,
     DeviceName,
@@ -20,6 +23,7 @@ from kernward.tracing.objects import (
     Form,
     Kernel,
     KernelAsked,
+    Lacking,
     Launched,
     NeverLaunched,
     Program,
@@ -29,98 +33,43 @@ from kernward.tracing.objects import (
     Unseen,
 )
 
-VERSION = 1
-PENDING = 1
-"""The status of a call that never returned. OpenCL's own are 0 or negative."""
-_UNKNOWN_COUNT = 2**32 - 1
-_HEADER = struct.Struct("=IiHHI")
-
-
-class Tag(IntEnum):
-    """The kinds of call, each with its words; and its text."""
-
-    START = auto()  # version, bytes inherited; the parent's file. The status is an errno if calls were lost.
-    GAP = auto()
-    EXIT = auto()
-    DEVICE = auto()  # device, length of the name; name, driver version
-    EXTENSION = auto()  # ; function name
-    SOURCE = auto()  # program; source
-    BINARY = auto()  # program; binary
-    OPAQUE = auto()  # program
-    BUILD = auto()  # program, device; working folder, options
-    COMPILE = auto()  # program, device, headers...; working folder, options, the headers' names...
-    LINK = auto()  # 0, device, inputs...; working folder, options
-    LINKED = auto()  # program, device, inputs...; working folder, options
-    LOG = auto()  # ; the log of the build that just failed on this thread
-    KERNEL = auto()  # kernel, program, number of arguments; name
-    CLONE = auto()  # kernel, original
-    BUFFER = auto()  # handle, flags, size, parent, origin
-    IMAGE = auto()  # likewise
-    SAMPLER = auto()
-    PIPE = auto()
-    RETAIN = auto()  # handle
-    RELEASE = auto()  # handle
-    ARGUMENT = auto()  # kernel, index, size, mode; value
-    LAUNCH = auto()  # kernel, device, dimensions, a bit for each list given, global..., local..., offset...
-
-
 _FORMS = {Tag.SOURCE: Form.SOURCE, Tag.BINARY: Form.BINARY, Tag.OPAQUE: Form.OPAQUE}
 _KINDS = {Tag.BUFFER: Kind.BUFFER, Tag.IMAGE: Kind.IMAGE, Tag.SAMPLER: Kind.SAMPLER, Tag.PIPE: Kind.OTHER}
 _NEW_KERNEL = frozenset((Tag.KERNEL, Tag.CLONE))
-_ACCESS = {1: "", 2: "write-only", 4: "read-only"}
+_ACCESS = {2: "write-only", 4: "read-only"}
+_UNKNOWN_COUNT = 2**32 - 1
 _UNKNOWN = Program(Form.OPAQUE)
 _NO_DEVICE = DeviceName()
 
-Call = tuple[int, int, int, tuple[int, ...], bytes]
-"""Tag, thread, status, words and text. A plain tuple, since there are millions."""
 
-
-def read_calls(file: Path, end: int | None = None) -> Iterator[Call]:
-    """Those that are whole, within the first `end` bytes."""
-    left = file.stat().st_size if end is None else end
-    with file.open("rb", buffering=1 << 20) as stream:
-        while left >= _HEADER.size and len(header := stream.read(_HEADER.size)) == _HEADER.size:
-            thread, status, tag, count, size = _HEADER.unpack(header)
-            start = 8 * count
-            length = start + size + -size % 8
-            left -= _HEADER.size + length
-            if not tag or left < 0 or len(body := stream.read(length)) < length:
-                return
-            yield tag, thread, status, _words(count).unpack_from(body), body[start : start + size]
-
-
-@functools.cache
-def _words(count: int) -> struct.Struct:
-    return struct.Struct(f"={count}Q")
-
-
-def events(folder: Path) -> Iterator[Event]:
-    """Process by process, in the order in which they first called OpenCL."""
+def events(folder: Path, guarded: bool = False) -> Iterator[Event]:
+    """Process by process, in the order in which they first called a driver."""
     for file in sorted(folder.glob("*.calls")):
-        process = _Process()
+        process = _Process(guarded)
         yield from process.replay(file)
         yield from process.loose_ends()
 
 
 class _Process:
-    """Objects by handle. A handle that the driver gives out again replaces its former object.
+    """OpenCL's objects by handle. A handle that the driver gives out again replaces its former object.
 
     `_references` counts a resource's owners. `_failed` holds each thread's failed build until its log comes,
     and `_pending` each thread's call that never returned.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, guarded: bool) -> None:
         self._devices: dict[int, DeviceName] = {}
         self._programs: dict[int, Program] = {}
         self._kernels: dict[int, Kernel] = {}
         self._resources: dict[int, Resource] = {}
         self._references: dict[int, int] = {}
         self._releases = 0
-        self._numbers = itertools.count(1)
         self._failed: dict[int, Built] = {}
         self._pending: dict[int, Unfinished] = {}
         self._exiting: int | None = None
         self._by_extension = False
+        self._dispatches = Dispatches(self._programs, self._devices, self._pending)
+        self._aftermath = Aftermath(guarded)
 
     def replay(self, file: Path, end: int | None = None) -> Iterator[Event]:
         calls = read_calls(file, end)
@@ -144,11 +93,17 @@ class _Process:
             Tag.ARGUMENT: self._argument,
             Tag.LAUNCH: self._launch,
             Tag.EXIT: self._exit,
+            Tag.OMITTED: lambda call: Unseen(OMISSIONS[call[3][0]], False),
+            Tag.LACKING: lambda call: Lacking(text_of(call[4])),
+            **self._dispatches.handlers,
+            **self._aftermath.handlers,
         }
         for call in calls:
             if call[0] in _NEW_KERNEL and (former := self._kernels.get(call[3][0])) and former.untried:
                 yield NeverLaunched(former)
             if (handler := handlers.get(call[0])) and (event := handler(call)):
+                if isinstance(event, Launched):
+                    self._aftermath.follow(call[1], event)
                 yield event
 
     def loose_ends(self) -> Iterator[Event]:
@@ -170,10 +125,10 @@ class _Process:
 
     def _device(self, call: Call) -> None:
         *_, (handle, length), text = call
-        self._devices[handle] = DeviceName(_text(text[:length]).strip(), _text(text[length:]).strip())
+        self._devices[handle] = DeviceName(text_of(text[:length]).strip(), text_of(text[length:]).strip())
 
     def _extension(self, call: Call) -> Event | None:
-        name = _text(call[4])
+        name = text_of(call[4])
         self._by_extension |= name.startswith("clSetKernelArg")
         if name.startswith("clCommandNDRangeKernel"):
             return Unseen("launches in command buffers are not seen, and the program may use them", False)
@@ -211,7 +166,7 @@ class _Process:
 
     def _log(self, call: Call) -> Event | None:
         failed = self._failed.pop(call[1], None)
-        return failed._replace(log=_text(call[4]).strip()) if failed else None
+        return failed._replace(log=text_of(call[4]).strip()) if failed else None
 
     def _kernel(self, call: Call) -> Event | None:
         tag, _, status, (handle, origin, *count), text = call
@@ -219,26 +174,21 @@ class _Process:
             one = self._kernel_of(origin)
             self._kernels[handle] = replace(one, arguments=dict(one.arguments))
             return None
-        name, program = _text(text), self._programs.get(origin, _UNKNOWN)
+        name, program = text_of(text), self._programs.get(origin, _UNKNOWN)
         if handle:
             self._kernels[handle] = Kernel(name, program, None if count[0] == _UNKNOWN_COUNT else count[0])
-        return KernelAsked(name, program, status)
+        return KernelAsked(cxx_name(name) if not handle else name, program, status)
 
     def _kernel_of(self, handle: int) -> Kernel:
         if handle not in self._kernels:
-            self._kernels[handle] = Kernel("an unknown kernel" if handle else NULL_KERNEL, _UNKNOWN, None)
+            self._kernels[handle] = Kernel(UNKNOWN_KERNEL if handle else NULL_KERNEL, _UNKNOWN, None)
         return self._kernels[handle]
 
     def _resource(self, call: Call) -> None:
-        tag, _, _, (handle, flags, size, parent, origin), _ = call
-        whole = self._resources.get(parent)
+        tag, _, _, (handle, flags, size, parent, origin, number), _ = call
         self._references[handle] = 1
         self._resources[handle] = Resource(
-            _KINDS[Tag(tag)],
-            whole.number if whole else next(self._numbers),
-            size,
-            origin if parent else None,
-            _ACCESS.get(flags & 7, whole.access if whole else ""),
+            _KINDS[Tag(tag)], number, size, origin if parent else None, _ACCESS.get(flags & 7, "")
         )
 
     def _count(self, call: Call) -> None:
@@ -287,7 +237,3 @@ def _sizes(words: tuple[int, ...]) -> Sizes:
         tuple(itertools.islice(rest, dimensions)) if given >> bit & 1 else None for bit in range(3)
     )
     return Sizes(dimensions, whole or (), group, offset)
-
-
-def _text(data: bytes) -> str:
-    return data.rstrip(b"\0").decode(errors="replace")

@@ -1,9 +1,12 @@
-"""OpenCL's error codes: their names, and the finding that each amounts to."""
+"""The drivers' error codes: their names, and the finding that each amounts to.
+
+The record has OpenCL's as they are, and for CUDA and HIP the negative of the code plus 100,000 times the API.
+"""
 
 from kernward.model.findings import Code
+from kernward.tracing.objects import Api
 
 INVALID_PROGRAM_EXECUTABLE = -45
-INVALID_KERNEL_NAME = -46
 INVALID_WORK_GROUP_SIZE = -54
 
 _ERRORS = {
@@ -24,7 +27,7 @@ _ERRORS = {
     -43: ("INVALID_BUILD_OPTIONS", Code.BUILD_FAILED),
     -44: ("INVALID_PROGRAM", Code.COMMAND_FAILED),
     INVALID_PROGRAM_EXECUTABLE: ("INVALID_PROGRAM_EXECUTABLE", Code.BUILD_FAILED),
-    INVALID_KERNEL_NAME: ("INVALID_KERNEL_NAME", Code.KERNEL_MISSING),
+    -46: ("INVALID_KERNEL_NAME", Code.KERNEL_MISSING),
     -48: ("INVALID_KERNEL", Code.COMMAND_FAILED),
     -49: ("INVALID_ARG_INDEX", Code.ARG_COUNT),
     -50: ("INVALID_ARG_VALUE", Code.ARG_TYPE),
@@ -40,9 +43,46 @@ _ERRORS = {
 }
 
 
+# HIP has CUDA's numbers.
+_GPU_ERRORS = {
+    1: ("INVALID_VALUE", "InvalidValue", Code.COMMAND_FAILED),
+    2: ("OUT_OF_MEMORY", "OutOfMemory", Code.COMMAND_FAILED),
+    9: ("INVALID_CONFIGURATION", "InvalidConfiguration", Code.GEOMETRY),
+    98: ("INVALID_DEVICE_FUNCTION", "InvalidDeviceFunction", Code.KERNEL_MISSING),
+    200: ("INVALID_IMAGE", "InvalidImage", Code.BUILD_FAILED),
+    201: ("INVALID_CONTEXT", "InvalidContext", Code.COMMAND_FAILED),
+    209: ("NO_BINARY_FOR_GPU", "NoBinaryForGpu", Code.KERNEL_MISSING),
+    218: ("INVALID_PTX", "InvalidKernelFile", Code.BUILD_FAILED),
+    222: ("UNSUPPORTED_PTX_VERSION", "", Code.BUILD_FAILED),
+    301: ("FILE_NOT_FOUND", "FileNotFound", Code.BUILD_FAILED),
+    400: ("INVALID_HANDLE", "InvalidHandle", Code.COMMAND_FAILED),
+    500: ("NOT_FOUND", "NotFound", Code.KERNEL_MISSING),
+    700: ("ILLEGAL_ADDRESS", "IllegalAddress", Code.OUT_OF_BOUNDS),
+    701: ("LAUNCH_OUT_OF_RESOURCES", "LaunchOutOfResources", Code.COMMAND_FAILED),
+    702: ("LAUNCH_TIMEOUT", "LaunchTimeOut", Code.CRASH),
+    710: ("ASSERT", "Assert", Code.CRASH),
+    715: ("ILLEGAL_INSTRUCTION", "", Code.CRASH),
+    716: ("MISALIGNED_ADDRESS", "", Code.CRASH),
+    719: ("LAUNCH_FAILED", "LaunchFailure", Code.CRASH),
+    720: ("COOPERATIVE_LAUNCH_TOO_LARGE", "CooperativeLaunchTooLarge", Code.GEOMETRY),
+}
+_API_STEP = 100_000
+
+
 def name_of(status: int) -> str:
-    return f"CL_{_ERRORS[status][0]}" if status in _ERRORS else f"error {status}"
+    api, number = divmod(-status, _API_STEP)
+    if not api:
+        return f"CL_{_ERRORS[status][0]}" if status in _ERRORS else f"error {status}"
+    cuda, hip, _ = _GPU_ERRORS.get(number, ("", "", None))
+    name = f"CUDA_ERROR_{cuda}" * bool(cuda) if api == Api.CUDA else f"hipError{hip}" * bool(hip)
+    return name or f"error {number}"
 
 
 def code_of(status: int) -> Code:
-    return _ERRORS[status][1] if status in _ERRORS else Code.COMMAND_FAILED
+    known = _GPU_ERRORS.get(-status % _API_STEP) if status <= -_API_STEP else _ERRORS.get(status)
+    return known[-1] if known else Code.COMMAND_FAILED
+
+
+def is_left_over(status: int) -> bool:
+    """Whether it tells of an earlier kernel's fault, after which CUDA and HIP fail every call."""
+    return status <= -_API_STEP and code_of(status) in (Code.CRASH, Code.OUT_OF_BOUNDS)

@@ -10,9 +10,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "options.h"
+
 #define SPELL(name) #name,
 #define COUNT(name) +1
-static const char *const names[] = {WRAPPED(SPELL) QUERIES(SPELL)};
+static const char *const names[] = {WRAPPED(SPELL) OPENCL_CALLED(SPELL)};
 enum { WRAPPED_COUNT = 0 WRAPPED(COUNT) };
 
 static void *_Atomic entries[ENTRY_COUNT];
@@ -36,7 +38,9 @@ static bool same_file(const void *one, const void *other) { return !strcmp(file_
 
 static bool is_ours(const void *address) { return same_file(address, names); }
 
-static bool is_loader(const char *file) { return strstr(file, "libOpenCL"); }
+static bool is_loader(const char *file) {
+    return strstr(file, "libOpenCL") || strstr(file, "libcuda.so") || strstr(file, "libamdhip64");
+}
 
 static void *symbol_in(const char *file, const char *name) {
     void *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
@@ -97,18 +101,40 @@ void *require_entry(Entry entry) {
     return function;
 }
 
+void *symbol_beside(const void *known, const char *name) {
+    void *symbol = symbol_in(file_of(known), name);
+    dlerror();
+    return symbol;
+}
+
+static bool is_hip(const char *name) {
+    return !strncmp(name, "hip", 3) || !strncmp(name, "__hip", 5) || !strncmp(name, "_Z24hip", 7);
+}
+
 static int wrapped_entry(const char *name) {
-    if (name[0] == 'c' && name[1] == 'l')
+    if ((name[0] == 'c' && (name[1] == 'l' || name[1] == 'u')) || is_hip(name))
         for (int entry = 0; entry < WRAPPED_COUNT; entry++)
             if (!strcmp(name, names[entry])) return entry;
     return -1;
+}
+
+void *wrapper_for(const char *name, void *real) {
+    int entry = wrapped_entry(name);
+    if (entry < 0) return NULL;
+    if (!entries[entry] && !is_ours(real)) adopt(entry, real);
+    return symbol_beside(names, name);
+}
+
+/* In a dry run, a program that opens the real HIP library by its path is given the stand-in's functions too. */
+static __attribute__((noinline)) void *from_stand_in(const char *name) {
+    return symbol_beside(system_dlsym()(RTLD_NEXT, "kernward_stand_in"), name);
 }
 
 static __attribute__((noinline)) void *substitute(void *library, Entry entry, const void *caller) {
     const char *name = names[entry];
     void *found = system_dlsym()(library, name);
     if (!found) return NULL;
-    /* A program that asks whether OpenCL is loaded must not be told so on our account. */
+    /* A program that asks whether an API is loaded must not be told so on our account. */
     if (is_ours(found)) return find_entry(entry) ? found : system_dlsym()(RTLD_NEXT, name);
     void *known = entries[entry] ? entries[entry] : system_dlsym()(RTLD_NEXT, name);
     /* A loader or a shim that looks up the layer below it would end up calling itself. */
@@ -123,10 +149,12 @@ static __attribute__((noinline)) void *substitute(void *library, Entry entry, co
     return found;
 }
 
-/* dlsym looks at its caller's address for RTLD_NEXT and RTLD_DEFAULT, so the first return must compile
-   to a jump. It does at -O2. */
+/* dlsym looks at its caller's address for RTLD_NEXT and RTLD_DEFAULT, so the return that calls it must
+   compile to a jump. It does at -O2. */
 EXPORT void *dlsym(void *library, const char *name) {
     int entry = library == RTLD_NEXT ? -1 : wrapped_entry(name);
+    void *served = entry < 0 && is_hip(name) && options()->dry_run ? from_stand_in(name) : NULL;
+    if (served) return served;
     if (entry < 0) return system_dlsym()(library, name);
     return substitute(library, entry, __builtin_return_address(0));
 }

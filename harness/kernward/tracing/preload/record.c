@@ -5,20 +5,22 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "options.h"
+#include "ranges.h"
 
 enum { GRAIN = 64 << 10, LARGEST_STEP = 8 << 20, NAME_SIZE = 64, REMEMBERED = 1024, SHORT_CALL = 64 };
 static const uint64_t LARGEST_FILE = 4ull << 30;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t configured = PTHREAD_ONCE_INIT;
-static char folder[PATH_MAX];
 
 /* No descriptor stays open, since programs close or count theirs. */
 static struct {
@@ -42,15 +44,14 @@ static struct {
 } remembered[REMEMBERED];
 static uint64_t epoch = 1;
 
-static size_t padded(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
-
-static size_t length_of(size_t count, size_t size) { return sizeof(Call) + 8 * count + padded(size, 8); }
+static size_t length_of(size_t count, size_t size) { return sizeof(Call) + 8 * count + round_up(size, 8); }
 
 static void give_up(int error) {
     if (file.start)
         file.start->status = error;
     else if (!file.abandoned)
-        fprintf(stderr, "kernward: cannot record process %d in %s: %s\n", getpid(), folder, strerror(error));
+        fprintf(stderr, "kernward: cannot record process %d in %s: %s\n", getpid(), options()->folder,
+                strerror(error));
     file.abandoned = true;
 }
 
@@ -73,7 +74,7 @@ static Call *append(Kind kind, int32_t status, const uint64_t *words, size_t cou
 /* Blocks are reserved first, or a full disk would be a SIGBUS in the program. */
 static char *map(uint64_t offset, size_t size) {
     char path[PATH_MAX + NAME_SIZE];
-    snprintf(path, sizeof path, "%s/%s", folder, file.name);
+    snprintf(path, sizeof path, "%s/%s", options()->folder, file.name);
     int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (descriptor < 0) return MAP_FAILED;
     int error;
@@ -88,7 +89,7 @@ static char *map(uint64_t offset, size_t size) {
 
 static bool grow(size_t needed) {
     size_t step = file.size < LARGEST_STEP / 2 ? 2 * file.size : LARGEST_STEP;
-    size_t size = padded(needed > step ? needed : step, GRAIN);
+    size_t size = round_up(needed > step ? needed : step, GRAIN);
     char *chunk = map(file.offset + file.size, size);
     if (chunk == MAP_FAILED) {
         give_up(errno);
@@ -114,7 +115,7 @@ static bool begin_file(void) {
 }
 
 static bool make_room(size_t length) {
-    if (!*folder || file.abandoned || (!file.start && !begin_file())) return false;
+    if (!*options()->folder || file.abandoned || (!file.start && !begin_file())) return false;
     length += sizeof(Call); /* For the GAP that ends the chunk. */
     return file.used + length <= file.size || grow(length);
 }
@@ -136,8 +137,7 @@ static void in_child(void) {
 }
 
 static void configure(void) {
-    const char *named = getenv("KW_TRACE_FOLDER");
-    snprintf(folder, sizeof folder, "%s", named ? named : "");
+    options();
     pthread_atfork(before_fork, in_parent, in_child);
 }
 
@@ -168,6 +168,22 @@ Call *record(Kind kind, int32_t status, const uint64_t *words, size_t count, con
 int32_t settle(Call *call, int32_t status) {
     if (call) __atomic_store_n(&call->status, status, __ATOMIC_RELEASE);
     return status;
+}
+
+Part string(const char *text) { return (Part){text, (text ? strlen(text) : 0) + 1}; }
+
+void omit(Omission omission) {
+    static unsigned said;
+    if (!(__atomic_fetch_or(&said, 1u << omission, __ATOMIC_RELAXED) >> omission & 1))
+        record(OMITTED, 0, WORDS(omission), NO_PARTS);
+}
+
+bool copy_carefully(void *to, const void *from, size_t size) {
+    int saved = errno;
+    struct iovec here = {to, size}, there = {(void *)from, size};
+    bool copied = process_vm_readv(getpid(), &here, 1, &there, 1, 0) == (ssize_t)size;
+    errno = saved;
+    return copied;
 }
 
 void drop_if_repeated(Call *call) {

@@ -1,15 +1,17 @@
 /* A process's record: a file of calls, written through a shared mapping so that it outlasts any death.
-   record.py reads it, and lists the words and the text of each kind. */
+   calls.py reads it, and lists the words and the text of each kind. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum { RECORD_VERSION = 1, PENDING = 1 };
+enum { RECORD_VERSION = 2, PENDING = 1 };
 
 typedef enum {
     START = 1, GAP, EXIT, DEVICE, EXTENSION, SOURCE, BINARY, OPAQUE, BUILD, COMPILE, LINK, LINKED, LOG,
-    KERNEL, CLONE, BUFFER, IMAGE, SAMPLER, PIPE, RETAIN, RELEASE, ARGUMENT, LAUNCH,
+    KERNEL, CLONE, BUFFER, IMAGE, SAMPLER, PIPE, RETAIN, RELEASE, ARGUMENT, LAUNCH, MODULE, FUNCTION, PACKED,
+    DISPATCH, FAULT, STRAY, POISONED, TRANSFER, SNAPSHOT, CAPTURED, OMITTED, LACKING,
 } Kind;
 
 /* Followed by `size` bytes of text, and padding to a multiple of 8. A kind of 0 ends the file. */
@@ -35,6 +37,22 @@ typedef struct {
 Call *record(Kind kind, int32_t status, const uint64_t *words, size_t count, const Part *parts, size_t pieces);
 
 int32_t settle(Call *call, int32_t status);
+
+static inline void *text_of(Call *call) { return call->words + call->count; }
+
+/* With its terminator. */
+Part string(const char *text);
+
+/* What the record leaves out. calls.py words each. */
+typedef enum {
+    GRAPHS, OLD_LAUNCHES, HOST_MEMORY, SEVERAL_DEVICES, NO_ROOM, SPECIAL_MEMORY, NOT_AWAITED, SHARED_BETWEEN_PROCESSES,
+} Omission;
+
+/* Once for each process. */
+void omit(Omission omission);
+
+/* Fails, where memcpy would crash, on memory that the process cannot read. */
+bool copy_carefully(void *to, const void *from, size_t size);
 
 /* Takes an ARGUMENT back if it repeats what its kernel holds already, as most do in a loop. */
 void drop_if_repeated(Call *call);

@@ -1,34 +1,15 @@
-/* What an argument can be a handle of: buffers, images, samplers and pipes. */
-#include "loader.h"
-#include "record.h"
+/* What an argument can be a handle of, besides buffers: images, samplers and pipes; and the owners of all four. */
+#include "memory.h"
 
-static cl_object made(Kind kind, cl_object object, cl_flags flags, size_t size, cl_object parent, size_t origin) {
-    if (object) record(kind, 0, WORDS(WORD(object), flags, size, WORD(parent), origin), NO_PARTS);
+static cl_object made_plain(Kind kind, cl_object object) {
+    if (object) record(kind, 0, WORDS(WORD(object), 0, 0, 0, 0, next_number()), NO_PARTS);
     return object;
 }
-
-static cl_object made_plain(Kind kind, cl_object object) { return made(kind, object, 0, 0, NULL, 0); }
 
 /* Before the call: once it is released, another thread may be given the same handle. */
 static cl_object counted(Kind kind, cl_object object) {
     record(kind, 0, WORDS(WORD(object)), NO_PARTS);
     return object;
-}
-
-EXPORT cl_object clCreateBuffer(cl_object context, cl_flags flags, size_t size, void *host, cl_int *error) {
-    return made(BUFFER, REAL(clCreateBuffer)(context, flags, size, host, error), flags, size, NULL, 0);
-}
-
-EXPORT cl_object clCreateBufferWithProperties(cl_object context, const void *properties, cl_flags flags,
-                                              size_t size, void *host, cl_int *error) {
-    cl_object buffer = REAL(clCreateBufferWithProperties)(context, properties, flags, size, host, error);
-    return made(BUFFER, buffer, flags, size, NULL, 0);
-}
-
-EXPORT cl_object clCreateSubBuffer(cl_object parent, cl_flags flags, cl_uint type, const size_t *region,
-                                   cl_int *error) {
-    cl_object buffer = REAL(clCreateSubBuffer)(parent, flags, type, region, error);
-    return buffer ? made(BUFFER, buffer, flags, region[1], parent, region[0]) : NULL;
 }
 
 EXPORT cl_object clCreateImage(cl_object context, cl_flags flags, const void *format, const void *shape,
@@ -67,9 +48,12 @@ EXPORT cl_object clCreateSamplerWithProperties(cl_object context, const void *pr
     return made_plain(SAMPLER, REAL(clCreateSamplerWithProperties)(context, properties, error));
 }
 
-EXPORT cl_int clRetainMemObject(cl_object object) { return REAL(clRetainMemObject)(counted(RETAIN, object)); }
+EXPORT cl_int clRetainMemObject(cl_object object) {
+    add_owner(object);
+    return REAL(clRetainMemObject)(counted(RETAIN, object));
+}
 
-EXPORT cl_int clReleaseMemObject(cl_object object) { return REAL(clReleaseMemObject)(counted(RELEASE, object)); }
+EXPORT cl_int clReleaseMemObject(cl_object object) { return release_memory(counted(RELEASE, object)); }
 
 EXPORT cl_int clRetainSampler(cl_object object) { return REAL(clRetainSampler)(counted(RETAIN, object)); }
 

@@ -35,6 +35,4 @@ uint64_t introduced(cl_object device) {
     return WORD(device);
 }
 
-Part string(const char *text) { return (Part){text, (text ? strlen(text) : 0) + 1}; }
-
 void discard(Part part) { free((void *)part.data); }

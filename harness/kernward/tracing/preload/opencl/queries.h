@@ -1,8 +1,9 @@
 /* Questions to the driver that change nothing. Each has a harmless answer where the driver gives none. */
 #pragma once
 
-#include "loader.h"
-#include "record.h"
+#include "../loader.h"
+#include "../record.h"
+#include "opencl.h"
 
 /* The caller frees `data`. A string comes with its terminator. */
 Part ask(Entry query, cl_object object, cl_uint what);
@@ -12,8 +13,5 @@ void ask_into(Entry query, cl_object object, cl_uint what, void *answer, size_t 
 
 /* The device as a word of the record, which by then has its name. */
 uint64_t introduced(cl_object device);
-
-/* With its terminator. */
-Part string(const char *text);
 
 void discard(Part part);

@@ -1,12 +1,7 @@
 /* Kernels, their arguments and their launches. A call that can kill the driver is recorded before it is made. */
-#define _GNU_SOURCE
-#include <errno.h>
-#include <stdbool.h>
 #include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-#include "queries.h"
+#include "watch.h"
 
 enum { LONGEST_VALUE = 128 };
 enum { UNREAD, VALUE, NO_VALUE, SHARED_POINTER };
@@ -15,6 +10,7 @@ static void record_kernel(cl_object kernel, cl_object program, cl_int status, Pa
     cl_uint count = UINT32_MAX;
     ask_into(ENTRY_clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS, &count, sizeof count);
     record(KERNEL, status, WORDS(WORD(kernel), WORD(program), count), PARTS(name));
+    watch_kernel(kernel, count, NULL);
 }
 
 EXPORT cl_object clCreateKernel(cl_object program, const char *name, cl_int *error) {
@@ -40,16 +36,8 @@ EXPORT cl_int clCreateKernelsInProgram(cl_object program, cl_uint room, cl_objec
 EXPORT cl_object clCloneKernel(cl_object original, cl_int *error) {
     cl_object kernel = REAL(clCloneKernel)(original, error);
     if (kernel) record(CLONE, 0, WORDS(WORD(kernel), WORD(original)), NO_PARTS);
+    watch_kernel(kernel, 0, original);
     return kernel;
-}
-
-/* Fails, where memcpy would crash, on memory that the driver never looked at. */
-static bool copy_carefully(void *to, const void *from, size_t size) {
-    int saved = errno;
-    struct iovec here = {to, size}, there = {(void *)from, size};
-    bool copied = process_vm_readv(getpid(), &here, 1, &there, 1, 0) == (ssize_t)size;
-    errno = saved;
-    return copied;
 }
 
 static cl_int settle_argument(Call *call, cl_int status) {
@@ -64,16 +52,19 @@ EXPORT cl_int clSetKernelArg(cl_object kernel, cl_uint index, size_t size, const
         record(ARGUMENT, PENDING, WORDS(WORD(kernel), index, size, value ? UNREAD : NO_VALUE), PARTS({NULL, kept}));
     cl_int status = REAL(clSetKernelArg)(kernel, index, size, value);
     if (call && kept) {
-        void *text = call->words + call->count;
+        void *text = text_of(call);
         if (status == CL_SUCCESS) memcpy(text, value, kept);
         if (status == CL_SUCCESS || copy_carefully(text, value, kept)) call->words[3] = VALUE;
     }
+    if (status == CL_SUCCESS) watch_argument(kernel, index, size, value);
     return settle_argument(call, status);
 }
 
 EXPORT cl_int clSetKernelArgSVMPointer(cl_object kernel, cl_uint index, const void *pointer) {
     Call *call = record(ARGUMENT, PENDING, WORDS(WORD(kernel), index, sizeof pointer, SHARED_POINTER),
                         PARTS({&pointer, sizeof pointer}));
+    watch_argument(kernel, index, sizeof pointer, NULL);
+    if (options()->guard) omit(SPECIAL_MEMORY);
     return settle_argument(call, REAL(clSetKernelArgSVMPointer)(kernel, index, pointer));
 }
 
@@ -92,18 +83,18 @@ static Call *record_launch(cl_object queue, cl_object kernel, cl_uint dimensions
 }
 
 EXPORT cl_int clEnqueueNDRangeKernel(cl_object queue, cl_object kernel, cl_uint dimensions, const size_t *offset,
-                                     const size_t *whole, const size_t *group, cl_uint count,
-                                     const cl_object *events, cl_object *event) {
+                                     const size_t *whole, const size_t *group, EVENTS) {
     Call *call = record_launch(queue, kernel, dimensions, offset, whole, group);
-    return settle(
-        call, REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, whole, group, count, events, event));
+    Watch *watch = begin_watch(call, queue, kernel, count, events);
+    cl_int status = REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, whole, group, count, events, event);
+    return settle(call, end_watch(watch, status));
 }
 
-EXPORT cl_int clEnqueueTask(cl_object queue, cl_object kernel, cl_uint count, const cl_object *events,
-                            cl_object *event) {
+EXPORT cl_int clEnqueueTask(cl_object queue, cl_object kernel, EVENTS) {
     const size_t one = 1;
     Call *call = record_launch(queue, kernel, 1, NULL, &one, &one);
-    return settle(call, REAL(clEnqueueTask)(queue, kernel, count, events, event));
+    Watch *watch = begin_watch(call, queue, kernel, count, events);
+    return settle(call, end_watch(watch, REAL(clEnqueueTask)(queue, kernel, count, events, event)));
 }
 
 /* What the program does through an extension is not seen, so the record says which ones it holds. */
