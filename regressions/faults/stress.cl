@@ -51,14 +51,14 @@ __kernel void less_last(__global float* y, __global const float* x, int rows, in
     }
 }
 
-// A copy in which the work-items that pad the group leave before the barrier.
+// A copy in which the work-items past n leave before the barrier.
 __kernel void leaves_early(__global float* y, __global const float* x, int n, int step) {
     int i = get_local_id(0);
+    y[i] = x[i];
 #ifdef FAULT
     if (i >= n) return;
 #endif
     barrier(CLK_GLOBAL_MEM_FENCE);
-    if (i < n) y[i] = x[i];
 }
 
 // A sum in any order, by compare-and-swap. Its plain load races, and does no harm.

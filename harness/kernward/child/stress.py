@@ -13,6 +13,7 @@ import numpy as np
 from kernward.child.checking import CannotRun, plan_and_check, with_types
 from kernward.child.launching import LoadedPlan
 from kernward.child.memory import Memory
+from kernward.child.programs import CachedProgram
 from kernward.child.protocol import Fences, Job
 from kernward.child.running import judge, load, reserve
 from kernward.child.session import Session
@@ -80,9 +81,7 @@ class CaseUnderStress:
 
     def with_poison(self, passed: bool) -> Finding | None:
         """`passed` is whether the plain run was right."""
-        # NVIDIA's driver does not report a few bytes of local memory.
-        unsure = self._session.context.device.type == "gpu" and not self._large
-        if not unsure and not any(_local_bytes(self._loaded, one) for one in self._loaded.plan.launches):
+        if not any(map(self._local_bytes, self._loaded.plan.launches)):
             return None
         names = ["NaN", "zeros"] if self._large else _POISONS
         runs = {
@@ -152,7 +151,7 @@ class CaseUnderStress:
         return bool(names) and all(self.oracle.padding(one) is None for one in self._loaded.tensors)
 
     def _depends_on_poison(self) -> Finding:
-        kernel = max(self._loaded.plan.launches, key=lambda one: _local_bytes(self._loaded, one)).kernel
+        kernel = max(self._loaded.plan.launches, key=self._local_bytes).kernel
         return Finding(
             code=Code.UNINITIALISED,
             message="the outputs change with what lies in local memory before the launch",
@@ -177,7 +176,7 @@ class CaseUnderStress:
 
     def _poison(self, pattern: int, memory: Memory, launch: Launch) -> None:
         device = self._session.context.device
-        units, needed = device.compute_units, _local_bytes(self._loaded, launch)
+        units, needed = device.compute_units, self._local_bytes(launch)
         if ".arrived" not in memory:
             memory.allocate(".arrived", 4 * units, guarded=False)
         if device.type == "gpu":
@@ -185,21 +184,31 @@ class CaseUnderStress:
         else:
             peers, size, groups, group = units, needed + 4096, units, 1
         numbers = map(np.uint32, (next(_turns), peers, size // 4, pattern))
-        if needed or not peers:
+        if needed:
             self._launch("poison_local", [memory[".arrived"].whole, *numbers], groups * group, group)
+
+    def _local_bytes(self, launch: Launch) -> int:
+        """At least what a group takes. NVIDIA's driver overlooks a few bytes, and PoCL 5 reports none."""
+        own = self._loaded.versions[launch.kernel].local_memory
+        if (
+            self._session.context.device.type == "gpu"
+            or not self._program.signatures["poison_local"].local_memory
+        ):
+            own += _GPU_LOCAL
+        return own + launch.shared + sum(one.bytes for one in launch.args if isinstance(one, Local))
+
+    @functools.cached_property
+    def _program(self) -> CachedProgram:
+        device = self._session.context.device
+        most = _GPU_LOCAL if device.type == "gpu" else _CPU_LOCAL
+        words = (min(device.limits.local_memory or most, most) - _DRIVERS_SHARE) // 4
+        return self._session.programs.own(_SOURCE, [f"-DWORDS={words}"])
 
     def _launch(self, name: str, args: Sequence[Allocation | np.generic], items: int, group: int) -> None:
         context = self._session.context
-        most = _GPU_LOCAL if context.device.type == "gpu" else _CPU_LOCAL
-        words = (min(context.device.limits.local_memory or most, most) - _DRIVERS_SHARE) // 4
-        function = self._session.programs.own(_SOURCE, [f"-DWORDS={words}"]).function(name)
+        function = self._program.function(name)
         arguments: list[Argument] = [one if isinstance(one, Allocation) else one.tobytes() for one in args]
         context.launch(function, arguments, (items,), (group,))
-
-
-def _local_bytes(loaded: LoadedPlan, launch: Launch) -> int:
-    declared = loaded.versions[launch.kernel].local_memory
-    return declared + launch.shared + sum(one.bytes for one in launch.args if isinstance(one, Local))
 
 
 def _blamed(code: Code, judged: Mapping[str, Judgement], passed: bool) -> Finding | None:

@@ -10,7 +10,6 @@ from kernward.runtimes.base import Allocation
 
 _FENCE = 32 << 20
 """Bytes on each side, and the unit in which NVIDIA's driver takes addresses from the process."""
-_ATTEMPTS = 16
 _IN_PLACE = cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR
 _PROT_NONE = 0
 
@@ -53,15 +52,21 @@ class NvidiaFences:
 
     def allocate(self, size: int) -> Allocation | None:
         size += -size % _FENCE
-        for _ in range(_ATTEMPTS):
-            buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
-            start = self._address(buffer)
-            below, above = self._take(start - _FENCE), self._take(start + size)
-            if below and above:
-                return Allocation(buffer, size)
-            buffer.release()
-            self._take(start + size - _FENCE)  # Or the next attempt would land here too.
-        return None
+        # A buffer that has a neighbour is held until the end, or the next one would land there too.
+        rejected: dict[int, cl.Buffer] = {}
+        try:
+            while (len(rejected) - 1) * size <= self._queue.device.global_mem_size // 8:
+                buffer = cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
+                start = self._address(buffer)
+                below, above = self._take(start - _FENCE), self._take(start + size)
+                if below and above:
+                    return Allocation(buffer, size)
+                rejected[start] = buffer
+            return None
+        finally:
+            for start, buffer in rejected.items():
+                buffer.release()
+                self._take(start + size - _FENCE)
 
     def _address(self, buffer: cl.Buffer) -> int:
         answer = bytearray(8)
