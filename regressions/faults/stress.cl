@@ -7,11 +7,12 @@ __kernel void neighbours(__global float* y, __global const float* x, int n, int 
     int i = get_local_id(0), j = i + step, exists = j >= 0 && j < n;
     if (i >= n) return;
 #ifdef FAULT
-    float other = ((__global const volatile float*)x)[j];
+    float other = x[j];
 #else
     float other = exists ? x[j] : 0;
 #endif
-    y[i] = x[i] + (exists ? other : 0);
+    // `step` is 1 or -1. A mask that the compiler could see through would let it skip the load.
+    y[i] = x[i] + as_float(as_int(other) & -(exists * step * step));
 }
 
 // Right, but only for a buffer that starts where an allocator would put it.

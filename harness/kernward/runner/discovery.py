@@ -19,6 +19,7 @@ from kernward.runner.supervisor import Child, ChildLost, Pool
 from kernward.runner.visibility import allotted
 
 _TITLES = {"opencl": "OpenCL", "cuda": "CUDA", "hip": "HIP"}
+NO_OCLGRIND = "Oclgrind is not installed: add Kernward's `oclgrind` extra, or Debian's oclgrind"
 _NO_DEVICE = (
     "no OpenCL device was found. Install the GPU's driver, or PoCL to run on the CPU "
     "(Kernward's `pocl` extra, or Debian's pocl-opencl-icd); then try `kernward doctor`"
@@ -75,14 +76,15 @@ def sanitized_gpus() -> tuple[Device, ...]:
     return tuple(sanitized(discover))
 
 
-def discover_sanitizer() -> Device:
+def discover_oclgrind() -> Device | None:
     with Child(None, {"OPENBLAS_NUM_THREADS": "1", **sanitizer_env()}) as child:
-        for device in _listed(child):
-            if device.type == SIMULATOR:
-                return device
-    if gpus := sanitized_gpus():
-        return gpus[0]
-    raise KernwardError("Oclgrind is not installed: add Kernward's `oclgrind` extra, or Debian's oclgrind")
+        return next((device for device in _listed(child) if device.type == SIMULATOR), None)
+
+
+def discover_sanitizer() -> Device:
+    if device := discover_oclgrind() or next(iter(sanitized_gpus()), None):
+        return device
+    raise KernwardError(NO_OCLGRIND)
 
 
 def _listed(child: Child, runtime: str = "opencl") -> list[Device]:

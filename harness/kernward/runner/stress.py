@@ -17,7 +17,7 @@ from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding, FindingError, errors
 from kernward.model.results import Condition, Observation, Outcome, Reach
 from kernward.runner.calls import NotPerformed, call_for
-from kernward.runner.discovery import discover_sanitizer
+from kernward.runner.discovery import NO_OCLGRIND, discover_oclgrind
 from kernward.runner.health import self_test
 from kernward.runner.sanitizer import explained_by, read_reports
 from kernward.runner.supervisor import DEFAULT_TIMEOUT, ChildLost, Deadlines, R
@@ -121,7 +121,7 @@ class Stress:
     @cached_property
     def _simulator(self) -> Device | str:
         try:
-            return discover_sanitizer()
+            return discover_oclgrind() or NO_OCLGRIND
         except KernwardError as error:
             return str(error)
 
