@@ -85,6 +85,13 @@ def test_a_bare_program_is_looked_for_in_the_working_folder(project, imported):
     assert list(project.pytest("regressions/suite.toml").outcomes.values()) == ["passed", "passed"]
 
 
+def test_a_bare_program_in_a_source_file_needs_its_folder(imported):
+    unplaced = imported("add_test(t1 my_test)", "--as-command")
+    assert (unplaced.status, "name that with --programs" in unplaced.err) == (1, True)
+    placed = imported("add_test(t1 my_test)", "--as-command", "--programs", "../build")
+    assert (placed.status, placed.entries[0]["command"]) == (0, "../build/my_test")
+
+
 SHAPE = "--input 2 4 8 8 --weights 4 4 3 3"
 
 

@@ -297,6 +297,9 @@ def _plain_test(call: Call, interpreter: Interpreter, tree: Tree, *, is_miopen: 
         args=tuple(args),
         env=tuple(env.items()),
         built_in=built_in,
+        found_by_ctest=call.words[0].text != "NAME"
+        and built_in is not None
+        and program == call.words[1].text,
     )
     # MIOpen's programs exit 0 after a wrong result, also behind a wrapper such as `timeout`.
     stems = (replace(run, program=word).stem for word in (program, *args))

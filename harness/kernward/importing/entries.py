@@ -271,6 +271,7 @@ def _unheeded(properties: Properties) -> list[str]:
 # MIOpen's programs exit 0 after a wrong result. Older drivers do not write the word in capitals.
 _FAILED = "FAILED"
 _DRIVER_FAILED = "Convolution.* Failed"
+_IN_THE_BUILD = "ctest finds its program in the build folder; name that with --programs"
 _ELSEWHERE = "ctest starts a test in its build folder; an entry starts in the folder of this file"
 
 
@@ -301,6 +302,11 @@ def command_entries(runs: Sequence[Invocation], registry: Registry, folder: str 
         for run, *_ in groups.values()
         for gap in run.properties.gaps
         if not run.block.switched_off
+    )
+    left_out += (
+        LeftOut(run.place, f"{run.block.name}: {_IN_THE_BUILD}", partly=True)
+        for run, *_ in groups.values()
+        if run.found_by_ctest and "/" not in run.program and not run.is_miopen
     )
     return Conversion(
         entries=[_command_entry(group) for group in groups.values()],

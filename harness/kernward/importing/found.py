@@ -83,6 +83,8 @@ class Invocation:
     """Its program may exit 0 after a wrong result."""
     built_in: str | None = ""
     """The folder in which its program is built, where known. None for a program that is not the project's."""
+    found_by_ctest: bool = False
+    """Its program is a bare name, which ctest finds in a build folder that is not known."""
 
     @property
     def stem(self) -> str:
