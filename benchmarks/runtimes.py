@@ -15,7 +15,7 @@ from kernward.runner.runner import Runner
 from kernward.suite.cases import collect
 from kernward.suite.plugins import load_registry
 
-CASES, ROUNDS = 60, 5
+CASES, ROUNDS = 30, 5
 FAULTS = Path(__file__).absolute().parent.parent / "regressions"
 SIDES = {
     "opencl": ("Direct", FAULTS / "faults/bodies.toml"),

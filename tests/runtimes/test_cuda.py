@@ -1,6 +1,7 @@
 """What only an NVIDIA GPU can show. The planted faults are entries, in regressions/cuda."""
 
 import json
+import re
 import subprocess
 
 import psutil
@@ -39,14 +40,17 @@ def test_the_format_chooses_the_runtime(cuda, gpu, tool, registry, run_entries, 
         subprocess.run(command, cwd=tmp_path, check=True)
     ptx = (tmp_path / "k.ptx").read_text()
     (tmp_path / "k.bad.ptx").write_text(ptx.replace("ret;", "retire;"))
+    marked = re.sub(r"\.param \.u64( \.ptr \.align \d+)?", ".param .u64 .ptr .global .align 4", ptx, count=1)
+    (tmp_path / "k.marked.ptx").write_text(marked)
     asked = 'requires = { runtime = "cuda" }'
     rows = {
         "cu": ("cu", "", 0),
         "cubin": ("cubin", "", 0),
         "fatbin": ("fatbin", "", 100_000),
-        "ptx": ("ptx", "", 0),
-        "ptx-asked": ("ptx", asked, 0),
-        "ptx-shared": ("ptx", "", 64),
+        "ptx": ("marked.ptx", "", 0),
+        "ptx-of-nvcc": ("ptx", "", 0),
+        "ptx-asked": ("marked.ptx", asked, 0),
+        "ptx-shared": ("marked.ptx", "", 64),
         "ptx-broken": ("bad.ptx", asked, 0),
     }
     text = "".join(
@@ -56,6 +60,7 @@ def test_the_format_chooses_the_runtime(cuda, gpu, tool, registry, run_entries, 
     with Runner([gpu], registry) as runner:
         results = run_entries(text.replace('"k.', f'"{tmp_path}/k.'), runner=runner)
     broken = results.pop("ptx-broken").primary
+    assert [one.primary for one in results.values() if one.primary] == []
     assert {name: (one.outcome, one.runtime) for name, one in results.items()} == {
         name: ("passed", "opencl" if name == "ptx" else "cuda") for name in results
     }

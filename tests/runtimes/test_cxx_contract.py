@@ -152,3 +152,13 @@ def test_devices_names_a_registered_driver_that_does_not_load(project):
         "gone.icd names a driver that does not load"
         in project.kernward("devices", env={"OCL_ICD_VENDORS": "vendors"}).out
     )
+
+
+def test_ptx_stays_on_opencl_unless_opencl_cannot_pass_its_pointers(run_entries, checker):
+    ptx = ".version 7.0\n.target sm_52\n.address_size 64\n.visible .entry k(.param .u64 {} y) {{ ret; }}"
+    files = {"marked.ptx": ptx.format(".ptr .global .align 4"), "plain.ptx": ptx.format("")}
+    results = run_entries("".join(entry(name[:-4], name, "k", Y) for name in files), files, checker)
+    assert [(one.outcome, one.runtime) for one in results.values()] == [
+        ("checked", "opencl"),
+        ("checked", "cuda"),
+    ]

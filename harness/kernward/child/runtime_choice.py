@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernward.child.protocol import CannotRun, Job
 from kernward.child.session import Session
-from kernward.formats.files import FORMATS, format_of
+from kernward.formats.cxx_names import names_kernel
+from kernward.formats.files import FORMATS, format_of, read_modules
 from kernward.model import architectures
 from kernward.model.devices import RUNTIMES, allowed_runtimes
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
-from kernward.model.plans import Launch, Local, Plan
+from kernward.model.findings import FindingError
+from kernward.model.plans import Image, Launch, Local, Plan, Pointer
 from kernward.model.signatures import Format
 from kernward.runtimes.base import Unavailable
 
@@ -71,7 +74,7 @@ def possible_runtimes(case: Case, plan: Plan) -> list[str]:
     # CUDA source is built as HIP only when that is asked for. A kernel entry's own formats ask for nothing.
     stated = [case.entry.requires] if case.entry.kernel else case.requires
     as_hip = "cuda" not in possible or any("hip" in wanted.runtime for wanted in stated)
-    for launch in {(one.kernel, one.shared, _has_local(one)): one for one in plan.launches}.values():
+    for launch in {(id(one.kernel), one.shared, _has_local(one)): one for one in plan.launches}.values():
         own = _runtimes_of(launch, as_hip)
         if not any(name in own for name in possible):
             raise CannotRun(
@@ -82,21 +85,34 @@ def possible_runtimes(case: Case, plan: Plan) -> list[str]:
 
 
 def _runtimes_of(launch: Launch, as_hip: bool) -> list[str]:
-    found: set[str] = set()
-    for file in launch.kernel.files:
-        try:
-            format = format_of(file)
-        except KernwardError:  # The contract check reports it.
-            return list(RUNTIMES)
-        usual, *others = FORMATS[format].runtimes
-        if format is Format.CUDA and not as_hip:
-            others = []
-        elif usual == "opencl" and others and launch.shared:  # OpenCL has only local arguments,
-            usual = others[0]
-        elif usual == "opencl" and _has_local(launch):  # and no other runtime has those.
-            others = []
-        found |= {usual, *others}
+    try:
+        found = {name for file in launch.kernel.files for name in _runtimes_of_file(file, launch, as_hip)}
+    except (KernwardError, FindingError):  # The contract check reports it.
+        return list(RUNTIMES)
     return [name for name in RUNTIMES if name in found]
+
+
+def _runtimes_of_file(file: Path, launch: Launch, as_hip: bool) -> tuple[str, ...]:
+    format = format_of(file)
+    runtimes = FORMATS[format].runtimes
+    if format is Format.CUDA:
+        return runtimes if as_hip else runtimes[:1]
+    if len(runtimes) == 1 or _has_local(launch):  # Only OpenCL has local arguments.
+        return runtimes[:1]
+    if launch.shared or (format is Format.PTX and _has_plain_pointer(file, launch)):
+        return runtimes[1:]
+    return runtimes
+
+
+def _has_plain_pointer(file: Path, launch: Launch) -> bool:
+    """As in nvcc's PTX. Without `.ptr .global`, NVIDIA's OpenCL passes a buffer's handle for its address."""
+    kernels = (one for module in read_modules(file, launch.kernel.flags) for one in module.kernels)
+    return any(
+        isinstance(value, Pointer) and not isinstance(value, Image) and param.space in ("", "generic")
+        for kernel in kernels
+        if names_kernel(launch.kernel.name, kernel.name)
+        for value, param in zip(launch.args, kernel.params, strict=False)
+    )
 
 
 def _has_local(launch: Launch) -> bool:

@@ -36,11 +36,11 @@ def run_devices(args: argparse.Namespace) -> Exit:
     if args.nodes:
         return _list_fleet(args.nodes, args.json)
     devices, troubles = survey(thorough=True)
-    for runtime, cause in troubles.items():
+    for runtime, cause in () if args.json else troubles.items():
         print(f"kernward: {runtime}: {cause}", file=sys.stderr)
     default = select(devices)
     if args.json:
-        _print_devices(devices, default)
+        _print_devices(devices, default, troubles=troubles)
     else:
         print_table((*_COLUMNS, ""), [(*_cells(one), "default" * (one in default)) for one in devices])
     return Exit.OK
