@@ -48,14 +48,13 @@ static void describe(H memory, H parent) {
     clGetMemObjectInfo(memory, 0x1102, sizeof size, &size, NULL);
     clGetMemObjectInfo(memory, 0x1107, sizeof associated, &associated, NULL);
     clGetMemObjectInfo(memory, 0x1108, sizeof offset, &offset, NULL);
-    printf("flags %d, %zu bytes at %zu, parent %s\n", (int)flags, size, offset, associated == parent ? "right" : "wrong");
+    printf("flags %d, %zu bytes at %zu, parent %s\n", (int)flags, size, offset,
+           associated == parent ? "right" : "wrong");
 }
 
 static void every_way(H y, H x) {
     int error;
     H part = clCreateSubBuffer(y, 0, 0x1220, (size_t[]){1024, 400}, NULL);
-    clCreateSubBuffer(y, 0, 0x1220, (size_t[]){3072, 1000}, &error);
-    printf("too long: %d\n", error);
     clCreateSubBuffer(x, WRITE_ONLY, 0x1220, (size_t[]){0, 4}, &error);
     printf("wider access: %d\n", error);
     describe(x, NULL), describe(y, NULL), describe(part, y);
@@ -92,6 +91,7 @@ int main(int count, char **words) {
     show(y, N, 1);
 
     if (IS("right")) every_way(y, x);
+    if (IS("long-part")) return clCreateSubBuffer(y, 0, 0x1220, (size_t[]){3072, 1000}, NULL) != NULL;
     if (IS("copy-past")) clEnqueueCopyBuffer(queue, x, workspace, 0, 0, 44, 0, NULL, NULL);
     if (IS("fill-past")) clEnqueueFillBuffer(queue, workspace, host, 4, 40, 4, 0, NULL, NULL);
     if (IS("rows-past"))

@@ -26,7 +26,8 @@ static hipFunction_t function(hipModule_t module, const char *name) {
 }
 
 static void launch(hipFunction_t kernel, void *arguments, size_t size, bool in_items = false) {
-    void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, arguments, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+    void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, arguments, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                     HIP_LAUNCH_PARAM_END};
     if (in_items) (void)hipExtModuleLaunchKernel(kernel, 100, 1, 1, 64, 1, 1, 0, nullptr, nullptr, extra);
     else (void)hipModuleLaunchKernel(kernel, 4, 1, 1, 64, 1, 1, 0, nullptr, nullptr, extra);
 }
@@ -40,8 +41,8 @@ static void describe_device() {
     hipGetDeviceProperties(&device, 0), hipDeviceGetAttribute(&warp, hipDeviceAttributeWarpSize, 0);
     hipStreamCreate(&stream), hipEventCreate(&event), hipEventRecord(event, stream), hipEventSynchronize(event);
     hipMemcpyToSymbol(table, four, sizeof four), hipMemcpyFromSymbol(back, table, 4, 12);
-    printf("%s, %d units, warps of %d and %d, %g, %s\n", device.gcnArchName, device.multiProcessorCount, device.warpSize,
-           warp, back[0], hipGetErrorName(hipGetLastError()));
+    printf("%s, %d units, warps of %d and %d, %g, %s\n", device.gcnArchName, device.multiProcessorCount,
+           device.warpSize, warp, back[0], hipGetErrorName(hipGetLastError()));
 }
 
 int main(int count, char **words) {

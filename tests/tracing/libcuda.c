@@ -28,8 +28,8 @@ int cuGetProcAddress_v2(const char *name, void **function) {
     return *function = dlsym(self, second) ?: dlsym(self, name), *function ? 0 : 500;
 }
 
-int cuLaunchKernel(void *kernel, int gx, int gy, int gz, int bx, int by, int bz, int shared, void *stream, void **values,
-                   void **extra) {
+int cuLaunchKernel(void *kernel, int gx, int gy, int gz, int bx, int by, int bz, int shared, void *stream,
+                   void **values, void **extra) {
     Arguments given = values ? (Arguments){*(float **)values[0], *(int *)values[1]} : *(Arguments *)extra[1];
     if (fault || bx > 1024) return fault ?: 1;
     signal(SIGSEGV, on_fault);
@@ -41,7 +41,9 @@ int cuLaunchKernel(void *kernel, int gx, int gy, int gz, int bx, int by, int bz,
 int cuModuleLoadData(void **module) { return *module = malloc(1), 0; }
 int cuModuleGetFunction(void **kernel, void *module, const char *name) { return *kernel = strdup(name), 0; }
 int cuFuncGetName(const char **name, void *kernel) { return *name = kernel, 0; }
-int cuFuncGetParamInfo(void *kernel, size_t i, size_t *at, size_t *size) { return *at = 8 * i, *size = 8 - 4 * i, i > 1; }
+int cuFuncGetParamInfo(void *kernel, size_t i, size_t *at, size_t *size) {
+    return *at = 8 * i, *size = 8 - 4 * i, i > 1;
+}
 int cuCtxGetDevice(int *device) { return *device = 0; }
 int cuDeviceGetName(char *name) { return strcpy(name, "NVIDIA Imitation"), 0; }
 int cuDeviceTotalMem_v2(size_t *size) { return *size = 1 << 30, 0; }
@@ -54,7 +56,9 @@ int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size) { return memcp
 int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size) { return memcpy(to, from, size), fault; }
 int cuMemsetD32Async(wchar_t *to, wchar_t word, size_t count) { while (count--) *to++ = word; return 0; }
 int cuMemGetAllocationGranularity(size_t *size) { return *size = 1 << 16, 0; }
-int cuMemAddressReserve(void **start, size_t size) { return *start = mmap(0, size, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 0; }
+int cuMemAddressReserve(void **start, size_t size) {
+    return *start = mmap(0, size, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 0;
+}
 int cuMemCreate(void) { return 0; }
 int cuMemMap(void) { return 0; }
 int cuMemSetAccess(void *start, size_t size) { return mprotect(start, size, PROT_READ | PROT_WRITE); }
@@ -77,8 +81,10 @@ int main(int count, char **words) {
     CALL(cuMemAlloc, &given.y, sizeof host);
     if (IS("freed")) CALL(cuMemFree, given.y);
     if (IS("graph")) CALL(cuGraphLaunch, none, none);
-    CALL(cuLaunchKernel, kernel, 1, 1, 1, IS("large-block") ? 2048 : 32, 1, 1, 0, none, (void *[]){&given.y, &given.n}, none);
-    CALL(cuLaunchKernel, kernel, 2, 1, 1, 32, 1, 1, 0, none, none, (void *[]){(void *)1, &given, (void *)2, &size, NULL});
+    CALL(cuLaunchKernel, kernel, 1, 1, 1, IS("large-block") ? 2048 : 32, 1, 1, 0, none, (void *[]){&given.y, &given.n},
+         none);
+    CALL(cuLaunchKernel, kernel, 2, 1, 1, 32, 1, 1, 0, none, none,
+         (void *[]){(void *)1, &given, (void *)2, &size, NULL});
     return CALL(cuMemcpyDtoHAsync, host, given.y, sizeof host, none) != 0;
 }
 #endif

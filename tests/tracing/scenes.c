@@ -139,7 +139,8 @@ static void play(const char *scene) {
     SCENE("backed-off", launch(kernel = scale(), 1 << 20, 1 << 20), launch(kernel, 4, 4))
     SCENE("retried", launch(kernel = scale(), 4, 3), launch(kernel, 4, 4))
     SCENE("fell-back", built(from_source("not C"), ""), built(from_source("kernel void other() {}"), ""), play("good"))
-    SCENE("ragged-2.0", launch(ready(clCreateKernel(built(from_source(source), "-cl-std=CL2.0"), "scale", NULL)), 10, 4))
+    SCENE("ragged-2.0",
+          launch(ready(clCreateKernel(built(from_source(source), "-cl-std=CL2.0"), "scale", NULL)), 10, 4))
     SCENE("left-to-the-driver", launch(with(named("fours"), 0, 8, &y), 8, 0), launch(scale(), 0, 4))
     SCENE("released", launch(kernel = scale(), 4, 4), clReleaseMemObject(x), launch(kernel, 4, 4))
     SCENE("write-only-input", kernel = buffer(WRITE_ONLY), launch(with(scale(), 1, 8, &kernel), 4, 4))
@@ -158,7 +159,8 @@ static void play(const char *scene) {
     SCENE("ragged", launch(scale(), 10, 4), play("good"))
     SCENE("ragged-then-other-work", launch(kernel = scale(), 4, 3), launch(with(kernel, 0, 8, &x), 4, 4))
     SCENE("huge-then-other-work", launch(scale(), 1 << 20, 1 << 20), n++, play("good"))
-    SCENE("unbuilt-first", kernel = built(from_source("not C"), ""), built(program, ""), clCreateKernel(kernel, "k", NULL))
+    SCENE("unbuilt-first", kernel = built(from_source("not C"), ""), built(program, ""),
+          clCreateKernel(kernel, "k", NULL))
     SCENE("never-built", clCreateKernel(from_source(source), "scale", NULL), play("good"))
     SCENE("null-kernel", ready(named("scal")))
     SCENE("huge-group", launch(scale(), 1 << 20, 1 << 20))

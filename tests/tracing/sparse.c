@@ -25,7 +25,8 @@ int main(void) {
     void *workspace;
     MUST(rocsparse_create_handle(&handle));
     MUST(rocsparse_create_mat_descr(&matrix));
-    MUST(rocsparse_scsrmv(handle, rocsparse_operation_none, 3, 3, 4, &one, matrix, entries, rows, indices, NULL, x, &zero, y));
+    MUST(rocsparse_scsrmv(handle, rocsparse_operation_none, 3, 3, 4, &one, matrix, entries, rows, indices, NULL, x,
+                          &zero, y));
     MUST(rocsparse_create_identity_permutation(handle, 4, order));
     MUST(rocsparse_csrsort_buffer_size(handle, 3, 3, 4, rows, indices, &size));
     MUST(hipMalloc(&workspace, size));

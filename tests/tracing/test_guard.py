@@ -1,10 +1,12 @@
 """Guarding under OpenCL: faults that the host itself never notices, and a right host left as it was."""
 
+import os
+import subprocess
 import sys
 
 import pytest
 
-from kernward.tracing.library import Tracing
+from kernward.tracing.library import Tracing, recording
 
 GUARD = Tracing(guard=True)
 DEVICES = ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)]
@@ -65,6 +67,11 @@ def test_poison_that_reaches_the_host(trace, guarded, headlines, fault, headline
 )
 def test_copies_and_fills_are_checked_with_no_guard_too(trace, guarded, headlines, fault, message):
     assert headlines(trace(guarded, fault)) == [f"[buffer-size] {message}"]
+
+
+def test_a_sub_buffer_cannot_reach_into_a_zone(guarded):
+    with recording(os.environ, GUARD) as record:
+        subprocess.run([guarded, "long-part"], env=record.env, check=True)
 
 
 def test_what_cannot_be_guarded_is_said_and_does_not_hang(trace, guarded):

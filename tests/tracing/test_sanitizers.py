@@ -117,7 +117,7 @@ def test_cuda_programs_and_entries_run_under_compute_sanitizer(project, planted,
     tool("compute-sanitizer")
     project.write(
         "regressions/copy.cu",
-        "__global__ void copy(float *y, const volatile float *x, int last) { x[last]; *y = *x; }",
+        "__global__ void copy(float *y, const volatile float *x, int last) { *y = x[0] + 0 * x[last]; }",
     )
     arguments = (
         '{ type = "float*", access = "out", want = [1] }, { type = "float*", access = "in", data = [1] }'

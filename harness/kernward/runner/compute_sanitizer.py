@@ -15,7 +15,7 @@ from kernward.model.results import Observation, Reach
 from kernward.runner.sanitizer import explained_by
 
 _NAME = "compute-sanitizer"
-_TOOLS = {"memcheck": ("--padding=256", "--report-api-errors=no"), "racecheck": ()}
+_TOOLS = {"memcheck": ("--report-api-errors=no",), "racecheck": ()}
 _OPTIONS = ("--target-processes=all", "--show-backtrace=device", "--require-cuda-init=no")
 _REPORT = re.compile(r"^=+ (\S.*)\n((?:=+ {2,}.*\n)*)", re.MULTILINE)
 _FRAME = re.compile(r"\bat (.+?)\+0x[0-9a-f]+(?: in (\S+:\d+))?")

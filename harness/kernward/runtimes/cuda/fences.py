@@ -45,7 +45,8 @@ class FencedContext(ModuleContext):
 
     def allocate(self, size: int) -> Allocation:
         """At the end of its mapping, since more kernels run past an end than before a start."""
-        if (whole := self.allocate_fenced(size)) is None:
+        # compute-sanitizer checks accesses against what the driver was asked for.
+        if self.device.sanitizer or (whole := self.allocate_fenced(size)) is None:
             return super().allocate(size)
         slack = (whole.size - size) // self.device.alignment * self.device.alignment
         return Allocation(whole.handle._replace(value=whole.handle.value + slack), size)

@@ -189,4 +189,6 @@ EXPORT int hipStreamAddCallback(Handle stream, void (*callback)(Handle, int, voi
     return callback(stream, 0, data), 0;
 }
 
-EXPORT int hipLaunchHostFunc(Handle stream, void (*callback)(void *), void *data) { return (void)stream, callback(data), 0; }
+EXPORT int hipLaunchHostFunc(Handle stream, void (*callback)(void *), void *data) {
+    return (void)stream, callback(data), 0;
+}

@@ -70,7 +70,9 @@ EXPORT int hipMallocPitch(void **address, size_t *pitch, size_t width, size_t he
     return ANSWER(pitch, round_up(width, PITCH)) ?: allocate(address, *pitch * height, ON_DEVICE);
 }
 
-EXPORT int hipMemGetInfo(size_t *available, size_t *total) { return ANSWER(available, MEMORY - taken) ?: ANSWER(total, MEMORY); }
+EXPORT int hipMemGetInfo(size_t *available, size_t *total) {
+    return ANSWER(available, MEMORY - taken) ?: ANSWER(total, MEMORY);
+}
 
 EXPORT int hipHostGetDevicePointer(void **device, void *host) { return ANSWER(device, host); }
 
@@ -95,7 +97,8 @@ EXPORT int hipPointerGetAttributes(hipPointerAttribute_t *attributes, void *addr
     Block block;
     if (!attributes || !copy_range(&blocks, WORD(address), &block, sizeof block)) return fail(hipErrorInvalidValue);
     int type = (block.place != PINNED) + !is_hip_5();
-    *attributes = (hipPointerAttribute_t){type, 0, address, block.place == ON_DEVICE ? NULL : address, block.place == MANAGED};
+    *attributes =
+        (hipPointerAttribute_t){type, 0, address, block.place == ON_DEVICE ? NULL : address, block.place == MANAGED};
     return 0;
 }
 
@@ -166,7 +169,8 @@ EXPORT int hipGetSymbolAddress(void **address, const void *symbol) {
 
 EXPORT int hipGetSymbolSize(size_t *size, const void *symbol) {
     Variable found;
-    return copy_range(&variables, WORD(symbol), &found, sizeof found) ? ANSWER(size, found.size) : fail(hipErrorInvalidSymbol);
+    return copy_range(&variables, WORD(symbol), &found, sizeof found) ? ANSWER(size, found.size)
+                                                                      : fail(hipErrorInvalidSymbol);
 }
 
 #define SYMBOL_COPIES(suffix)                                                                                  \

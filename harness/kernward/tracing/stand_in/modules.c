@@ -46,7 +46,8 @@ EXPORT int hipModuleLoad(Handle *module, const char *path) {
 EXPORT int hipModuleLoadData(Handle *module, const void *start) {
     Part image = image_at(start);
     void *copy = malloc(image.size + 1);
-    return copy ? load(module, (Part){memcpy(copy, image.data ?: "", image.size), image.size}) : fail(hipErrorOutOfMemory);
+    return copy ? load(module, (Part){memcpy(copy, image.data ?: "", image.size), image.size})
+                : fail(hipErrorOutOfMemory);
 }
 
 EXPORT int hipModuleLoadDataEx(Handle *, const void *) __attribute__((alias("hipModuleLoadData")));
@@ -64,7 +65,8 @@ EXPORT int hipModuleGetFunction(Handle *function, Handle module, const char *nam
     if (!name || !copy_range(&modules, WORD(module), &found, sizeof found)) return fail(hipErrorInvalidHandle);
     int count = search(found.image, name);
     /* Where the metadata is of the oldest kind, the symbol table at least must have the name. */
-    bool held = count == UNREADABLE ? memmem(found.image.data, found.image.size, name, strlen(name) + 1) != NULL : count >= 0;
+    bool held =
+        count == UNREADABLE ? memmem(found.image.data, found.image.size, name, strlen(name) + 1) != NULL : count >= 0;
     return held ? ANSWER(function, new_handle()) : fail(hipErrorNotFound);
 }
 

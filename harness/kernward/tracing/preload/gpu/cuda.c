@@ -29,7 +29,10 @@ typedef struct {
 
 /* The version of CUDA from which a name means its `_v2`. */
 static int second_since(const char *name) {
-    return !strcmp(name, "cuGetProcAddress") ? 12000 : strstr(name, "PrimaryCtx") ? 11000 : strstr(name, "Ctx") ? 4000 : 3020;
+    return !strcmp(name, "cuGetProcAddress") ? 12000
+           : strstr(name, "PrimaryCtx")      ? 11000
+           : strstr(name, "Ctx")             ? 4000
+                                             : 3020;
 }
 
 static int substituted(int status, const char *name, void **function, int version, uint64_t flags) {
@@ -50,7 +53,8 @@ EXPORT int cuGetProcAddress(const char *name, void **function, int version, uint
 }
 
 EXPORT int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t flags, int *found) {
-    return substituted(REAL(cuGetProcAddress_v2)(name, function, version, flags, found), name, function, version, flags);
+    return substituted(REAL(cuGetProcAddress_v2)(name, function, version, flags, found), name, function, version,
+                       flags);
 }
 
 /* Modules and functions */
@@ -111,10 +115,12 @@ int ask_cuda(Function *function, Slot slots[MOST_SLOTS]) {
     Handle handle = (Handle)function->handle.start;
     const char *name = NULL;
     for (int tries = 0; tries < 2 && !name; tries++) {
-        int (*get)(const char **, Handle) = driver_symbol(CUDA, function->in_library ? "cuKernelGetName" : "cuFuncGetName");
+        int (*get)(const char **, Handle) =
+            driver_symbol(CUDA, function->in_library ? "cuKernelGetName" : "cuFuncGetName");
         if (!get || get(&name, handle)) name = NULL, function->in_library ^= true;
     }
-    if (name && (!function->name || strcmp(name, function->name))) function->name = strdup(name), function->module = NULL;
+    if (name && (!function->name || strcmp(name, function->name)))
+        function->name = strdup(name), function->module = NULL;
     int (*place)(Handle, size_t, size_t *, size_t *) =
         driver_symbol(CUDA, function->in_library ? "cuKernelGetParamInfo" : "cuFuncGetParamInfo");
     int count = 0, status = 0;
@@ -154,7 +160,8 @@ static Handle primary_context(int device) {
     int (*release)(int) = driver_symbol(CUDA, "cuDevicePrimaryCtxRelease_v2"), active = 0;
     unsigned flags;
     Handle context = NULL;
-    if (state && retain && release && !state(device, &flags, &active) && active && !retain(&context, device)) release(device);
+    if (state && retain && release && !state(device, &flags, &active) && active && !retain(&context, device))
+        release(device);
     return context;
 }
 
@@ -210,7 +217,8 @@ EXPORT int cuPointerGetAttributes(unsigned count, int *attributes, void **answer
     return status;
 }
 
-#define COPIES(name, async) COPY(name, NULL) COPY(name##_ptds, OWN_STREAM) COPY_ASYNC(async, NULL) COPY_ASYNC(async##_ptsz, OWN_STREAM)
+#define COPIES(name, async) \
+    COPY(name, NULL) COPY(name##_ptds, OWN_STREAM) COPY_ASYNC(async, NULL) COPY_ASYNC(async##_ptsz, OWN_STREAM)
 COPIES(cuMemcpy, cuMemcpyAsync)
 COPIES(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2)
 COPIES(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2)
@@ -225,13 +233,15 @@ SETS(cuMemsetD32, uint32_t)
 
 static bool may_touch_rows(Transfer transfer, const Rows *rows, const CUDA_MEMCPY2D *copy) {
     if (rows->type != CU_MEMORYTYPE_DEVICE && rows->type != CU_MEMORYTYPE_UNIFIED) return true;
-    return may_touch(transfer, rows->device + rows->y * rows->pitch + rows->x, span(rows->pitch, copy->WidthInBytes, copy->Height));
+    return may_touch(transfer, rows->device + rows->y * rows->pitch + rows->x,
+                     span(rows->pitch, copy->WidthInBytes, copy->Height));
 }
 
-#define COPY_ROWS(name, parameters, arguments)                                                                      \
-    EXPORT int name parameters {                                                                                    \
-        bool fits = !copy || (may_touch_rows(COPY_FROM, &copy->from, copy) && may_touch_rows(COPY_TO, &copy->to, copy)); \
-        return fits ? REAL(name) arguments : CUDA_ERROR_INVALID_VALUE;                                              \
+#define COPY_ROWS(name, parameters, arguments)                                                                   \
+    EXPORT int name parameters {                                                                                 \
+        bool fits =                                                                                              \
+            !copy || (may_touch_rows(COPY_FROM, &copy->from, copy) && may_touch_rows(COPY_TO, &copy->to, copy)); \
+        return fits ? REAL(name) arguments : CUDA_ERROR_INVALID_VALUE;                                           \
     }
 COPY_ROWS(cuMemcpy2D_v2, (const CUDA_MEMCPY2D *copy), (copy))
 COPY_ROWS(cuMemcpy2D_v2_ptds, (const CUDA_MEMCPY2D *copy), (copy))

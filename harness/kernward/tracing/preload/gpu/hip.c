@@ -70,7 +70,8 @@ LAUNCH_LIST(hipExtLaunchMultiKernelMultiDevice, hipLaunchParams, HIP, one->func,
 LAUNCH_LIST(hipModuleLaunchCooperativeKernelMultiDevice, CUDA_LAUNCH_PARAMS, HIP, one->function, SIZES_IN(one),
             one->hStream, one->kernelParams)
 
-#define ITEMS_PARAMETERS Handle function, SIZES, size_t shared, Handle stream, void **values, void **extra, Handle start, Handle stop
+#define ITEMS_PARAMETERS \
+    Handle function, SIZES, size_t shared, Handle stream, void **values, void **extra, Handle start, Handle stop
 #define ITEMS_ARGUMENTS function, gx, gy, gz, bx, by, bz, shared, stream, values, extra, start, stop
 #define ITEMS_LAUNCH(name, parameters, arguments)                                                                    \
     EXPORT int name parameters {                                                                                     \
@@ -90,8 +91,8 @@ EXPORT int hipExtLaunchKernel(Handle function, dim3 grid, dim3 block, void **val
 
 EXPORT int hipLaunchKernelExC(const hipLaunchConfig_t *config, Handle function, void **values) {
     if (!config) return REAL(hipLaunchKernelExC)(config, function, values);
-    return LAUNCHING(REAL(hipLaunchKernelExC)(config, function, values), HIP, function, config->gridDim, config->blockDim,
-                     config->dynamicSmemBytes, config->stream, values);
+    return LAUNCHING(REAL(hipLaunchKernelExC)(config, function, values), HIP, function, config->gridDim,
+                     config->blockDim, config->dynamicSmemBytes, config->stream, values);
 }
 
 /* The oldest way to launch takes three calls. */
@@ -151,7 +152,8 @@ EXPORT int hipDeviceReset(void) {
     return status;
 }
 
-#define COPY_BY_KIND(name, stream) COPY_CALL(name, stream, (Address to, Address from, size_t size, int kind), (to, from, size, kind))
+#define COPY_BY_KIND(name, stream) \
+    COPY_CALL(name, stream, (Address to, Address from, size_t size, int kind), (to, from, size, kind))
 #define COPY_BY_KIND_ASYNC(name, usual)                                                                  \
     COPY_CALL(name, stream ?: usual, (Address to, Address from, size_t size, int kind, Handle stream),   \
               (to, from, size, kind, stream))
@@ -179,7 +181,8 @@ FILL_CALL(hipMemset2DAsync, span(pitch, width, height),
           (Address to, size_t pitch, int value, size_t width, size_t height, Handle stream),
           (to, pitch, value, width, height, stream))
 
-#define ROWS_PARAMETERS Address to, size_t to_pitch, Address from, size_t from_pitch, size_t width, size_t height, int kind
+#define ROWS_PARAMETERS \
+    Address to, size_t to_pitch, Address from, size_t from_pitch, size_t width, size_t height, int kind
 #define ROWS_ARGUMENTS to, to_pitch, from, from_pitch, width, height, kind
 #define COPY_ROWS(name, parameters, arguments)                                         \
     EXPORT int name parameters {                                                       \

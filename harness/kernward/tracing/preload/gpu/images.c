@@ -19,7 +19,8 @@ static uint64_t number_at(Part part, uint64_t offset, size_t size) {
 }
 
 static Part slice(Part part, uint64_t offset, uint64_t size) {
-    return offset <= part.size && size <= part.size - offset ? (Part){(const char *)part.data + offset, size} : (Part){0};
+    return offset <= part.size && size <= part.size - offset ? (Part){(const char *)part.data + offset, size}
+                                                             : (Part){0};
 }
 
 static bool starts_with(Part part, const char *text) {
@@ -50,7 +51,8 @@ typedef struct {
 } Member;
 
 static bool next_member(Part bundle, Member *member) {
-    if (!member->position) member->position = sizeof BUNDLE - 1 + 8, member->left = number_at(bundle, sizeof BUNDLE - 1, 8);
+    if (!member->position)
+        member->position = sizeof BUNDLE - 1 + 8, member->left = number_at(bundle, sizeof BUNDLE - 1, 8);
     if (!member->left || member->left-- > MOST_MEMBERS) return false;
     member->offset = number_at(bundle, member->position, 8), member->size = number_at(bundle, member->position + 8, 8);
     member->target = slice(bundle, member->position + 24, number_at(bundle, member->position + 16, 8));
@@ -69,7 +71,8 @@ Part image_at(const void *start) {
     } else if (starts_with(open, COMPRESSED)) { /* The first version does not give its length. */
         size = number_at(open, 4, 2) > 1 ? number_at(open, 8, number_at(open, 4, 2) == 2 ? 4 : 8) : 0;
     } else if (starts_with(open, BUNDLE)) {
-        for (Member member = {0}; next_member(open, &member);) size = larger(larger(size, member.position), member.offset + member.size);
+        for (Member member = {0}; next_member(open, &member);)
+            size = larger(larger(size, member.position), member.offset + member.size);
     } else if (start) {
         size = strlen(start);
     }
@@ -137,7 +140,8 @@ static Item item_of(Part map, const char *key) {
 
 static Part metadata_of(Part elf) {
     for (uint64_t i = 0; starts_with(elf, ELFMAG) && i < HEADER(e_shnum); i++) {
-        Part notes = SECTION(i, sh_type) == SHT_NOTE ? slice(elf, SECTION(i, sh_offset), SECTION(i, sh_size)) : (Part){0};
+        Part notes =
+            SECTION(i, sh_type) == SHT_NOTE ? slice(elf, SECTION(i, sh_offset), SECTION(i, sh_size)) : (Part){0};
         while (notes.size) {
             Part head = take(&notes, 12), owner = take(&notes, (number_at(head, 0, 4) + 3) / 4 * 4);
             Part content = slice(notes, 0, number_at(head, 4, 4));
@@ -179,8 +183,11 @@ static Part decompressed(Part image) {
     Part packed = slice(image, header, image.size - header);
     void *library = dlopen(zstd ? "libzstd.so.1" : "libz.so.1", RTLD_LAZY), *data = library ? malloc(size) : NULL;
     void *inflate = data ? dlsym(library, zstd ? "ZSTD_decompress" : "uncompress") : NULL;
-    bool done = inflate && (zstd ? ((size_t (*)(void *, size_t, const void *, size_t))inflate)(data, size, packed.data, packed.size) == size
-                                 : !((int (*)(void *, size_t *, const void *, size_t))inflate)(data, &size, packed.data, packed.size));
+    bool done =
+        inflate &&
+        (zstd
+             ? ((size_t (*)(void *, size_t, const void *, size_t))inflate)(data, size, packed.data, packed.size) == size
+             : !((int (*)(void *, size_t *, const void *, size_t))inflate)(data, &size, packed.data, packed.size));
     return (Part){data, done ? size : 0};
 }
 

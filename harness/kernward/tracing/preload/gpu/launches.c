@@ -59,8 +59,16 @@ static void find_uses(Launch *launch, Part packed, Slot slot, unsigned argument)
 static Call *record_launch(const Launch *launch) {
     uint64_t words[HEAD_WORDS + USE_WORDS * launch->count];
     const uint64_t head[HEAD_WORDS] = {
-        WORD(launch->function), current_device(launch->api), launch->in_items * IN_ITEMS | read_results * AFTER_RESULTS,
-        launch->grid.x, launch->grid.y, launch->grid.z, launch->block.x, launch->block.y, launch->block.z, launch->shared,
+        WORD(launch->function),
+        current_device(launch->api),
+        launch->in_items * IN_ITEMS | read_results * AFTER_RESULTS,
+        launch->grid.x,
+        launch->grid.y,
+        launch->grid.z,
+        launch->block.x,
+        launch->block.y,
+        launch->block.z,
+        launch->shared,
     };
     memcpy(words, head, sizeof head);
     for (size_t i = 0; i < launch->count; i++) {

@@ -53,8 +53,9 @@ int end_launch(Launch *launch, int status);
     }
 
 #define SIZES unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz
-#define SIZES_IN(from) \
-    {from->gridDimX, from->gridDimY, from->gridDimZ}, {from->blockDimX, from->blockDimY, from->blockDimZ}, from->sharedMemBytes
+#define SIZES_IN(from)                                                                                     \
+    {from->gridDimX, from->gridDimY, from->gridDimZ}, {from->blockDimX, from->blockDimY, from->blockDimZ}, \
+        from->sharedMemBytes
 
 /* The entry points that both APIs have. `usual` is the stream that NULL stands for. */
 #define MODULE_LAUNCH(api, name, usual)                                                                         \

@@ -20,7 +20,9 @@ static Scratch *scratches[HIP + 1];
 static _Atomic Address lowest = UINT64_MAX, highest;
 static _Atomic unsigned contexts_ended;
 
-static BufferName name_of(const Allocation *allocation) { return (BufferName){allocation->number, allocation->range.size}; }
+static BufferName name_of(const Allocation *allocation) {
+    return (BufferName){allocation->number, allocation->range.size};
+}
 
 bool find_allocation(Address address, bool or_freed, Allocation *found) {
     if (address < lowest || address > highest) return false;
@@ -71,7 +73,8 @@ static int lay_zones(const Allocation *allocation, Handle stream) {
     unsigned char zone[ZONE];
     fill_zone(name_of(allocation), zone, ZONE);
     int status = allocation->before ? calls->write(start - allocation->before, zone, allocation->before, stream) : 0;
-    if (!status && allocation->after) status = calls->write(start + allocation->range.size, zone, allocation->after, stream);
+    if (!status && allocation->after)
+        status = calls->write(start + allocation->range.size, zone, allocation->after, stream);
     return calls->finish(stream) ?: status;
 }
 
@@ -182,7 +185,8 @@ static Scratch *take_scratch(Api api) {
     if (scratch->zones && scratch->generation == contexts_ended) return scratch;
     scratch->generation = contexts_ended; /* Pinned memory ends with its context. */
     size_t size = BATCH * sizeof *scratch->zones;
-    if (driver(api)->allocate_pinned((void **)&scratch->zones, size, CU_MEMHOSTALLOC_PORTABLE)) scratch->zones = malloc(size);
+    if (driver(api)->allocate_pinned((void **)&scratch->zones, size, CU_MEMHOSTALLOC_PORTABLE))
+        scratch->zones = malloc(size);
     return scratch->zones ? scratch : (free(scratch), NULL);
 }
 
@@ -199,14 +203,16 @@ static int check_batch(Api api, const Use *uses, size_t count, Handle stream, Sc
         Address start = one->range.start, end = start + one->range.size;
         read[i] = one->guarded && !one->freed;
         for (size_t j = 0; j < i; j++) read[i] &= uses[j].allocation.number != one->number;
-        if (read[i] && one->before) read[i] = !driver(api)->read(scratch->zones[i][0], start - one->before, one->before, stream);
+        if (read[i] && one->before)
+            read[i] = !driver(api)->read(scratch->zones[i][0], start - one->before, one->before, stream);
         if (read[i] && one->after) read[i] = !driver(api)->read(scratch->zones[i][1], end, one->after, stream);
     }
     int status = await(api, stream);
     for (size_t i = 0; i < count && !status; i++) {
         const Allocation *one = &uses[i].allocation;
         if (!read[i]) continue;
-        bool intact = check_zone(name_of(one), uses[i].argument, -(int64_t)one->before, scratch->zones[i][0], one->before);
+        bool intact =
+            check_zone(name_of(one), uses[i].argument, -(int64_t)one->before, scratch->zones[i][0], one->before);
         intact &= check_zone(name_of(one), uses[i].argument, one->range.size, scratch->zones[i][1], one->after);
         if (!intact) lay_zones(one, stream);
     }

@@ -58,7 +58,9 @@ void copied(Address to, Address from, size_t size, Handle stream);
 /* Whether the host has read memory that a kernel was given. */
 extern _Atomic bool read_results;
 
-static inline size_t span(size_t pitch, size_t width, size_t height) { return height ? pitch * (height - 1) + width : 0; }
+static inline size_t span(size_t pitch, size_t width, size_t height) {
+    return height ? pitch * (height - 1) + width : 0;
+}
 
 /* Wrappers of copies and fills. `parameters` must name `to`, and `from` and `size` or else `count`. */
 #define COPY_CALL(name, stream, parameters, arguments)                                                         \

@@ -86,7 +86,8 @@ int loaded_file(Api api, int status, const Handle *module, const char *path) {
 
 int looked_up(Api api, int status, const Handle *handle, Handle owner, const char *name, bool in_library) {
     Module *module = module_of(owner);
-    record(KERNEL, recorded(api, status), WORDS(0, status ? introduced(module, 0) : 0, UINT32_MAX), PARTS(string(name)));
+    record(KERNEL, recorded(api, status), WORDS(0, status ? introduced(module, 0) : 0, UINT32_MAX),
+           PARTS(string(name)));
     Function known;
     if (status || (copy_range(&functions, WORD(*handle), &known, sizeof known) && known.module == module &&
                    known.name && !strcmp(known.name, name)))

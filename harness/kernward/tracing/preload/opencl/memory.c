@@ -11,7 +11,9 @@ enum {
 static Ranges buffers;
 static _Atomic int unset_events;
 
-bool find_buffer(cl_object handle, Buffer *buffer) { return copy_range(&buffers, WORD(handle), buffer, sizeof *buffer); }
+bool find_buffer(cl_object handle, Buffer *buffer) {
+    return copy_range(&buffers, WORD(handle), buffer, sizeof *buffer);
+}
 
 void mark_buffer(const Buffer *buffer, bool set, bool launched) {
     lock_ranges();
@@ -63,7 +65,8 @@ static cl_int write_now(cl_object queue, cl_object whole, size_t offset, size_t 
 static cl_int lay_zones(cl_object queue, const Buffer *buffer) {
     unsigned char zone[ZONE];
     fill_zone(buffer->name, zone, ZONE);
-    return write_now(queue, buffer->whole, 0, ZONE, zone) ?: write_now(queue, buffer->whole, ZONE + buffer->name.size, ZONE, zone);
+    return write_now(queue, buffer->whole, 0, ZONE, zone)
+               ?: write_now(queue, buffer->whole, ZONE + buffer->name.size, ZONE, zone);
 }
 
 void check_zones(cl_object queue, const Buffer *buffer, unsigned argument) {
@@ -122,7 +125,8 @@ static Buffer described(cl_flags flags, size_t size, const void *host) {
 
 EXPORT cl_object clCreateBuffer(cl_object context, cl_flags flags, size_t size, void *host, cl_int *error) {
     Buffer buffer = described(flags, size, host);
-    cl_object handle = guarded(context, &buffer, host, error) ?: REAL(clCreateBuffer)(context, flags, size, host, error);
+    cl_object handle =
+        guarded(context, &buffer, host, error) ?: REAL(clCreateBuffer)(context, flags, size, host, error);
     return made(handle, buffer);
 }
 
@@ -142,7 +146,8 @@ static bool widens(cl_flags flags, cl_flags parent) {
 }
 
 static cl_flags inherited(cl_flags flags, cl_flags parent) {
-    return flags | (flags & DEVICE_ACCESS ? 0 : parent & DEVICE_ACCESS) | (flags & HOST_ACCESS ? 0 : parent & HOST_ACCESS);
+    return flags | (flags & DEVICE_ACCESS ? 0 : parent & DEVICE_ACCESS) |
+           (flags & HOST_ACCESS ? 0 : parent & HOST_ACCESS);
 }
 
 /* A sub-buffer cannot have its own, so one of a guarded buffer is made from the whole, under the driver's rules. */

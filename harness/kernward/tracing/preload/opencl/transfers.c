@@ -6,7 +6,8 @@ static Buffer checked(Transfer transfer, cl_object handle, size_t offset, size_t
     Buffer buffer = {0};
     if (!find_buffer(handle, &buffer)) return buffer;
     check_transfer(transfer, (BufferName){buffer.name.number, buffer.size}, offset, size, false);
-    if (buffer.whole && (transfer == COPY_TO || transfer == FILL) && size == buffer.size) mark_buffer(&buffer, true, false);
+    if (buffer.whole && (transfer == COPY_TO || transfer == FILL) && size == buffer.size)
+        mark_buffer(&buffer, true, false);
     return buffer;
 }
 
@@ -18,7 +19,8 @@ static void check_box(Transfer transfer, cl_object handle, const size_t *origin,
             (region[2] - 1) * slice + (region[1] - 1) * row + region[0]);
 }
 
-static void arrived(cl_object queue, const Buffer *buffer, bool blocking, size_t offset, const void *data, size_t size) {
+static void arrived(cl_object queue, const Buffer *buffer, bool blocking, size_t offset, const void *data,
+                    size_t size) {
     if (!buffer->whole || !(blocking || (may_wait() && !REAL(clFinish)(queue)))) return;
     check_poison(buffer->name, buffer->origin + offset, data, size, buffer->set);
     if (any_unwatched() && may_wait()) check_zones(queue, buffer, NO_ARGUMENT);

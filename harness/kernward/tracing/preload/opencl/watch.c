@@ -98,7 +98,8 @@ Watch *begin_watch(const Call *launch, cl_object queue, cl_object handle, cl_uin
     }
     if (options()->capture) {
         Part name = ask(ENTRY_clGetKernelInfo, handle, CL_KERNEL_FUNCTION_NAME);
-        watch->captured = name.data && worth_capturing(name.data, mix_program(hash, handle, (cl_object)launch->words[1]), bytes);
+        watch->captured =
+            name.data && worth_capturing(name.data, mix_program(hash, handle, (cl_object)launch->words[1]), bytes);
         discard(name);
     }
     if (watch->captured) take_snapshots(watch, false, count, events);
