@@ -19,7 +19,7 @@ COMMANDS = {
     "inspect": "print and lint kernels' signatures, or compare two versions",
     "run": "run and verify one command line",
     "import": "make entries from MIOpen's CMake blocks, command lines, logs and keys",
-    "trace": "check the OpenCL calls of an unmodified program",
+    "trace": "check the launches and memory of an unmodified program",
     "find": "time the solvers of a problem and rank them",
     "tune": "search a solver's parameters for the fastest",
     "precompile": "fill the stores for a list of problems",

@@ -59,7 +59,7 @@ def add_options(parser: pytest.Parser) -> None:
         help="rerun passing cases with fences, poisoned local memory, delayed warps or Oclgrind",
     )
     add("--kw-dump", metavar="FOLDER", help="save each failing case's arrays there")
-    add("--kw-sanitize", action="store_true", help="run the small cases under Oclgrind, to find races")
+    add("--kw-sanitize", action="store_true", help="run under Oclgrind or compute-sanitizer")
     add("--kw-require-all", action="store_true", help="fail if a selected case ran on no device")
     add("--kw-each-device", action="store_true", help="run each case on every distinct device and driver")
     add("--kw-nodes", metavar="FILE", help="spread the cases over the hosts that this TOML file lists")
