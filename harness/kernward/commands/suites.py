@@ -8,7 +8,7 @@ from dataclasses import replace
 from kernward.commands.locks import turn_of_group
 from kernward.commands.step import not_tried, observe_program, placed, why_not_started
 from kernward.commands.suite_programs import Batch, SuiteProgram
-from kernward.model.devices import Device
+from kernward.model.devices import SIMULATOR, Device
 from kernward.model.entries import Bundle, Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import errors
@@ -55,7 +55,7 @@ class Suites:
                 with turn_of_group(case):
                     seen = self._in_order(runner, group, device)
             else:
-                together = others if others and self._is_worth_batching(case) else [case]
+                together = others if others and self._is_worth_batching(case, device) else [case]
                 seen = self._together(runner, together, device)
             ahead |= {name: one for name, one in seen.items() if name == case.name or name not in begun}
             begun.update(seen)
@@ -69,13 +69,15 @@ class Suites:
                 if idle := _why_idle(runner, case, device) or _lacks_fixture(case, setups, seen, device):
                     seen[case.name] = placed(case, idle)
             for cases in alike(case for case in ready if case.name not in seen):
-                while cases and not self._is_worth_batching(cases[0]):
+                while cases and not self._is_worth_batching(cases[0], device):
                     case = cases.pop(0)
                     seen[case.name] = self._alone(runner, case, device)
                 seen |= self._together(runner, cases, device)
         return seen
 
-    def _is_worth_batching(self, case: Case) -> bool:
+    def _is_worth_batching(self, case: Case, device: Device | None) -> bool:
+        if device and (device.type == SIMULATOR or device.sanitizer):  # It judges a process as a whole.
+            return False
         key, command = batch_key(case), case.entry.command
         return key is not None and (bool(command and command.batch) or self._slow_starts[key] >= _PROBES)
 

@@ -28,6 +28,8 @@ Run = Callable[[Mapping[str, str], Sequence[str]], Ended]
 """Runs the program in an environment, behind the words of a wrapper, if any."""
 
 _all_devices = functools.cache(discover)
+_GROUNDS_TO_SKIP = (Code.COMMAND_FAILED, Code.BUILD_FAILED, Code.GEOMETRY, Code.LOCAL_MEMORY)
+"""How a program may find that a device does not suit it."""
 
 
 def watched_env(env: Mapping[str, str], device: Device | None) -> dict[str, str]:
@@ -82,9 +84,13 @@ def _traced(
     )
     with recording(env, tracing) as record:
         seen, status = run(record.env, wrapper)
-        if seen.reach is not Reach.RAN:
+        if seen.reach is not Reach.RAN and status is None:
             return seen, None
         report = judge(record.folder, signatures, job.limits, status, tracing=tracing)
+    if seen.reach is not Reach.RAN:  # It skipped itself, which does not excuse a wrong launch.
+        if all(one.code in _GROUNDS_TO_SKIP for one in errors(report.findings)):
+            return seen, None
+        seen = replace(seen, reach=Reach.RAN, reason="")
     report = with_ending(report, seen.findings, tracing)
     notes, launches = (*seen.notes, *report.notes), sum(report.launches.values())
     return replace(seen, findings=report.findings, notes=notes, launches=launches), report
@@ -94,6 +100,9 @@ def _credited(seen: Observation, report: TraceReport | None, job: Job, device: D
     """The result goes to the device that the program used, which must meet the entry's `requires` too."""
     if report is None:
         return seen
+    if job.case.test and NOTHING_LAUNCHED in seen.findings:  # A suite has tests of the host's code too.
+        findings = tuple(one for one in seen.findings if one != NOTHING_LAUNCHED)
+        return replace(seen, findings=findings, notes=(*seen.notes, NOTHING_LAUNCHED.message))
     others = [one for one in report.devices if one.name and not one.is_of(device)]
     notes = (f"the program chose {one.name}, not its worker's {device.name}" for one in others)
     seen = replace(seen, notes=(*seen.notes, *dict.fromkeys(notes)))
