@@ -6,7 +6,9 @@ from kernward.suite.limits import named_limits
 
 @pytest.mark.parametrize("name", ["gfx908", "GFX90A", "gfx942", "gfx1030"])
 def test_amd_gpus_have_64_kib(name):
-    assert named_limits(name) == Limits(work_group=1024, local_memory=65536, work_items=(1024,) * 3)
+    assert named_limits(name) == Limits(
+        work_group=1024, local_memory=65536, work_items=(1024,) * 3, opencl_work_group=256
+    )
 
 
 def test_sm_90_has_the_limits_of_opencl():
