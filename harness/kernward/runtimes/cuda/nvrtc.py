@@ -19,7 +19,7 @@ from kernward.runtimes.module_api.command import compile_with, identity_of
 
 _STANDARD = Path(__file__).with_name("standard.h")
 _STANDARD_NAMES = [
-    name.encode()
+    name
     for stem in ("assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib")
     for name in (f"{stem}.h", f"c{stem}")
 ]
@@ -28,7 +28,8 @@ _HOST_ONLY = re.compile(r"-O\d?|-g|--expt-relaxed-constexpr")
 """Options of nvcc's that say nothing to NVRTC."""
 _DEBUG = ("-G", "-D__restrict__=volatile")
 _NEEDS_NVCC = re.compile(
-    r"(?:could not|cannot) open source file|\bhost\b|<<<|identifier \"cuda[A-Z]|\bstd\b|unrecognized option"
+    r"(?:could not|cannot) open source file|host (?:function|variable)|<<<"
+    r"|identifier \"cuda[A-Z]|\"std\"|std::|unrecognized option"
 )
 
 
@@ -75,9 +76,14 @@ class Nvrtc:
         folders = (*source.folders, *filter(None, [self._headers]))
         words = ["-default-device", "-w", *(f"-I{folder}" for folder in folders)]
         encoded = [os.fsencode(word) for word in (*words, *options) if not _HOST_ONLY.fullmatch(word)]
-        headers = [_STANDARD.read_bytes()] * len(_STANDARD_NAMES)
+        names = [
+            name.encode()
+            for name in _STANDARD_NAMES
+            if not any((one / name).exists() for one in source.folders)
+        ]
+        headers = [_STANDARD.read_bytes()] * len(names)
         _, program = nvrtc.nvrtcCreateProgram(
-            text.encode(errors="replace"), os.fsencode(source.file), len(headers), headers, _STANDARD_NAMES
+            text.encode(errors="replace"), os.fsencode(source.file), len(headers), headers, names
         )
         try:
             if nvrtc.nvrtcCompileProgram(program, len(encoded), encoded)[0]:
