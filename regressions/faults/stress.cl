@@ -52,14 +52,18 @@ __kernel void less_last(__global float* y, __global const float* x, int rows, in
     }
 }
 
-// A copy in which the work-items past n leave before the barrier.
-__kernel void leaves_early(__global float* y, __global const float* x, int n, int step) {
+// A copy in which the work-items past n meet one barrier more.
+__kernel void uneven_rounds(__global float* y, __global const float* x, int n, int step) {
     int i = get_local_id(0);
-    y[i] = x[i];
 #ifdef FAULT
-    if (i >= n) return;
+    int rounds = n + (i >= n);
+#else
+    int rounds = n;
 #endif
-    barrier(CLK_GLOBAL_MEM_FENCE);
+    for (int round = 0; round < rounds; round++) {
+        y[i] = x[i];
+        barrier(CLK_GLOBAL_MEM_FENCE);
+    }
 }
 
 // A sum in any order, by compare-and-swap. Its plain load races, and does no harm.

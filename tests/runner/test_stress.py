@@ -81,28 +81,30 @@ def test_the_option_serves_the_entries_that_do_not_say(on_cpu, cases, monkeypatc
 
 def test_a_race_takes_the_place_of_its_effects(on_cpu, cases, run_entries):
     assert on_cpu.run(cases["divergent-barrier"]).outcome == "expected"
-    # PoCL takes every work-item through a barrier that the first one reaches.
+    # PoCL takes every work-item through a barrier that the first one reaches, or hangs.
     source = """
-        __kernel void early(__global int* y) {
-            if (get_local_id(0) >= 5) return;
+        __kernel void early(__global int* y, int n) {
+            int i = get_local_id(0);
+            if (i >= n) return;
             barrier(CLK_GLOBAL_MEM_FENCE);
-            y[get_local_id(0)] = 1;
+            y[i] = 1;
         }
     """
     entry = """
         [[entry]]
         name = "it"
         stress = true
+        timeout = 10
         [entry.kernel]
         source = "a.cl"
         name = "early"
-        global = [8]
-        local = [8]
-        args = [{ type = "int*", access = "out", size = 5 }]
+        global = [128]
+        local = [128]
+        args = [{ type = "int*", access = "out", size = 100 }, { value = 100 }]
     """
     result = run_entries(entry, {"a.cl": source}, on_cpu)["it"]
     assert "divergence detected (barrier)" in result.primary.message
-    assert "it also gave [out-of-bounds]" in result.notes[-1]
+    assert result.notes[-1].startswith(("it also gave [out-of-bounds]", "it also gave [timeout]"))
 
 
 def test_only_the_loop_of_a_compare_and_swap_is_excused(on_cpu, cases):
