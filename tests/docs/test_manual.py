@@ -58,6 +58,7 @@ def test_each_toml_example_loads(example, project):
     if "entry" not in keys:
         example = f'[[entry]]\nname = "e"\nop = "conv"\nargs = "conv -n 1"\n{example}'
     project.write("scale.cl", "")
+    project.write("blur.cu", "")
     project.write("refs.py", "")
     assert collect(project.write("example.toml", example), load_registry())
 
