@@ -14,9 +14,11 @@ from kernward.tracing.library import Tracing
 
 @pytest.fixture
 def capture(trace, tmp_path):
-    def captured(*words, limit=1 << 20, kernels="*"):
+    def captured(*words, limit=1 << 20, kernels="*", guard=False):
         into = Capture(tmp_path / "captured", limit)
-        report = trace(*words, tracing=Tracing(capture=limit, kernels=kernels), collector=into.take)
+        report = trace(
+            *words, tracing=Tracing(guard=guard, capture=limit, kernels=kernels), collector=into.take
+        )
         assert not report.findings
         return tmp_path / "captured", list(into.notes())
 
@@ -46,6 +48,18 @@ def test_distinct_launches_pass_until_the_source_is_broken(capture, guarded, rep
     source.write_text(source.read_text().replace("2 * x[i + from]", "3 * x[i + from]"))
     codes = {name: one.primary and one.primary.code for name, one in replay(folder).items()}
     assert codes == {"partial_sums-1": None, "axpby-1": "mismatch", "axpby-2": "mismatch"}
+
+
+def test_clblast_has_no_finding_under_guard_and_its_launches_can_be_replayed(
+    capture, tool, replay, monkeypatch
+):
+    monkeypatch.setenv("OCL_ICD_VENDORS", "pocl.icd")
+    folder, _ = capture(tool("clblast_test_xdot"), limit=100_000, kernels="Xdot", guard=True)
+    monkeypatch.undo()
+    assert {one.outcome for one in replay(folder).values()} == {Outcome.PASSED}
+    (source,) = (folder / "programs").iterdir()
+    source.write_text(source.read_text().replace("MultiplyAdd(acc, x, y)", "MultiplyAdd(acc, x, x)"))
+    assert {one.primary.code for one in replay(folder).values()} == {"mismatch"}
 
 
 def test_every_kind_of_argument(capture, scenes, replay):

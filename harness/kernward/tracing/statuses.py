@@ -49,6 +49,8 @@ _GPU_ERRORS = {
     2: ("OUT_OF_MEMORY", "OutOfMemory", Code.COMMAND_FAILED),
     9: ("INVALID_CONFIGURATION", "InvalidConfiguration", Code.GEOMETRY),
     98: ("INVALID_DEVICE_FUNCTION", "InvalidDeviceFunction", Code.KERNEL_MISSING),
+    100: ("NO_DEVICE", "NoDevice", Code.COMMAND_FAILED),
+    101: ("INVALID_DEVICE", "InvalidDevice", Code.COMMAND_FAILED),
     200: ("INVALID_IMAGE", "InvalidImage", Code.BUILD_FAILED),
     201: ("INVALID_CONTEXT", "InvalidContext", Code.COMMAND_FAILED),
     209: ("NO_BINARY_FOR_GPU", "NoBinaryForGpu", Code.KERNEL_MISSING),

@@ -160,7 +160,8 @@ Handle new_handle(void) {
 static char context;
 
 ANSWERS(hipGetDeviceCount, int, 1) ANSWERS(hipGetDevice, int, 0) ANSWERS(hipCtxGetDevice, int, 0)
-ANSWERS(hipDeviceTotalMem, size_t, MEMORY) ANSWERS(hipDeviceCanAccessPeer, int, 0) ANSWERS(hipGetDeviceFlags, unsigned, 0)
+ANSWERS(hipDeviceTotalMem, size_t, MEMORY) ANSWERS(hipDeviceCanAccessPeer, int, 0)
+ANSWERS(hipGetDeviceFlags, unsigned, 0)
 ANSWERS(hipRuntimeGetVersion, int, 60300000) ANSWERS(hipDriverGetVersion, int, 60300000)
 ANSWERS(hipCtxCreate, Handle, &context) ANSWERS(hipCtxGetCurrent, Handle, &context)
 ANSWERS(hipDevicePrimaryCtxRetain, Handle, &context)
@@ -174,9 +175,9 @@ SUCCEEDS(hipDeviceSetCacheConfig) SUCCEEDS(hipDeviceSetSharedMemConfig) SUCCEEDS
 SUCCEEDS(hipCtxDestroy) SUCCEEDS(hipCtxSetCurrent) SUCCEEDS(hipCtxPushCurrent) SUCCEEDS(hipCtxSynchronize)
 SUCCEEDS(hipDevicePrimaryCtxRelease) SUCCEEDS(hipProfilerStart) SUCCEEDS(hipProfilerStop)
 SUCCEEDS(hipStreamDestroy) SUCCEEDS(hipStreamSynchronize) SUCCEEDS(hipStreamSynchronize_spt) SUCCEEDS(hipStreamQuery)
-SUCCEEDS(hipStreamQuery_spt) SUCCEEDS(hipStreamWaitEvent) SUCCEEDS(hipStreamWaitEvent_spt) SUCCEEDS(hipGetStreamDeviceId)
+SUCCEEDS(hipStreamQuery_spt) SUCCEEDS(hipStreamWaitEvent) SUCCEEDS(hipStreamWaitEvent_spt)
 SUCCEEDS(hipEventDestroy) SUCCEEDS(hipEventRecord) SUCCEEDS(hipEventRecord_spt) SUCCEEDS(hipEventSynchronize)
-SUCCEEDS(hipEventQuery) SUCCEEDS(hipThreadExchangeStreamCaptureMode)
+SUCCEEDS(hipEventQuery) SUCCEEDS(hipGetStreamDeviceId) SUCCEEDS(hipThreadExchangeStreamCaptureMode)
 
 EXPORT int hipCtxPopCurrent(Handle *popped) { return popped ? ANSWER(popped, &context) : 0; }
 

@@ -183,11 +183,10 @@ static Part decompressed(Part image) {
     Part packed = slice(image, header, image.size - header);
     void *library = dlopen(zstd ? "libzstd.so.1" : "libz.so.1", RTLD_LAZY), *data = library ? malloc(size) : NULL;
     void *inflate = data ? dlsym(library, zstd ? "ZSTD_decompress" : "uncompress") : NULL;
-    bool done =
-        inflate &&
-        (zstd
-             ? ((size_t (*)(void *, size_t, const void *, size_t))inflate)(data, size, packed.data, packed.size) == size
-             : !((int (*)(void *, size_t *, const void *, size_t))inflate)(data, &size, packed.data, packed.size));
+    typedef size_t (*Zstd)(void *, size_t, const void *, size_t);
+    typedef int (*Zlib)(void *, size_t *, const void *, size_t);
+    bool done = inflate && (zstd ? ((Zstd)inflate)(data, size, packed.data, packed.size) == size
+                                 : !((Zlib)inflate)(data, &size, packed.data, packed.size));
     return (Part){data, done ? size : 0};
 }
 

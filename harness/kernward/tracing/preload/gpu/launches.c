@@ -30,6 +30,7 @@ static Part record_arguments(const Launch *launch, const Function *function) {
             buffer.size = function->slots[i].offset + function->slots[i].size;
     Passing passing = !launch->values ? BY_BUFFER : function->count < 0 ? UNREAD : BY_ARRAY;
     if (buffer.size > MOST_BYTES) passing = UNREAD, buffer.size = 0;
+    if (passing == UNREAD) mark_unwatched();
     Call *call = record(PACKED, PENDING, WORDS(WORD(launch->function), passing), PARTS({NULL, buffer.size}));
     if (!call) return (Part){0};
     char *packed = text_of(call);
