@@ -166,6 +166,30 @@ def test_a_batch_gives_each_test_the_verdict_that_it_has_alone(built, run_suite,
     assert starts(tmp_path / "together") < starts(tmp_path / "alone") / 2
 
 
+@pytest.mark.parametrize("batch", ["true", "false"])
+@pytest.mark.parametrize(
+    ("env", "adds", "skips"),
+    [
+        ("NO_DEVICE = 'skip'", "GoogleTest skipped it: no device", "GoogleTest skipped it: no device"),
+        ("NO_DEVICE = 'return'", *["cases ended before it ran any test"] * 2),
+        ("GTEST_BRIEF = 1", "", "GoogleTest skipped it: no fp64 here"),
+    ],
+)
+def test_a_test_that_did_not_run_does_not_pass(built, run_suite, env, adds, skips, batch):
+    program = f"{built.root}/build/cases --gtest_filter=Math.Adds:Math.Skips"
+    results = run_suite(f'gtest = "{program}"\nbatch = {batch}\nenv = {{ {env} }}')
+    assert [(one.outcome, one.reason) for one in results.values()] == [
+        (Outcome.NOT_RUN if reason else Outcome.PASSED, reason) for reason in (adds, skips)
+    ]
+
+
+@pytest.mark.parametrize("launcher", ["env SILENT=1", "env -i"])
+def test_a_silent_program_and_a_cleared_environment_still_pass(built, configure, run_suite, launcher):
+    words = f"{launcher} {built.root}/build/cases --gtest_filter=Math.Adds"
+    configure(f"enable_testing()\nadd_test(NAME adds COMMAND {words})")
+    assert run_suite('ctest = "../build"')["adds"].outcome is Outcome.PASSED
+
+
 def test_only_a_slow_start_is_shared(built, run_suite, tmp_path):
     keys = f'gtest = "{built.root}/build/cases --gtest_filter=Sizes*"\n'
     results = run_suite(keys + f'env = {{ START_MS = 300, STARTS = "{tmp_path}/log" }}')

@@ -52,6 +52,19 @@ def test_keys_apply_to_all_tests_or_by_a_pattern(configure, run_suite, project, 
     assert (small.stage, small.command.guard, gemm.tags) == ("regression", False, ("mine", "blas"))
 
 
+def test_a_program_that_a_test_builds_is_found_though_the_list_has_grown(configure, run_suite, project):
+    project.write("make.sh", "cp /bin/false made; echo 'add_test(found /bin/true)' > found.cmake")
+    project.write("first.cmake", f"include({project.root}/build/found.cmake OPTIONAL)")
+    configure("""
+        enable_testing()
+        set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_SOURCE_DIR}/first.cmake)
+        add_test(NAME builds COMMAND sh ../make.sh)
+        add_test(NAME uses COMMAND ${CMAKE_BINARY_DIR}/made)
+        set_tests_properties(uses PROPERTIES DEPENDS builds)
+    """)
+    assert run_suite('ctest = "../build"')["uses"].primary.message == "made exited with status 1"
+
+
 def test_a_new_test_needs_no_edit(configure, run_suite):
     configure(TESTS)
     before = run_suite(CTEST)

@@ -9,8 +9,16 @@ from kernward.commands.process import Lines, Output
 
 _MARKER = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] (?:\x1b\[m)?(.*)")
 """Not anchored: a test's last words may lack a line end."""
-_SKIP_MESSAGE = re.compile(r"(?s): Skipped\n(.*?)\n?(?:\x1b\[[0-9;]*m)?\[  SKIPPED \]")
+SKIP = r":\d+: Skipped$"
+"""What `GTEST_SKIP` prints, in a test or outside any."""
+_SKIP_MESSAGE = re.compile(r"(?s): Skipped\n(.*?)(?:\x1b\[[0-9;]*m)?\[(?:  SKIPPED |-{10}|={10})\]")
 _LONGEST_REASON = 200
+
+
+def skip_reason(printed: str) -> str:
+    lines = dict.fromkeys("".join(_SKIP_MESSAGE.findall(printed)[:1]).splitlines())  # Some come twice.
+    message = " ".join(" ".join(lines).split())
+    return "GoogleTest skipped it" + f": {message[:_LONGEST_REASON]}" * bool(message)
 
 
 @dataclass
@@ -22,11 +30,6 @@ class Section:
     seconds: float = 0
     word: str = ""
     """OK, FAILED or SKIPPED. Empty if the program ended first."""
-
-    @property
-    def skip_reason(self) -> str:
-        message = " ".join("".join(_SKIP_MESSAGE.findall(self.output.text)[:1]).split())
-        return "GoogleTest skipped it" + f": {message[:_LONGEST_REASON]}" * bool(message)
 
 
 class Sections:

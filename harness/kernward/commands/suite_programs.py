@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernward.commands.gtest_output import Sections
+from kernward.commands.gtest_output import SKIP, Sections, skip_reason
 from kernward.commands.step import Program, end_of, judge_exit
+from kernward.commands.watching import Ended
 from kernward.formats.cmake_patterns import python_pattern
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
@@ -17,6 +18,8 @@ from kernward.suite.bundles import suite_test
 from kernward.suite.gtest import selecting
 
 _NO_TESTS = r"\] (\x1b\[m)?0 tests from 0 test (suites|cases) ran\."
+_ANY_TESTS = r"\[==========\] "
+_EXIT_FILE = "TEST_PREMATURE_EXIT_FILE"
 _MOST_GROUPS = 31
 """As in the latest ctest."""
 _TIMEOUT_HINT = "if it is slow and not stuck, raise the test's TIMEOUT property"
@@ -37,6 +40,8 @@ class SuiteProgram(Program):
         written = (*test.pass_patterns, *test.fail_patterns, *test.skip_patterns, *test.timeout_patterns)
         self._translated = {pattern: _translated(pattern) for pattern in written}
         self.patterns |= {*self._translated.values(), _NO_TESTS}
+        if len(self.names) == 1:
+            self.patterns |= {SKIP, _ANY_TESTS}
         self.sections = Sections(())
 
     def environment(self, outer: Mapping[str, str]) -> dict[str, str]:
@@ -47,6 +52,17 @@ class SuiteProgram(Program):
         except ValueError as error:
             raise KernwardError(f"ENVIRONMENT_MODIFICATION {error} is not valid") from None
         return env | dict(self.case.entry.env)
+
+    def run(
+        self, more: Sequence[str], scratch: Path, env: Mapping[str, str], wrapper: Sequence[str]
+    ) -> Ended:
+        """GoogleTest writes to the file as it begins and removes it at the end, whatever it prints."""
+        self._exit_file = None
+        if self.test.gtest and _EXIT_FILE not in env:
+            self._exit_file = scratch / "gtest-running"
+            self._exit_file.write_bytes(b"")
+            env = {**env, _EXIT_FILE: str(self._exit_file)}
+        return super().run(more, scratch, env, wrapper)
 
     def begin(self) -> None:
         super().begin()
@@ -109,12 +125,22 @@ class SuiteProgram(Program):
             reason = f"the output of {self.name} matches SKIP_REGULAR_EXPRESSION '{matched[0]}'"
         elif not reason and any(self.failures(status)):
             return ""
-        # CTest calls the next two a pass, unless it has a pattern for them.
+        # CTest calls all that follows a pass, unless it has a pattern for it.
         if section and section.word == "SKIPPED":
-            return section.skip_reason + f", and {self.name} exited with status {status}" * bool(status)
-        if _NO_TESTS in self.output.matches and not self.test.judged_as_a_whole:
+            ending = f", and {self.name} exited with status {status}" * bool(status)
+            return skip_reason(section.output.text) + ending
+        if section or self.test.judged_as_a_whole:
+            return reason
+        if _NO_TESTS in self.output.matches:
             return f"{self.name} ran no test: its filter or shard selects none"
-        return reason
+        if SKIP in self.output.matches:  # By a global environment, or under --gtest_brief.
+            return skip_reason(self.output.text)
+        return reason or f"{self.name} ended before it ran any test" * self._never_began()
+
+    def _never_began(self) -> bool:
+        """A launcher may keep the variable from the program, so the output must agree."""
+        untouched = self._exit_file and self._exit_file.exists() and not self._exit_file.stat().st_size
+        return bool(untouched) and _ANY_TESTS not in self.output.matches
 
     def _matched(self, patterns: Sequence[str]) -> list[str]:
         return [pattern for pattern in patterns if self._translated[pattern] in self.output.matches]
@@ -153,7 +179,7 @@ class Batch(SuiteProgram):
         seen = Observation(reach=Reach.RAN, output=section.output.text, seconds=seconds)
         skips = {self._translated[pattern] for pattern in self.test.skip_patterns}
         if section.word == "SKIPPED" and section.output.matches.keys() <= skips:
-            return replace(seen, reach=Reach.NOTHING, reason=section.skip_reason)
+            return replace(seen, reach=Reach.NOTHING, reason=skip_reason(section.output.text))
         return replace(seen, verified=True) if section.word == "OK" and not section.output.matches else None
 
     def suspicion(self, name: str) -> Finding | None:

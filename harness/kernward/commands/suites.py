@@ -170,8 +170,11 @@ def _ready(case: Case) -> Case:
     """With its program, which an earlier test may have just built. Raises KernwardError."""
     test, command = suite_test(case), case.entry.command
     if not test.words and test.build and command:
-        again = (one for one in ctest.ask(test.build, command.config) if one.number == test.number)
-        test = replace(test, words=next((one.words for one in again), ()))
+        # A build may have discovered tests, which moves the others. Only a name with a path goes by place.
+        listed = ctest.ask(test.build, command.config)
+        named = [one for one in listed if one.name == test.name and one.folder == test.folder]
+        again = named if len(named) == 1 else [one for one in listed if one.number == test.number]
+        test = replace(test, words=again[0].words if again else ())
     if not test.words:
         raise KernwardError(_unbuilt(case))
     if not test.folder.is_dir():

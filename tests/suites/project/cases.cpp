@@ -1,9 +1,11 @@
 // STARTS names a file that gets each start's filter, and START_MS makes starting slow.
+// NO_DEVICE says how the program gives up, and SILENT takes GoogleTest's printer away.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <vector>
 
 TEST(Math, Adds) { std::printf("no line end"); }
@@ -32,6 +34,10 @@ struct Many : testing::TestWithParam<int> {};
 TEST_P(Many, Runs) {}
 INSTANTIATE_TEST_SUITE_P(Sizes, Many, testing::Range(0, 30));
 
+struct NoDevice : testing::Environment {
+  void SetUp() override { GTEST_SKIP() << "no device"; }
+};
+
 int main(int argc, char** argv) {
   if (std::getenv("STARTS")) std::puts("Opening the device.\n  name: none");
   testing::InitGoogleTest(&argc, argv);
@@ -41,5 +47,11 @@ int main(int argc, char** argv) {
     std::fclose(log);
   }
   if (const char* ms = std::getenv("START_MS")) usleep(1000 * std::atoi(ms));
+  if (const char* how = std::getenv("NO_DEVICE"); how && !testing::GTEST_FLAG(list_tests)) {
+    if (std::string(how) == "return") return 0;
+    testing::AddGlobalTestEnvironment(new NoDevice);
+  }
+  auto& listeners = testing::UnitTest::GetInstance()->listeners();
+  if (std::getenv("SILENT")) delete listeners.Release(listeners.default_result_printer());
   return RUN_ALL_TESTS();
 }
