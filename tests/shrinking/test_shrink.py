@@ -211,6 +211,7 @@ def test_an_entry_keeps_every_key_that_bears_on_its_finding():
         *("name", "env", "op", "args", "cases", "dtypes", "solvers", "params"),  # Written anew.
         *("kernel", "sweep", "where", "samples", "inputs", "stress"),
         *("stage", "expect", "timed"),
+        *("ctest", "gtest", "config", "tests", "split", "batch"),  # A live suite is refused.
     }
 
 
