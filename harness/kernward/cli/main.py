@@ -4,7 +4,7 @@ import argparse
 import errno
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from importlib import import_module
 
@@ -14,7 +14,7 @@ from kernward.model.errors import KernwardError
 COMMANDS = {
     "init": "set up this project: pytest's configuration, a first entry, and a CI pipeline",
     "doctor": "launch a kernel on each device and explain what is wrong",
-    "devices": "list the OpenCL devices",
+    "devices": "list the devices and their runtimes",
     "solvers": "list the installed solvers, or say which apply to a command line",
     "inspect": "print and lint kernels' signatures, or compare two versions",
     "run": "run and verify one command line",
@@ -89,11 +89,16 @@ def _dispatch(words: list[str]) -> int:
         return Exit.OK
     if name not in COMMANDS:
         raise KernwardError(unknown("command", name, COMMANDS))
+    parser, run = load_command(name)
+    return int(run(parser.parse_args(words[1:])))
+
+
+def load_command(name: str) -> tuple[argparse.ArgumentParser, Callable[[argparse.Namespace], int]]:
     stem = name.replace("-", "_")
     module = import_module(f"kernward.cli.{_MODULES.get(name, stem)}")
     parser = argparse.ArgumentParser(prog=f"kernward {name}", description=COMMANDS[name])
     getattr(module, f"configure_{stem}")(parser)
-    return int(getattr(module, f"run_{stem}")(parser.parse_args(words[1:])))
+    return parser, getattr(module, f"run_{stem}")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

@@ -51,7 +51,7 @@ def add_options(parser: pytest.Parser) -> None:
     add(
         "--kw-limits",
         metavar="NAME",
-        help="hold launches to a real GPU's limits, such as gfx908's or sm_90's",
+        help="hold launches to the limits of a real GPU, such as gfx908 or sm_90, or of a TOML file",
     )
     add(
         "--kw-stress",
