@@ -3,6 +3,7 @@
 import pytest
 
 from kernward import KernwardError
+from kernward.cli.main import main
 from kernward.model.results import Outcome
 from kernward.suite.cases import collect
 
@@ -65,6 +66,13 @@ def test_a_program_that_a_test_builds_is_found_though_the_list_has_grown(configu
     assert run_suite('ctest = "../build"')["uses"].primary.message == "made exited with status 1"
 
 
+def test_shrink_refuses_a_live_suite(configure, project, capsys):
+    configure(TESTS)
+    file = project.write("regressions/suite.toml", f'[[entry]]\nname = "s"\n{CTEST}')
+    assert main(["shrink", str(file)]) == 2
+    assert "is of a live suite" in capsys.readouterr().err
+
+
 def test_a_new_test_needs_no_edit(configure, run_suite):
     configure(TESTS)
     before = run_suite(CTEST)
@@ -103,6 +111,9 @@ def test_a_new_test_needs_no_edit(configure, run_suite):
         (TESTS, CTEST + '[[entry.tests]]\nmatch = "*conv"', ":5: .*not a regular expression"),
         (TESTS, CTEST + '[[entry.tests]]\nmatch = "conv"\ntarce = true', ":6: .*did you mean 'trace'"),
         (TESTS, CTEST + "[[entry.tests]]\ntrace = true", "match is missing"),
+        (TESTS, CTEST + "[[entry.tests]]\nmatch = []", ":5: .*empty"),
+        pytest.param(None, f'ctest = "{"x" * 300}"', "cannot read .*too long", id="long-folder"),
+        pytest.param(None, f'gtest = "{"x" * 300}"', "there is no program", id="long-program"),
         (TESTS, CTEST + 'cases = ["1"]', "cases is for op and command entries"),
     ],
 )

@@ -90,6 +90,15 @@ def test_a_missing_build_folder_is_refused_and_an_empty_suite_is_named(here, con
     assert "ctest lists no tests" in capsys.readouterr().out
 
 
+def test_a_folder_that_toml_cannot_name_leaves_no_file(here, capsys):
+    build = Path("caf\udce9")
+    build.mkdir()
+    (build / "CTestTestfile.cmake").write_text("add_test(a true)")
+    assert main(["init", "--ctest", str(build)]) == 2
+    assert "rename the folder" in capsys.readouterr().err
+    assert list(Path().iterdir()) == [build]
+
+
 def test_the_source_is_where_this_copy_came_from(here, tool, monkeypatch):
     def git(*words):
         who = ["-c", "user.name=t", "-c", "user.email=t@example.invalid", "-c", "commit.gpgsign=false"]

@@ -55,7 +55,7 @@ def configure_init(parser: argparse.ArgumentParser) -> None:
 def run_init(args: argparse.Namespace) -> Exit:
     advice: list[str] = []
     files = _pytest_files(advice)
-    build = args.ctest and Path(os.path.relpath(args.ctest.resolve()))
+    build = args.ctest and Path(os.path.relpath(os.path.realpath(args.ctest)))
     files |= _ctest_entry(build, advice) if build else _first_entry()
     given = None if args.kernward_from is None else given_source(args.kernward_from)
     if args.ci:
@@ -99,6 +99,10 @@ def _first_entry() -> dict[Path, str]:
 
 def _ctest_entry(build: Path, advice: list[str]) -> dict[Path, str]:
     ctest.require_configured(build.absolute())
+    if not str(build).isprintable():
+        raise KernwardError(
+            f"an entry cannot name {str(build)!r}, which is not plain text; rename the folder"
+        )
     keys = {"ctest": os.path.relpath(build, _ENTRIES.resolve())}
     if config := _configuration(build):
         keys["config"] = config

@@ -73,8 +73,11 @@ def _setting(file: Path, line: str) -> str:
 
 
 def require_configured(build: Path) -> None:
-    if (build / _TESTFILE).is_file():
-        return
+    try:
+        if (build / _TESTFILE).is_file():
+            return
+    except OSError as error:
+        raise KernwardError(f"cannot read {build}: {error.strerror}") from None
     if (build / "CMakeCache.txt").is_file():
         below = sorted(build.glob(f"*/{_TESTFILE}"))
         raise KernwardError(

@@ -1,5 +1,6 @@
 """The cases of a `ctest` or `gtest` entry: one for each test that the suite has at this moment."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -49,7 +50,7 @@ def live_cases(draft: Draft, registry: Registry, scratch: str) -> list[Case]:
 
 
 def _from_gtest(program: Path, command: CommandSpec, entries: "_Entries") -> list[SuiteTest]:
-    if not program.is_file():
+    if not os.path.isfile(program):  # noqa: PTH113 (Path's raises for a name that is too long)
         raise KernwardError(f"there is no program {program}; build it. Paths are relative to the entry file")
     whole = SuiteTest(name="", words=(str(program), *command.words[1:]), folder=program.parent)
     try:
@@ -62,7 +63,8 @@ def _from_gtest(program: Path, command: CommandSpec, entries: "_Entries") -> lis
 
 
 def _from_ctest(build: Path, command: CommandSpec, entries: "_Entries") -> list[SuiteTest]:
-    build = build.resolve()
+    build = Path(os.path.realpath(build))
+    ctest.require_configured(build)
     timeout, source = ctest.default_timeout(build), ctest.cache_entry(build, "CMAKE_HOME_DIRECTORY")
     places = {ctest.cache_entry(build, "CMAKE_CACHEFILE_DIR"), str(ctest.build_tree(build)), source} - {""}
     # Ids must not differ between checkouts.
@@ -188,5 +190,8 @@ def _read_override(node: Node) -> _Override:
     table = node.table((*_SELECTORS, *TEST_KEYS))
     if "label" not in table:
         node.need("match", '"^Conv"')
+    for key in ("match", "label"):
+        if key in table:
+            table[key].some_items()  # An empty list would choose every test.
     names, labels = (read_patterns(table[key]) if key in table else () for key in ("match", "label"))
     return _Override(node, names, labels, "optional" in table and table["optional"].flag())
