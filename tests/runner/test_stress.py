@@ -181,6 +181,18 @@ def test_the_smallest_cases_of_each_build_go_to_oclgrind(project, checkout, regi
         assert len(chosen) == 2
 
 
+def test_a_long_sum_is_not_small_however_few_its_outputs(project, registry, run_entries, tool):
+    tool("oclgrind")
+    entry = '[[entry]]\nname = "e"\nop = "gemm"\nstress = true\ncases = ["-m 3 -n 2 -k 5003", OTHERS]'
+    lines = entry.replace("OTHERS", '"-m 1 -n 1 -k 1", "-m 9 -n 9 -k 9"')
+    assert {
+        case.problem.k for case in collect(project.write("a.toml", lines), registry) if case.smallest
+    } == {1, 9}
+    (alone,) = run_entries(entry.replace("OTHERS", "")).values()
+    assert alone.outcome == "passed"
+    assert "2,048 terms" in alone.stress_missing[Condition.OCLGRIND]
+
+
 def test_the_sanitizer_hears_every_report(project, tool):
     tool("oclgrind")
     source = """

@@ -172,6 +172,8 @@ class Case:
     """The entry's, the solver's and the kernel files'. A device must meet them all."""
     cost: float = 0
     """Arithmetic operations, roughly; 0 where unknown."""
+    terms: float = 0
+    """The most that one output element sums; 0 where unknown."""
     smallest: bool = False
     """Under stress, it also runs on Oclgrind."""
     finding: Finding | None = None

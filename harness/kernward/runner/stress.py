@@ -38,6 +38,7 @@ _GAP = 1 << 20
 _RUNS_ALLOWED = 30
 """An entry's `timeout` is for one run of its plan."""
 _SIMULATOR_SECONDS, _DIAGNOSIS_SECONDS = 60.0, 4.0
+_SIMULATOR_TERMS = 2048
 _ATTEMPTS = 3
 
 Subject = tuple[Device, Path, str, str]
@@ -135,6 +136,8 @@ class Stress:
             found = self._stray(case, device, True) or self._stray(case, device, False)
         else:
             found = self._disturbed(condition, case, device, not errors(seen.findings))
+            if found and device.type == "cpu":  # A wrong index may have overwritten the child's heap.
+                self._runner.child(case.entry, device).close()
         if found is None:
             return (), ()
         return [replace(found, place=found.place or seen.sources.get(found.kernel, ""))], ()
@@ -181,8 +184,6 @@ class Stress:
                 message=f"{how}, {error.finding.message}",
                 hint="look for an index or a loop's bound that comes from local memory",
             )
-        if found and device.type == "cpu":  # A wrong index may have overwritten the child's heap.
-            self._runner.child(case.entry, device).close()
         return found
 
     def _simulated(self, case: Case, seen: Observation) -> tuple[Sequence[Finding], Sequence[str]]:
@@ -190,6 +191,10 @@ class Stress:
         assert isinstance(self._simulator, Device)
         if reason := case.unfit(self._simulator):
             raise CannotRun(f"the case {reason}")
+        if case.terms > _SIMULATOR_TERMS:
+            raise CannotRun(
+                f"too large for Oclgrind, which is given sums of up to {_SIMULATOR_TERMS:,} terms"
+            )
         job, child = self._runner.job(case, self._simulator), self._runner.child(case.entry, self._simulator)
         seconds = min(case.entry.timeout or DEFAULT_TIMEOUT, _SIMULATOR_SECONDS)
         deadlines, failure = Deadlines(run=seconds, build=job.settings.build_timeout), ""

@@ -29,6 +29,7 @@ class Labelled:
     """`label-dtype-direction`: a case's id, less the entry and the solver."""
     problem: Problem
     cost: float
+    terms: float
 
 
 class _Breach(Exception):
@@ -99,13 +100,20 @@ def _fold(found: dict[str, Labelled], operation: Operation[Any], words: list[str
     for problem in problems:
         stem = _stem(operation, problem, dtype)
         if (earlier := found.get(stem)) is None:
-            found[stem] = Labelled(stem, problem, float(operation.cost(problem)))
+            found[stem] = Labelled(stem, problem, float(operation.cost(problem)), _terms(operation, problem))
         elif earlier.problem != problem:
             raise _Breach(
                 f"gives two problems the id {stem}; its label must tell {earlier.problem} from {problem}"
             )
         elif problem.validate:
             found[stem] = dataclasses.replace(earlier, problem=problem)
+
+
+def _terms(operation: Operation[Any], problem: Problem) -> float:
+    try:
+        return float(operation.terms(problem))
+    except (Exception, SystemExit):  # The case reports it when it runs, and the file's others still can.
+        return 0
 
 
 def _stem(operation: Operation[Any], problem: object, dtype: str | None) -> str:
@@ -246,6 +254,7 @@ def op_cases(draft: Draft, op: str, registry: Registry) -> list[Case]:
             params=params[solver.name] if solver else {},
             requires=requires[solver.name] if solver else (entry.requires,),
             cost=item.cost,
+            terms=item.terms,
             finding=finding,
         )
         for item, solver, finding in rows
