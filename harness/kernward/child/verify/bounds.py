@@ -12,6 +12,7 @@ from kernward.model.entries import Tolerance
 from kernward.model.types import ScalarType
 
 _CHUNK = 1 << 18
+_FEWEST_TRUNCATED = 32
 
 Mask = NDArray[np.bool_]
 
@@ -52,6 +53,8 @@ class Expected:
     """What each element may be off by besides. It is costly, and called only where the rest is tight."""
     accepts: Callable[[NDArray[Any]], Mask] | None = None
     """Marks the elements of an output that are right though they differ from `want`."""
+    unrounded: NDArray[Any] | None = None
+    """`want` before its rounding, where the bound is wide enough to hide an output that is cut off."""
 
     def bound(self, element: ScalarType, part: slice) -> NDArray[Any]:
         """For a range of flat positions."""
@@ -92,6 +95,26 @@ class Expected:
                 telling = counted[part] & np.isfinite(shares) & ((shares <= 1) | wrong.reshape(-1)[part])
                 worst = max(worst, float(shares.max(initial=0, where=telling)))
         return None if worst <= 1 and wrong.any() else worst
+
+    def truncated(self, got: NDArray[Any], element: ScalarType) -> Mask:
+        """The elements that rounding would have made greater, if nearly all are cut off toward zero.
+
+        A kernel that rounds twice errs both ways. One that rounds a common factor down errs one way, but
+        by a share of each value, which is half an ulp only among values of nearly one size.
+        """
+        none = np.zeros(got.shape, np.bool_)
+        if self.unrounded is None:
+            return none
+        with np.errstate(all="ignore"):
+            have, exact = got.astype(np.float64), self.unrounded.astype(np.float64)
+            step = ulp(np.abs(exact), element)
+            cut = np.trunc(exact / step) * step
+        telling, as_cut = np.isfinite(self.want) & (cut != exact), have == cut
+        short: Mask = telling & as_cut & (cut != self.want)
+        if np.count_nonzero(telling & as_cut) < 0.98 * np.count_nonzero(telling):
+            return none
+        sizes = np.unique(np.abs(have[short]))
+        return short if sizes.size >= _FEWEST_TRUNCATED and sizes[-1] >= 1.5 * sizes[0] else none
 
     def _outside(self, got: NDArray[Any], element: ScalarType) -> Mask:
         if element.is_integer and not (self.relative or np.any(self.absolute)):

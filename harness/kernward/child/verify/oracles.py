@@ -206,6 +206,7 @@ class OperationOracle:
 class EntryOracle:
     spec: KernelSpec
     tolerance: Tolerance
+    family: Family
     validate = True
     spreads_nan = False
 
@@ -272,6 +273,8 @@ class EntryOracle:
                     one = self._around(tensor, narrowed(answers[tensor.name], tensor))
                 if self.tolerance == Tolerance():
                     one = _with_derived(one, tensor, sensitivity, self.spec.tensors)
+                    if tensor.element.kind == "float" and tensor.element.size == 2 and self._searches:
+                        one = replace(one, unrounded=answers[tensor.name])
                 expected[tensor.name] = one
         return expected
 
@@ -289,6 +292,11 @@ class EntryOracle:
             absolute=absolute,
             rounded=True,
         )
+
+    @property
+    def _searches(self) -> bool:
+        """Whether the entry asks for faults to be sought. Any other may count on its 4 ulp to cut off."""
+        return bool(self.spec.swept) or self.family is not Family.PLAIN
 
     @property
     def _culprit(self) -> str:
@@ -316,7 +324,7 @@ class EntryOracle:
 def oracle_for(case: Case, registry: Registry) -> OperationOracle | EntryOracle:
     match case.entry.spec, case.problem:
         case KernelSpec() as spec, _:
-            return EntryOracle(spec, case.entry.tolerance)
+            return EntryOracle(spec, case.entry.tolerance, case.family)
         case OpSpec(name), Problem() as problem:
             with blame(f"{case.solver}.bound"):
                 bound = registry.solver(case.solver).bound(problem)

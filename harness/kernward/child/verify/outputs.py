@@ -77,6 +77,16 @@ class Output:
         yield from self._unwritten(unwritten)
         if (wrong := wrong & ~unwritten).any():
             yield self._mismatch(wrong, expected)
+        elif (short := self.meaningful(expected.truncated(got, element))).any():
+            first = int(short.argmax())
+            yield self._finding(
+                Code.MISMATCH,
+                f"are cut off toward zero, not rounded to the nearest {element.name}",
+                short,
+                expected=f"{coordinates(self.tensor, first)} = {expected.want.flat[first]:.9g}",
+                actual=f"{float(got.flat[first]):.9g}",
+                hint="round to the nearest, with ties to even; if cutting off is meant, give a `tolerance`",
+            )
 
     def share(self, expected: Expected) -> float | None:
         return expected.share(self.layout.values(self.image), self.layout.element, self.padding)
@@ -168,7 +178,8 @@ class Output:
                 error = np.abs(got.astype(np.float64) - want.astype(np.float64))
         worst = int(error.argmax())  # A NaN counts as the greatest.
         position = int(np.flatnonzero(wrong)[worst])
-        bound = expected.bound(self.layout.element, slice(position, position + 1))[0]
+        with np.errstate(all="ignore"):
+            bound = expected.bound(self.layout.element, slice(position, position + 1))[0]
         how, hint = manner(got, want), ""
         if np.isnan(error[worst]):
             hint = _REFERENCE_NAN_HINT if np.isnan(want[worst]) else self._nan_hint(wrong)
