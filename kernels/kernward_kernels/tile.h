@@ -127,6 +127,14 @@ INLINE void fetch_b(Product p, local const Shared *shared, uint item, uint ring,
     }
 }
 
+// For the last step, which has only `depths` of its own. A's zeros would make a repeated infinity NaN.
+INLINE void clear_past_the_end(uint item, uint depths, in4_t runs[B_FETCHES])
+{
+    UNROLL
+    for (int turn = 0; turn < B_FETCHES; turn++)
+        if (cell_of(item, turn, TILE_N, B_ALONG_COLUMNS, B_RUN).depth >= depths) runs[turn] = 0;
+}
+
 INLINE void stage_run(local staged_t *tile, uint pitch, Cell cell, bool along_lines, uint run, in4_t values)
 {
     local staged_t *to = tile + staged_index(cell.slot, cell.depth, pitch);
@@ -214,6 +222,7 @@ INLINE void compute_tile(Product p, Tile tile, local Shared *shared)
     for (int fetched = TILE_K; fetched < count + TILE_K; fetched += TILE_K) {
         local Stage *stage = &shared->stages[(uint)fetched / TILE_K % 2];
         if ((uint)fetched % BATCH == 0) place_depths(p, shared, item, begin, fetched, count);
+        if (fetched > count) clear_past_the_end(item, count % TILE_K, b);
         stage_tiles(stage, item, a, b);
         barrier(CLK_LOCAL_MEM_FENCE);
         if (fetched < count) {

@@ -203,3 +203,17 @@ def test_greedy_shrinking_is_quick(fails, label):
         problem = step
     assert CONV.label(problem) == label
     assert len(tries) < 150
+
+
+def test_solvers_that_skip_the_padding_and_those_that_multiply_by_it_pass_special_inputs(run_entries):
+    results = run_entries("""
+        [[entry]]
+        name = "special"
+        op = "conv"
+        inputs = "special"
+        args = "-n 4 -c 2 -H 7 -W 6 -k 6"
+        cases = ["-y 3 -x 3 -p 1 -q 1", "-y 2 -x 3 -u 2 -v 2 -F 2", "-y 1 -x 1 -F 1"]
+    """)
+    ran = {name: one for name, one in results.items() if one.launches}
+    assert len({one.solver for one in ran.values()}) >= 3
+    assert [name for name, one in ran.items() if one.outcome != "passed"] == []

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernward import Operation, Plan, Sampler, Tensor
+from kernward import Family, Operation, Plan, Sampler, Tensor
 from kernward_solvers.conv import device, naming, parsing, reference, sampled, variants
 from kernward_solvers.conv.problem import DTYPES, ConvProblem
 
@@ -38,6 +38,13 @@ class Conv(Operation[ConvProblem]):
     def cost(self, problem: ConvProblem) -> float:
         pixels = problem.n * math.prod(problem.image if problem.transposed else problem.output)
         return 2.0 * pixels * math.prod(problem.weights)
+
+    def inputs(self, problem: ConvProblem, rng: np.random.Generator, family: Family) -> Arrays | None:
+        """A solver may skip a tap in the padding, or multiply by its zero. They differ on an infinity."""
+        name = problem.plain().times_padding if family is Family.SPECIAL else None
+        if name is None or problem.dtype == "int8":
+            return None
+        return {one.name: rng.uniform(-1, 1, one.shape) for one in problem.tensors() if one.name == name}
 
     def reference(self, problem: ConvProblem, inputs: Arrays) -> Arrays:
         return reference.convolve(problem, inputs)

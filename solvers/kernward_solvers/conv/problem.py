@@ -52,6 +52,17 @@ class PlainConv:
         """The name of the tensor that is computed."""
         return {"fwd": self.y, "bwd": self.x, "wrw": self.w}[self.direction]
 
+    @property
+    def times_padding(self) -> str | None:
+        """The name of the input that may be multiplied by zeros from outside the other one, if any."""
+        axes = zip(self.image, self.output, self.filter, self.pads, self.strides, self.dilations, strict=True)
+        for size, output, taps, pad, stride, dilation in axes:
+            if self.direction == "bwd" and (taps, pad, stride, size) != (1, 0, 1, output):
+                return self.w
+            if pad or (output - 1) * stride + (taps - 1) * dilation >= size:
+                return self.y if self.direction == "wrw" else self.w
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class ConvProblem(Problem):
