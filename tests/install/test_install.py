@@ -1,13 +1,18 @@
 """Kernward installed away from its checkout, from a wheel and from a git URL."""
 
+import importlib.metadata
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 PARTS = ("harness", "solvers", "kernels", "pyproject.toml", "README.md", ".gitignore")
 ENTRIES = """
@@ -62,3 +67,22 @@ def test_an_installed_copy_runs_a_folder_of_entries(project, repository, source)
     assert done.status == 0
     assert "2 passed" in done.out
     assert "<script" in (project.root / "report.html").read_text()
+
+
+def test_every_package_that_the_source_imports_is_declared(checkout):
+    """A package that happens to be installed here would hide a missing dependency."""
+    project = tomllib.loads((checkout / "pyproject.toml").read_text())["project"]
+    required = [*project["dependencies"], *project["optional-dependencies"]["cuda"], "markupsafe"]
+    declared = {canonicalize_name(Requirement(line).name) for line in required}
+    imported = {
+        name
+        for root in ("harness", "solvers")
+        for file in (checkout / root).rglob("*.py")
+        for name in re.findall(
+            r"(?m)^\s*(?:from (?=\S+ import )|import (?=\S+(?: as \w+)?$))(\w+)", file.read_text()
+        )
+    }
+    providers = importlib.metadata.packages_distributions()
+    foreign = {name for name in imported & set(providers) if not name.startswith("kernward")}
+    assert {"numpy", "elftools"} <= foreign
+    assert [name for name in foreign if not declared & set(map(canonicalize_name, providers[name]))] == []
