@@ -1,7 +1,7 @@
 """The few parts of an ELF file that the readers need, with every extent checked against the file.
 
 A library may hold a million symbols and sections in gigabytes of mapped memory. Its tables are therefore
-unpacked in place, which general ELF libraries do some fifty times more slowly.
+unpacked in place, which pyelftools does some twenty times more slowly.
 """
 
 import struct
