@@ -1,7 +1,9 @@
 """The README and the manual: their examples run, their links lead somewhere, and they leave nothing out."""
 
 import re
+import runpy
 import shlex
+import sys
 import tomllib
 from pathlib import Path
 
@@ -16,24 +18,50 @@ from kernward.suite.entries import KEYS
 from kernward.suite.plugins import load_registry
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path: path.read_text() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 README, MANUAL = PAGES[ROOT / "README.md"], "\n".join(PAGES.values())
 # These pages' examples need a package or programs, and are run whole by tests of their own.
-WALKED_THROUGH = ("writing-a-solver.md", "existing-suites.md", "live-suites.md")
+WALKED_THROUGH = ("README.md", "existing-suites.md", "live-suites.md")
 
 
 def blocks(text, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", text)
 
 
-def test_the_readmes_entry_fails_as_shown_and_passes_once_mended(project):
-    (entry,), (failure,) = blocks(README, "toml"), blocks(README, "text")
-    project.write("regressions/scale.cl", re.search(r"# (__kernel .*)", entry)[1])
-    project.write("regressions/scale.toml", entry)
-    project.write("regressions/mended.toml", re.sub(r".*group.*\n", "", entry).replace("scale", "mended", 1))
-    done = project.pytest()
-    assert re.sub(r"  device: .*\n", "", done.texts["scale"]) == failure.rstrip()
-    assert done.outcomes["mended"] == "passed"
+def test_the_tutorial_and_the_readmes_sweep_go_as_told(project):
+    tutorial = PAGES[ROOT / "docs/tutorial.md"]
+    (init, first), (shrink,), (nightly, pipeline) = (one.splitlines() for one in blocks(tutorial, "sh"))
+    project.env["PATH"] = f"{Path(sys.executable).parent}:{project.environment()['PATH']}"
+    project.env |= {"CUDA_VISIBLE_DEVICES": "", "ROCR_VISIBLE_DEVICES": ""}
+
+    # One run stands for three: the first entry, a copy with the extra argument, and the sweep.
+    assert project.run("sh", "-c", init).status == 0
+    extra = re.search(r"`({ name = .*?})`", tutorial)[1]
+    entry = (project.root / "regressions/first.toml").read_text().replace('"first"', '"extra"')
+    broken = project.write("regressions/extra.toml", entry.replace("},\n]", f"}}, {extra}]"))
+    project.write("regressions/softmax.cl", *blocks(README, "c"))
+    project.write("regressions/softmax.toml", *blocks(README, "toml"))
+    project.write("regressions/refs.py", *blocks(tutorial, "python"))
+    done = project.pytest(*first.split()[1:])
+    assert done.outcomes["first"] == "passed"
+    assert done.texts["extra"].startswith(*blocks(tutorial, "text"))
+    assert blocks(README, "text")[0] in done.out
+
+    broken.unlink()
+    assert project.run("sh", "-c", shrink).status == 0
+    assert "n = [2]" in (project.root / "regressions/overflow.toml").read_text()
+
+    project.write("regressions/softmax.cl", *blocks(tutorial, "c"))
+    mended = project.run("sh", "-c", f"{nightly} -k 'large or offset'")
+    assert (mended.status, "14 passed" in mended.out) == (0, True)
+    assert project.run("sh", "-c", pipeline).status == 0
+    for name in ("night.json", "night.html", ".github/workflows/kernward.yml"):
+        assert (project.root / name).exists()
+
+
+def test_the_command_reference_is_what_the_parsers_say():
+    writer = runpy.run_path(ROOT / "ci/write_command_line.py")
+    assert PAGES[writer["PAGE"]] == writer["render"](), "run ci/write_command_line.py"
 
 
 def test_the_readmes_line_runs(project):
@@ -70,11 +98,21 @@ def anchors(text):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(page):
-    assert page.name == "README.md" or f"(docs/{page.name})" in README
+    assert page.name == "README.md" or f"({page.relative_to(ROOT)})" in README
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", PAGES[page]):
         path = (page.parent / target).resolve() if target else page
         assert path.exists(), target
         assert not anchor or anchor in anchors(path.read_text()), f"{target}#{anchor}"
+
+
+def test_the_pages_that_the_source_names_exist():
+    files = [
+        path for top in ("harness", "ci", "examples") for path in (ROOT / top).rglob("*") if path.is_file()
+    ]
+    texts = (path.read_text(errors="replace") for path in files if path.suffix != ".pyc")
+    named = {ROOT / name for text in texts for name in re.findall(r"docs/[\w-]+\.md", text)}
+    assert named
+    assert named <= set(PAGES)
 
 
 def unmentioned(names, pattern, text):
@@ -82,9 +120,9 @@ def unmentioned(names, pattern, text):
     return [name for name in names if not re.search(pattern.format(rf"(?<![\w-]){name}(?![\w-])"), text)]
 
 
-def test_the_manual_has_every_option_and_no_other(project):
-    options = set(re.findall(r"(?m)^  (--kw-[a-z-]+)", project.pytest("--help").out))
-    assert set(re.findall(r"--kw-[a-z]+(?:-[a-z]+)*", MANUAL)) == options
+def test_the_manual_names_no_option_that_the_parsers_lack():
+    options = re.compile(r"--kw-[a-z]+(?:-[a-z]+)*")
+    assert set(options.findall(MANUAL)) == set(options.findall(PAGES[ROOT / "docs/command-line.md"]))
 
 
 def test_the_manual_shows_every_command_and_no_other():

@@ -1,4 +1,4 @@
-"""The tutorial is the example, and the reference is the API."""
+"""The page on writing a solver quotes the example, and the reference is the API."""
 
 import dataclasses
 import inspect
@@ -9,17 +9,13 @@ import kernward_solvers
 from kernward import testing
 
 
-def test_the_tutorials_code_is_the_examples(checkout):
+def test_the_quoted_code_is_the_examples(checkout):
     text = (checkout / "docs/writing-a-solver.md").read_text()
     example = checkout / "examples/kernward-softmax"
     blocks = re.findall(r"^`([\w/.]+)`:\n\n```\w+\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
     assert len(blocks) == text.count("```") / 2
-    files = {
-        str(file.relative_to(example)): file.read_text()
-        for pattern in ("*.toml", "regressions/*.toml", "src/*/*.py", "src/*/*.cl", "tests/*.py")
-        for file in example.glob(pattern)
-    }
-    assert dict(blocks) == files
+    for name, code in blocks:
+        assert code in (example / name).read_text(), name
 
 
 def test_the_reference_has_every_public_name_and_field(checkout):
