@@ -15,7 +15,8 @@ def test_the_quoted_code_is_the_examples(checkout):
     blocks = re.findall(r"^`([\w/.]+)`:\n\n```\w+\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)
     assert len(blocks) == text.count("```") / 2
     for name, code in blocks:
-        assert code in (example / name).read_text(), name
+        # Methods are quoted without their class's indent.
+        assert " ".join(code.split()) in " ".join((example / name).read_text().split()), name
 
 
 def test_the_reference_has_every_public_name_and_field(checkout):
