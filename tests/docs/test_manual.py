@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = {path: path.read_text() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 README, MANUAL = PAGES[ROOT / "README.md"], "\n".join(PAGES.values())
 # These pages' examples need a package or programs, and are run whole by tests of their own.
-WALKED_THROUGH = ("README.md", "existing-suites.md", "live-suites.md")
+WALKED_THROUGH = ("README.md", "importing.md", "live-suites.md")
 
 
 def blocks(text, language):
