@@ -1,5 +1,7 @@
 """Supervision: what a case does to its child stays with that case."""
 
+import re
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import pytest
 
 from kernward.runner.runner import Runner, RunOptions
 from kernward.suite.plugins import load_registry
+from kernward.tuning.session import FindSession
 
 TINY = "conv -n 1 -c 2 -H 3 -W 3 -k 2 -y 1 -x 1 -F 1"
 
@@ -129,6 +132,31 @@ def test_a_device_that_fails_its_self_test_passes_nothing(run, make_runner, monk
         result = run(runner=runner)
     assert result.outcome == "failed"
     assert "failed its self-test" in result.reason
+
+
+def test_a_missing_toolchain_costs_only_its_own_cases(run, make_runner, cpu, monkeypatch, tmp_path):
+    two_runtimes = cpu.joined(replace(cpu, runtime="hip"))
+    (tmp_path / "ld").symlink_to(shutil.which("ld"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path))
+    with make_runner([two_runtimes]) as runner:
+        result = run(solver="ImplicitGemmCxx", runner=runner)
+        assert (result.outcome, runner.faults) == ("not-run", {})
+        assert re.fullmatch(r".*: install ROCm.*", result.reason)
+        assert run(runner=runner).outcome == "passed"
+        session = FindSession(runner, two_runtimes)
+        session.prove()
+        assert session.device.runtimes == ("opencl",)
+
+
+def test_a_broken_further_runtime_fails_only_its_own_cases(run, make_runner, cpu):
+    """The toolchain is there, but no CUDA driver knows this device."""
+    pytest.importorskip("cuda.bindings")
+    with make_runner([cpu.joined(replace(cpu, runtime="cuda"))]) as runner:
+        result = run(solver="ImplicitGemmCxx", runner=runner)
+        assert result.outcome == "failed"
+        assert "under cuda" in result.reason
+        assert run(runner=runner).outcome == "passed"
 
 
 def test_a_child_that_cannot_start_is_not_the_crash_that_an_entry_expects(run):

@@ -21,7 +21,7 @@ from kernward.model.results import Condition, Observation
 from kernward.model.settings import Settings
 from kernward.model.signatures import Format, Module
 from kernward.runtimes import load_runtime
-from kernward.runtimes.base import DriverError, Unit
+from kernward.runtimes.base import DriverError, Unavailable, Unit
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -70,11 +70,14 @@ def perform(session: Session, job: Job) -> Observation:
     return pipeline.perform(session, job)
 
 
-def plant(session: Session, fault: int, settings: Settings, runtime: str) -> Observation:
+def plant(session: Session, fault: int, settings: Settings, runtime: str) -> Observation | CannotRun:
     """Run the self-test's kernel with one of the faults of `planted.cl`."""
     from kernward.child import self_test
 
-    return self_test.plant(session.under(runtime), fault, settings)
+    try:
+        return self_test.plant(session.under(runtime), fault, settings)
+    except Unavailable as error:
+        return CannotRun(str(error))
 
 
 def run_only(session: Session, job: Job, fences: Fences | None) -> CannotRun | None:

@@ -76,7 +76,8 @@ class WorkerLoop:
         stash[DEVICE] = device = None if position is None else self._run.devices[position]
         self._in_case = True
         try:
-            if device and runner.launches(stash[CASE]) and not runner.healthy(device):
+            launches = runner.launches(stash[CASE])
+            if device and launches and not runner.healthy(device) and device in runner.faults:
                 self._say("faulty", number, runner.complaint(device))
             else:
                 self._perform(number, index, None)

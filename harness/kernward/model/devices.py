@@ -146,6 +146,11 @@ class Device:
         )
         return replace(self, views=(*(self.views or [ours]), theirs))
 
+    def without(self, runtime: str) -> "Device":
+        """Less one of its further runtimes."""
+        kept = tuple(view for view in self.views if view.runtime != runtime)
+        return replace(self, views=kept if len(kept) > 1 else ())
+
     def may_be_at(self, slot: str) -> bool:
         """AMD's OpenCL may not tell a card's PCI domain, and then gives 0."""
         if self.vendor != "amd" or self.runtime != "opencl" or not self.slot.startswith("0000:"):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernward.child import service
+from kernward.child.protocol import CannotRun
 from kernward.child.service import Call
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.errors import KernwardError
@@ -35,6 +36,10 @@ FAULTS = (
 _RACE = Planted(6, "a race", Code.RACE)
 
 
+class NoToolchain(str):
+    """The remedy for a runtime whose library or compiler is missing. Nothing is wrong with the device."""
+
+
 def self_test(pool: Pool, device: Device, runtime: str | None = None) -> str | None:
     """What is wrong with the device, or None if every planted fault was seen and nothing else."""
     child = pool.child(device)
@@ -45,6 +50,8 @@ def self_test(pool: Pool, device: Device, runtime: str | None = None) -> str | N
             return f"{error}\n{error.finding.output}".rstrip()
         except (KernwardError, RuntimeError) as error:
             return f"{error}\n{child.output()}".rstrip()
+        if isinstance(seen, CannotRun):
+            return NoToolchain(seen)
         found = errors(with_output(seen, child, device).findings)
         if planted.code is None and found:
             return f"{planted.what} failed: [{found[0].code}] {found[0].message}"

@@ -19,7 +19,7 @@ from kernward.model.results import Observation, Outcome, Reach, Result
 from kernward.runner.calls import NotPerformed, call_for, own_variables, with_output
 from kernward.runner.compute_sanitizer import under_each_tool
 from kernward.runner.discovery import sanitized_gpus
-from kernward.runner.health import self_test
+from kernward.runner.health import NoToolchain, self_test
 from kernward.runner.sanitizer import with_reports
 from kernward.runner.strays import with_buffer
 from kernward.runner.stress import Stress
@@ -57,6 +57,7 @@ class Runner(AbstractContextManager["Runner"]):
     """Runs cases on a list of devices, which may be empty.
 
     `faults` holds what is wrong with each device that failed its self-test; it runs no more cases.
+    `_runtime_faults` stop only one runtime's cases: it lacks its toolchain, or is not the device's first.
     `_proven` holds the runtimes under which each has passed it since its last crash or timeout.
     """
 
@@ -69,6 +70,7 @@ class Runner(AbstractContextManager["Runner"]):
         self.pool = Pool(shared)
         self.stress = Stress(self)
         self.faults: dict[Device, str] = {}
+        self._runtime_faults: dict[tuple[Device, str], str] = {}
         self._proven: defaultdict[Device, set[str]] = defaultdict(set)
         self._shell = {name: value for name, value in os.environ.items() if is_setting(name)}
 
@@ -80,20 +82,24 @@ class Runner(AbstractContextManager["Runner"]):
         fitting = [one for one in candidates if not case.unfit(one)]
         if any(one.type == SIMULATOR for one in candidates) and (case.entry.command or not fitting):
             fitting += [one for one in sanitized_gpus() if not case.unfit(one)]
-        result = None
+        result, unusable = None, []
         for one in fitting:
-            if not self.launches(case) or self.healthy(one, expected := first_runtime(one, case.requires)):
-                result = self._judged(case, id, one, one)
+            runtime = first_runtime(one, case.requires)
+            if not self.launches(case) or self.healthy(one, runtime):
+                tried = self._judged(case, id, one, one)
                 # Only the plan may tell that a solver needs another runtime, which must be proven too.
-                unproven = result.launches and result.runtime not in ("", expected)
-                if unproven and not self.healthy(one, result.runtime):
-                    result = None
-                elif result.outcome is not Outcome.NOT_RUN:
-                    break
-        faulty = [one for one in fitting if one in self.faults and self.launches(case)]
-        if faulty and (result is None or result.outcome is Outcome.NOT_RUN):
-            nothing = Observation(reach=Reach.NOTHING)
-            return self.result(case, id, faulty[0], Outcome.FAILED, self.complaint(faulty[0]), nothing)
+                unproven = tried.launches and tried.runtime not in ("", runtime)
+                if not unproven or self.healthy(one, runtime := tried.runtime):
+                    if tried.outcome is not Outcome.NOT_RUN:
+                        return tried
+                    result = tried
+                    continue
+            unusable.append((one, runtime))
+        for one, runtime in unusable:
+            complaint, nothing = self.complaint(one, runtime), Observation(reach=Reach.NOTHING)
+            if not isinstance(complaint, NoToolchain):
+                return self.result(case, id, one, Outcome.FAILED, complaint, nothing)
+            result = result or self.result(case, id, one, Outcome.NOT_RUN, str(complaint), nothing)
         return result or self._judged(case, id, candidates[0] if candidates else None, None)
 
     def _judged(self, case: Case, id: str, host: Device | None, fitting: Device | None) -> Result:
@@ -111,15 +117,27 @@ class Runner(AbstractContextManager["Runner"]):
     def healthy(self, device: Device, runtime: str | None = None) -> bool:
         """Run the self-test under a runtime, unless the device has passed that since its last fault."""
         runtime = runtime or device.runtime
-        if runtime not in self._proven[device] and device not in self.faults:
-            if fault := self_test(self.pool, replace(device, sanitizer=""), runtime):
-                self.faults[device] = f"under {runtime}, " * bool(device.views) + fault
-            else:
+        if runtime not in self._proven[device] and not self._fault(device, runtime):
+            fault = self_test(self.pool, replace(device, sanitizer=""), runtime)
+            if not fault:
                 self._proven[device].add(runtime)
-        return device not in self.faults
+            elif isinstance(fault, NoToolchain):
+                self._runtime_faults[device, runtime] = fault
+            elif runtime != device.runtime:
+                self._runtime_faults[device, runtime] = f"under {runtime}, {fault}"
+            else:
+                self.faults[device] = f"under {runtime}, " * bool(device.views) + fault
+        return not self._fault(device, runtime)
 
-    def complaint(self, device: Device) -> str:
-        return f"{device} failed its self-test; try `kernward doctor`\n{self.faults[device]}"
+    def _fault(self, device: Device, runtime: str) -> str:
+        return self.faults.get(device) or self._runtime_faults.get((device, runtime), "")
+
+    def complaint(self, device: Device, runtime: str | None = None) -> str:
+        """Why the device is not `healthy`."""
+        fault = self._fault(device, runtime or device.runtime)
+        if isinstance(fault, NoToolchain):
+            return fault
+        return f"{device} failed its self-test; try `kernward doctor`\n{fault}"
 
     def observe(self, case: Case, device: Device | None, first_step: int = 0) -> Observation:
         if first_step == len(self.options.steps):

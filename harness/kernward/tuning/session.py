@@ -122,14 +122,20 @@ class FindSession:
             database.put(())
 
     def prove(self) -> None:
-        """Raise unless the device passes its self-test under each of its runtimes."""
+        """Raise unless the device passes its self-test. Go on without a further runtime that fails it."""
         known = set_aside_since(0)
-        healthy = all(self.runner.healthy(self.device, runtime) for runtime in self.device.runtimes)
+        device = self.device
+        failed = [runtime for runtime in device.runtimes if not self.runner.healthy(device, runtime)]
         for file in set_aside_since(0):
             if file not in known:  # The self-test keeps what its child prints to itself.
                 print(f"kernward: a damaged store was set aside as {file}", file=sys.stderr)
-        if not healthy:
-            raise KernwardError(self.runner.complaint(self.device))
+        if device.runtime in failed:
+            raise KernwardError(self.runner.complaint(device))
+        for runtime in failed:
+            print(
+                f"kernward: {runtime} is left out: {self.runner.complaint(device, runtime)}", file=sys.stderr
+            )
+            self.device = self.device.without(runtime)
 
     def start(self, query: Query) -> None:
         """Open the device now, and not within the first call that needs it."""
@@ -217,7 +223,10 @@ class FindSession:
                     child.call(Call(service.load_plugins))
                     self._started[child] = environment()
                 if driver:
+                    device = self.device
                     self.prove()
+                    if self.device != device:
+                        return self._ready(query, driver)
                     child.call(Call(service.open_device))
                     self._driving.add(child)
         return child

@@ -39,8 +39,8 @@ def compiler_for(target: str) -> Compiler:
 
 @contextmanager
 def _extra() -> Iterator[None]:
-    """cuda-bindings raises a RuntimeError for a library that it cannot find."""
+    """cuda-bindings raises a RuntimeError for a library that it cannot find, and an old one lacks names."""
     try:
         yield
-    except (ImportError, RuntimeError):
+    except (ImportError, RuntimeError, AttributeError):
         raise Unavailable("CUDA's bindings or NVRTC are missing: install Kernward's `cuda` extra") from None

@@ -53,6 +53,8 @@ class Nvrtc:
                 raise Unavailable(
                     f"{self.version} cannot build for {target}: install another release"
                 ) from None
+            if "failed to open libnvrtc-builtins" in str(error):
+                raise Unavailable("NVRTC lacks libnvrtc-builtins: install Kernward's `cuda` extra") from None
             is_opencl = SUFFIXES.get(source.file.suffix.lower()) is Format.OPENCL
             if is_opencl or not _NEEDS_NVCC.search(str(error)):
                 raise
