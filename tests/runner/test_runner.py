@@ -10,6 +10,8 @@ import pytest
 
 from kernward.runner.runner import Runner, RunOptions
 from kernward.suite.plugins import load_registry
+from kernward.tuning.find import find
+from kernward.tuning.queries import queries_for_line
 from kernward.tuning.session import FindSession
 
 TINY = "conv -n 1 -c 2 -H 3 -W 3 -k 2 -y 1 -x 1 -F 1"
@@ -144,9 +146,10 @@ def test_a_missing_toolchain_costs_only_its_own_cases(run, make_runner, cpu, mon
         assert (result.outcome, runner.faults) == ("not-run", {})
         assert re.fullmatch(r".*: install ROCm.*", result.reason)
         assert run(runner=runner).outcome == "passed"
-        session = FindSession(runner, two_runtimes)
-        session.prove()
-        assert session.device.runtimes == ("opencl",)
+        (query,) = queries_for_line(TINY, runner.registry, solvers=["Direct", "ImplicitGemmCxx"])
+        found = find(FindSession(runner, two_runtimes), query)
+    assert ([one.name for one in found.solvers], found.failures) == (["Direct"], ())
+    assert "ImplicitGemmCxx" in found.skipped
 
 
 def test_a_broken_further_runtime_fails_only_its_own_cases(run, make_runner, cpu):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from kernward.cli.main import main
+from kernward.tracing.judge import TraceReport, with_ending
 from kernward.tracing.launches import compare, describe_sizes
 from kernward.tracing.library import Tracing, recording
 
@@ -155,3 +156,10 @@ def test_entries_need_no_device(project, hip_host):
 def test_bad_usage(capsys, words):
     assert main(["trace", *words, "true"]) == 2
     assert "dry" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("launches", [{}, {"scale": 1}])
+def test_launches_are_said_to_be_checked_only_if_there_were_some(launches):
+    report = TraceReport(findings=(), notes=(), launches=launches, devices=(), sources={})
+    notes = with_ending(report, [], Tracing(dry_run="gfx908")).notes
+    assert any("launches were checked" in note for note in notes) == bool(launches)

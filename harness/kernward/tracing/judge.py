@@ -110,7 +110,8 @@ def with_ending(report: TraceReport, ending: Sequence[Finding], tracing: Tracing
     notes = list(report.notes)
     if tracing.dry_run:
         notes += [f"{one.message}, with no kernel run" for one in ending if one.code is not Code.TIMEOUT]
-        notes.append(f"a dry run for {tracing.dry_run}: launches were checked, and no kernel ran")
+        if report.launches:
+            notes.append(f"a dry run for {tracing.dry_run}: launches were checked, and no kernel ran")
         ending = [one for one in ending if one.code is Code.TIMEOUT]
     elif any(one.code is Code.OUT_OF_BOUNDS for one in errors(report.findings)):
         # As a finding, the crash would come before its cause.
