@@ -55,7 +55,7 @@ def shared_by(failed: Sequence[Result], passed: Sequence[Result]) -> str:
         return ""
     _, chosen, spared = min(telling, key=lambda account: account[0])
     told = " and ".join(sorted((trait.words for trait in chosen), reverse=True))
-    return f"only {told.replace(' and where ', ' and ')}" + f" ({spared} such passed)" * bool(spared)
+    return f"only {told.replace(' and where ', ' and ')}" + f" ({spared} of those passed)" * bool(spared)
 
 
 def _traits(failed: Sequence[Result], passed: Sequence[Result]) -> Iterator[_Trait]:

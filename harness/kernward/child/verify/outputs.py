@@ -14,7 +14,7 @@ from kernward.model.arrays import bits_type
 from kernward.model.findings import Code, Finding
 from kernward.model.operations import Tensor
 
-_NAN_HINT = "guard zones, outputs and the workspace start as NaN: look for a read of one of them"
+_NAN_HINT = "look for an overflow, or a read of a guard zone, an output or the workspace, which start as NaN"
 _REFERENCE_NAN_HINT = "the NaN is the wanted value, not the kernel's: check the reference and its inputs"
 
 
