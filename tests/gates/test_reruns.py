@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-# The reference notes each attempt with its process and inputs, and is wrong for the first few.
+# The reference notes each process with the inputs that it first got, and is wrong in the first few.
+# Later calls in a process only derive the bound.
 REFERENCES = """
 import os
 from pathlib import Path
@@ -10,8 +11,9 @@ from pathlib import Path
 def wrong_at_first(name, times):
     def reference(x):
         log = Path(__file__).with_name(f"{name}.log")
-        with log.open("a") as stream:
-            print(os.getpid(), x.tobytes().hex(), file=stream)
+        if not log.exists() or str(os.getpid()) not in log.read_text().split():
+            with log.open("a") as stream:
+                print(os.getpid(), x.tobytes().hex(), file=stream)
         early = len(log.read_text().splitlines()) <= times
         if early and name == "crashing":
             os.abort()
@@ -100,3 +102,12 @@ def test_expected_failures_and_contract_findings_are_not_rerun(results, module_p
     assert results["known"]["outcome"] == "expected"
     assert len(attempts(module_project, "known")) == 1
     assert (codes(results["contract"]), results["contract"]["notes"]) == (["arg-count"], [])
+
+
+def test_a_reference_that_does_not_repeat_gets_no_derived_bound(run_entries):
+    files = {
+        "copy.cl": "kernel void copy(global float* y, global const float* x) { y[0] = x[0]; }",
+        "refs.py": "import numpy as np\n\ndef noisy(x): return x + 1 + np.random.default_rng().random()",
+    }
+    text = ENTRY.format(name="noisy", reference="noisy", keys="", more="").replace("4", "1")
+    assert [finding.code for finding in run_entries(text, files)["noisy"].findings] == ["mismatch"]

@@ -49,6 +49,8 @@ class Sensitivity:
         # adds pairwise, so a kernel's error may be that many times the reference's usual one.
         rounding = _finite(_distance(self._in_float32[name], self._wants[name]))
         slack += 4 * (rounding + math.sqrt(self._terms[name]) * np.median(rounding))
+        if not self._repeats(name):
+            return np.zeros(size.shape)
         # A GPU may flush a subnormal float to zero.
         return np.asarray(slack * 2.0**-29 if element.size == 8 else slack + 2.0**-126)
 
@@ -67,7 +69,16 @@ class Sensitivity:
         near = np.logical_or.reduce([stored(answers) == got for answers in self._shaken(_SHAKE)])
         # What an integer type makes of a NaN, or of a result that it cannot hold, excuses nothing.
         sound = np.abs(wanted.astype(np.float64) - self._wants[name]) < 1 if got.dtype.kind in "iu" else True
-        return np.asarray((near & ~tied | (stored(self._in_float32) == got)) & sound)
+        return np.asarray((near & ~tied | (stored(self._in_float32) == got)) & sound & self._repeats(name))
+
+    def _repeats(self, name: str) -> bool:
+        """A reference that answers the same inputs differently would pass its own noise off as a bound."""
+        drift = _finite(_distance(self._again[name], self._wants[name]))
+        return bool(drift.max() <= _EPSILON * largest(self._wants[name]))
+
+    @cached_property
+    def _again(self) -> Arrays:
+        return self._answers(self._inputs)
 
     def _answers(self, changed: Arrays) -> Arrays:
         """A reference may refuse inputs that it was never meant for. They then tell nothing."""
