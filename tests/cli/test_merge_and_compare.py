@@ -75,7 +75,7 @@ def test_runs_that_fit_together_merge_green(kernward, records):
         ([shard(1), shard(2), shard(1, "MI100")], "missing shard 2/2 on MI100 (580)"),
         ([shard(1), shard(2), shard(2)], "shard 2/2 is there more than once for the same device: 2.json, 3."),
         ([shard(1), shard(2, whole="other")], "different sets of cases, or with different options: 1.json"),
-        ([shard(1), shard(2, whole="other")], "install cuda-bindings"),
+        ([shard(1), shard(2, whole="other")], "the same options and solver packages"),
         ([shard(1), shard(2, count=3)], "different sets of cases"),
         ([shard(1), shard(2, check_only=True)], "missing shard 2/2"),
         ([shard(1), shard(2, commit=NEW)], f"different commits: {OLD[:12]} in 1.json; {NEW[:12]} in 2.json"),

@@ -13,7 +13,8 @@ def test_every_built_in_solver_conforms(project):
     for name, solver in registry.solvers.items():
         if registry.origin(name).package == "kernward":
             lines.append(f'test_{name} = conformance("{name}", problems=2, stress=False)')
-            checks = ("plans", "indices") if solver.requires.vendor else ("shapes", "plans", "indices")
+            needs_gpu = solver.requires.vendor or solver.requires.runtime
+            checks = ("plans", "indices") if needs_gpu else ("shapes", "plans", "indices")
             chosen += [f"test_{name}[{check}]" for check in checks]
     project.write("test_kit.py", "\n".join(lines))
     finished = project.pytest(*(f"test_kit.py::{item}" for item in chosen))

@@ -174,7 +174,7 @@ class Controller(XdistSession):
         expected = len(slots) + sum(host.node.workers or self._workers or 1 for host in fleet.queued)
         run.option.numprocesses, run.option.tx = expected, ["popen"] * expected
         self.prepare(self._pytest_session, expected)
-        self._pool = WorkerPool(self, fleet, pending.slots, sorted(run.registry.wanted))
+        self._pool = WorkerPool(self, fleet, pending.slots)
         self._display = Display(config, pending, self._pool, fleet)
         config.pluginmanager.register(self._display, "kernward-display")
         self._dispatch = Dispatch(run, pending, self._pool, self._display, self.count_towards_maxfail)

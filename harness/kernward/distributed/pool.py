@@ -44,13 +44,10 @@ class Worker:
 class WorkerPool:
     """`workers` holds each slot's living worker. What happens to one is posted as an event of xdist's."""
 
-    def __init__(
-        self, xdist: XdistSession, fleet: Fleet, slots: Sequence[WorkerSlot], wanted: list[str]
-    ) -> None:
+    def __init__(self, xdist: XdistSession, fleet: Fleet, slots: Sequence[WorkerSlot]) -> None:
         self.workers: dict[int, Worker] = {}
         self._xdist, self._fleet, self._slots = xdist, fleet, slots
         self._hosts = {host.node.name: host for host in fleet.hosts}
-        self._wanted = wanted
         self._numbers = itertools.count()
 
     def start(self, slot: int) -> None:
@@ -78,7 +75,6 @@ class WorkerPool:
         assignment = {
             "devices": pickle.dumps(list(slot.devices)),
             "threads": slot.threads,
-            "wanted": self._wanted,
             "channel": worker.channel,
             "scratch": link.scratch if link else "",
             "launched": bool(worker.host.node.launch),

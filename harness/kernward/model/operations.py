@@ -236,7 +236,7 @@ class Solver(ABC, Generic[P]):
     """Solvers of a family, such as `direct` or `implicit_gemm`, are switched off together."""
     requires: Requires = Requires()
     optional: bool = False
-    """If true, it has cases only where it or one of its runtimes is asked for, or CUDA's extra is there."""
+    """If true, entries have its cases only where it or one of its runtimes is asked for."""
     tunables: Mapping[str, Sequence[Param]] = MappingProxyType({})
     """Each tuning parameter, with the values that it may take."""
 

@@ -114,11 +114,11 @@ class Run:
 
     @cached_property
     def registry(self) -> Registry:
-        """Optional solvers are the controller's choice, or workers could collect different cases."""
+        """Only options bring optional solvers in, or hosts would collect different cases."""
         registry = load_registry()
         named = (name for listed in self.option.kw_solver or () for name in listed.split(","))
         asked = [self.option.kw_runtime or "", *(registry.solver(name).name for name in named)]
-        return replace(registry, wanted=frozenset(self.assignment.get("wanted", [*registry.wanted, *asked])))
+        return replace(registry, wanted=frozenset(asked))
 
     @cached_property
     def shell_settings(self) -> Settings:

@@ -118,8 +118,7 @@ def _shard_errors(parts: Sequence[Part]) -> Iterator[str]:
         yield (
             "the shards were cut from different sets of cases, or with different options: "
             + " against ".join(incomplete)
-            + ". Give every host the same options and solver packages, and install cuda-bindings (the `cuda` "
-            "extra, which PyTorch may bring too) on all or on none: it adds the C++ solver's cases"
+            + ". Give every host the same options and solver packages"
         )
 
 
