@@ -17,9 +17,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernward.distributed.hosts import WorkerSlot
 from kernward.distributed.pending import PendingResults
 from kernward.distributed.routing import RoutingInfo
+from kernward.distributed.slots import WorkerSlot
 from kernward.model.devices import Device, Requires
 
 ARCHITECTURES = ("gfx908", "gfx90a", "sm_90")

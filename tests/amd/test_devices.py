@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kernward.distributed.hosts import worker_devices
+from kernward.distributed.slots import worker_devices
 from kernward.model.devices import Device, Limits, target_for
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code

@@ -4,9 +4,9 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kernward.distributed.hosts import WorkerSlot, deal_devices
 from kernward.distributed.pending import PendingResults
 from kernward.distributed.routing import RoutingInfo, estimate
+from kernward.distributed.slots import WorkerSlot, deal_devices
 from kernward.model.devices import Device, Requires
 
 SMALL = Device(

@@ -47,8 +47,9 @@ def run_devices(args: argparse.Namespace) -> Exit:
 
 
 def _list_fleet(file: Path, as_json: bool) -> Exit:
-    from kernward.distributed.hosts import Fleet, worker_slots
+    from kernward.distributed.hosts import Fleet
     from kernward.distributed.nodes import read_nodes
+    from kernward.distributed.slots import worker_slots
 
     with closing(Fleet(read_nodes(file))) as fleet:
         fleet.survey()

@@ -14,7 +14,7 @@ import pytest
 from execnet import XSpec
 
 from kernward.distributed.dispatch import Dispatch
-from kernward.distributed.hosts import Host, State, WorkerSlot, worker_slots
+from kernward.distributed.hosts import Host, State
 from kernward.distributed.internals import XdistSession, tx_specs
 from kernward.distributed.link import last_line
 from kernward.distributed.nodes import Node, NodeList, read_nodes
@@ -22,6 +22,7 @@ from kernward.distributed.pending import PendingResults
 from kernward.distributed.pool import Worker, WorkerPool
 from kernward.distributed.progress import Display
 from kernward.distributed.run_state import RunState, usage_errors
+from kernward.distributed.slots import WorkerSlot, worker_slots
 from kernward.distributed.synced_files import SyncedFiles
 from kernward.messages import counted
 from kernward.model.errors import KernwardError

@@ -10,13 +10,14 @@ from typing import Any
 
 import pytest
 
-from kernward.distributed.hosts import Host, State, WorkerSlot, is_meant_for
+from kernward.distributed.hosts import Host, State, is_meant_for
 from kernward.distributed.internals import Event
 from kernward.distributed.pending import LostTask, PendingResults
 from kernward.distributed.pool import Worker, WorkerPool
 from kernward.distributed.progress import Display
 from kernward.distributed.routing import RoutingInfo, recorded_durations
 from kernward.distributed.run_state import RunState, attach_results, results_of
+from kernward.distributed.slots import WorkerSlot
 from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.model.findings import Code, Finding

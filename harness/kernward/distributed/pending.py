@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from kernward.distributed.hosts import WorkerSlot
 from kernward.distributed.policy import Places, Policy, Task
 from kernward.distributed.routing import RoutingInfo, estimate
+from kernward.distributed.slots import WorkerSlot
 from kernward.model.devices import Device, Requires
 
 _CASE_TRIES = 2

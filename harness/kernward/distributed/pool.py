@@ -11,9 +11,10 @@ from typing import Any
 
 import pytest
 
-from kernward.distributed.hosts import Fleet, Host, WorkerSlot
+from kernward.distributed.hosts import Fleet, Host
 from kernward.distributed.internals import XdistSession, kill_gateway, wait_until_ready
 from kernward.distributed.link import BEAT_SECONDS, BROKEN, Heartbeat, last_line
+from kernward.distributed.slots import WorkerSlot
 
 _SLOW_FACTOR = 10
 """Times the fleet's timeout, while a worker imports or runs a user's code, which can hold the GIL."""

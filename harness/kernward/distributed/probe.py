@@ -52,7 +52,7 @@ def _digests(module: str) -> Iterator[tuple[str, str]]:
 def serve(channel: Any) -> None:
     channel.send(installed())
     sanitize = channel.receive()
-    from kernward.distributed.hosts import host_cores
+    from kernward.distributed.slots import host_cores
     from kernward.model.errors import KernwardError
     from kernward.runner.discovery import discover, discover_sanitizer
 

@@ -157,7 +157,8 @@ class Run:
     @cached_property
     def fleet(self) -> "Fleet":
         """A controller's hosts. Without a list of nodes, this machine is the only one."""
-        from kernward.distributed.hosts import Fleet, host_cores
+        from kernward.distributed.hosts import Fleet
+        from kernward.distributed.slots import host_cores
 
         fleet = Fleet(self.node_list or NodeList(nodes=(Node(),)))
         self._closing.callback(fleet.close)
