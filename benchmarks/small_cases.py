@@ -40,9 +40,9 @@ def main() -> None:
     own, bare, shares = zip(*turns, strict=True)
     kernward, xdist, ctest = statistics.median(own), statistics.median(bare), sum(shares)
     print(f"Kernward: {kernward:.2f} s, from {min(own):.2f} to {max(own):.2f}")
-    print(f"empty tests: {xdist:.2f} s; Kernward takes {kernward / xdist:.2f} times as long (target: 4)")
+    print(f"empty tests: {xdist:.2f} s; Kernward takes {kernward / xdist:.2f} times as long")
     if ctest:
-        print(f"CTest: {ctest:.1f} s; Kernward is {ctest / kernward:.1f} times faster (target: 40)")
+        print(f"CTest: {ctest:.1f} s; Kernward is {ctest / kernward:.1f} times faster")
 
 
 if __name__ == "__main__":
