@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kernward.importing.cmake_conditions import evaluate
 from kernward.importing.cmake_project import CUSTOM_TEST, LISTS, Call, Calls, Tree, absolute
 from kernward.importing.cmake_syntax import MAX_DEPTH, Command
 from kernward.importing.cmake_values import (
@@ -20,7 +21,6 @@ from kernward.importing.cmake_values import (
     Variables,
     Word,
     assignments,
-    evaluate,
     parsed_arguments,
     split_list,
     unknown,

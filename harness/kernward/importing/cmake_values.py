@@ -1,14 +1,11 @@
-"""CMake's values in a default configuration: variables, conditions and generator expressions."""
+"""CMake's values in a default configuration: variables and generator expressions."""
 
-import operator
 import re
 import shlex
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kernward.importing.cmake_syntax import MAX_DEPTH, Argument
 from kernward.model.errors import KernwardError
@@ -19,9 +16,10 @@ UNSET = re.compile("\0([^\0]*)\0")
 """What a variable that nothing sets expands to: its name, between characters that no input has."""
 
 _FOR_PARENT = "\0parent "
-_IN_CACHE, _SET_EMPTY = "\0cache ", "\0empty "
+_IN_CACHE, SET_EMPTY = "\0cache ", "\0empty "
 """Before a name: its value in the cache, and whether its empty value was set or stands for none."""
-_NOT_WORKED_OUT = re.compile(r"\0\w+\([^\0]*\)\0")
+NOT_WORKED_OUT = re.compile(r"\0\w+\([^\0]*\)\0")
+FALSE = re.compile(r"|off|no|false|n|ignore|(.*-)?notfound|-?[0.]+", re.IGNORECASE)
 _PIECE = re.compile(r"\\.|\$(?:ENV|CACHE)?\{|\}|[^\\$}]+|.", re.DOTALL)
 _ESCAPES = {"\\n": "\n", "\\t": "\t", "\\r": "\r", "\\\n": "", "\\;": "\\;"}
 
@@ -112,6 +110,12 @@ def as_written(text: str) -> str:
     return UNSET.sub(r"${\1}", text)
 
 
+def is_true(value: str) -> bool:
+    """Of a variable's value, in which only a lone 0 is a false number."""
+    value = UNSET.sub("", value)
+    return not FALSE.fullmatch(value) or (value != "0" and "0" in value)
+
+
 def split_list(text: str) -> list[str]:
     """A semicolon parts nothing after a backslash, or between square brackets."""
     items: list[list[str]] = []
@@ -148,7 +152,7 @@ def assignments(
         case ("set", [name] | [name, ""]) | ("unset", [name, *_]):
             return [
                 (name, "", fixed),
-                (_SET_EMPTY + name, "1" * (command == "set" and len(texts) > 1), fixed),
+                (SET_EMPTY + name, "1" * (command == "set" and len(texts) > 1), fixed),
             ]
         case "set", [name, *values]:
             value = ";".join(values)
@@ -202,7 +206,7 @@ def _forced(name: str, value: str, fixed: bool, known: Variables) -> list[tuple[
 
 def _separated(name: str, arguments: Sequence[str], known: Variables) -> str:
     written = " ".join(arguments[1:]) if arguments else known.values.get(name, "")
-    if _NOT_WORKED_OUT.search(written) or len(arguments) > 2:
+    if NOT_WORKED_OUT.search(written) or len(arguments) > 2:
         return unknown("separate_arguments", name)
     written = UNSET.sub("", written)
     if not arguments or not re.search(r"[\"'\\]", written):
@@ -249,126 +253,6 @@ def parsed_arguments(texts: Sequence[str], variables: Variables) -> dict[str, st
             taken.get(keyword, unparsed).append(value)
     joined = {name: ";".join(items) for name, items in (*taken.items(), ("UNPARSED_ARGUMENTS", unparsed))}
     return {f"{prefix}_{name}": value for name, value in (switches | joined).items()}
-
-
-_TRUE = re.compile(r"on|yes|true|y|-?[0-9.]*[1-9][0-9.]*", re.IGNORECASE)
-_FALSE = re.compile(r"|off|no|false|n|ignore|(.*-)?notfound|-?[0.]+", re.IGNORECASE)
-_UNARY = ("DEFINED", "EXISTS", "TARGET", "COMMAND", "POLICY", "TEST", "IS_DIRECTORY", "IS_ABSOLUTE")
-_BINARY = re.compile(r"(STR|VERSION_|PATH_)?(EQUAL|(LESS|GREATER)(_EQUAL)?)|MATCHES|IN_LIST|IS_NEWER_THAN")
-_ORDER: dict[str, Callable[[Any, Any], bool]] = {
-    "EQUAL": operator.eq,
-    "LESS": operator.lt,
-    "GREATER": operator.gt,
-    "LESS_EQUAL": operator.le,
-    "GREATER_EQUAL": operator.ge,
-}
-
-
-class Truth(NamedTuple):
-    holds: bool
-    """In a default configuration."""
-    fixed: bool
-    """And in every other."""
-    exact: bool = True
-    """False where only CMake can tell whether it holds."""
-
-
-def is_true(value: str) -> bool:
-    """Of a variable's value, in which only a lone 0 is a false number."""
-    value = UNSET.sub("", value)
-    return not _FALSE.fullmatch(value) or (value != "0" and "0" in value)
-
-
-def evaluate(words: Sequence[Word], variables: Variables, *, sees_files: bool = False) -> Truth:
-    """Without `sees_files`, a file that is here now may be missing from another configuration."""
-    if sum(word.text in ("(", "NOT") for word in words) > 2 * MAX_DEPTH:
-        raise KernwardError("a condition nests too deep")
-    truth = _Condition(deque(words), variables, sees_files).chain()
-    seen = (text for word in words for text in (word.text, variables.values.get(word.text, "")))
-    return truth._replace(exact=truth.fixed or (truth.exact and not any(map(_NOT_WORKED_OUT.search, seen))))
-
-
-def _changed_at(file: str) -> int | None:
-    with suppress(OSError, ValueError):
-        return Path(file).stat().st_mtime_ns if file else None
-    return None
-
-
-class _Condition(NamedTuple):
-    words: deque[Word]
-    variables: Variables
-    sees_files: bool
-
-    def chain(self) -> Truth:
-        """In CMake, AND and OR bind alike, from the left."""
-        left = self._term()
-        while joint := self._take(lambda text: text in ("AND", "OR")):
-            both, deciding = (left, self._term()), joint == "OR"
-            decisive = [side for side in both if side.holds == deciding]
-            left = (
-                Truth(deciding, any(side.fixed for side in decisive), any(side.exact for side in decisive))
-                if decisive
-                else Truth(not deciding, all(side.fixed for side in both), all(side.exact for side in both))
-            )
-        return left
-
-    def _term(self) -> Truth:
-        if self._take("NOT".__eq__):
-            inner = self._term()
-            return inner._replace(holds=not inner.holds)
-        if self._take("(".__eq__):
-            inner = self.chain()
-            self._take(")".__eq__)
-            return inner
-        if test := self._take(_UNARY.__contains__):
-            name = self._next().text
-            if test == "EXISTS" and self.sees_files:
-                return Truth(_changed_at(name) is not None, True)
-            values = self.variables.values
-            defined = test == "DEFINED" and bool(values.get(name) or values.get(_SET_EMPTY + name))
-            return Truth(defined, defined and name in self.variables.fixed)
-        word = self._next()
-        if test := self._take(_BINARY.fullmatch):
-            return self._compare(word, test, self._next())
-        if word.quoted or _TRUE.fullmatch(word.text) or _FALSE.fullmatch(word.text):
-            return Truth(bool(_TRUE.fullmatch(word.text)), word.fixed)
-        value = self.variables.values.get(word.text, "")
-        return Truth(is_true(value), word.fixed and word.text in self.variables.fixed)
-
-    def _compare(self, first: Word, test: str, second: Word) -> Truth:
-        (left, left_fixed), (right, right_fixed) = self._operand(first), self._operand(second)
-        fixed = left_fixed and right_fixed
-        if test == "IS_NEWER_THAN" and self.sees_files:
-            one, other = _changed_at(left), _changed_at(right)
-            return Truth(one is None or other is None or one >= other, True)
-        if test == "IN_LIST":
-            return Truth(left in right.split(";"), fixed)
-        if test == "MATCHES" and re.fullmatch(r"[\w|^$.-]*", right):
-            return Truth(bool(re.search(right, left)), fixed)
-        if test.startswith("STR"):
-            return Truth(_ORDER[test.removeprefix("STR")](left, right), fixed)
-        if test in _ORDER and all(re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", side) for side in (left, right)):
-            return Truth(_ORDER[test](float(left), float(right)), fixed)
-        # CMake too finds that what is not a number is neither less, equal nor greater.
-        return Truth(False, False, exact=test in _ORDER)
-
-    def _operand(self, word: Word) -> tuple[str, bool]:
-        values = self.variables.values
-        was_unset = values.get(_SET_EMPTY + word.text) == values.get(word.text) == ""
-        if was_unset and not word.quoted and word.text in self.variables.fixed:
-            return word.text, word.fixed
-        if not word.quoted and word.text in values:
-            return self.variables.values[word.text], word.fixed and word.text in self.variables.fixed
-        # A bare name may be a variable that the file above this one sets.
-        return UNSET.sub("", word.text), word.fixed and (word.quoted or not re.match("[A-Z]", word.text))
-
-    def _next(self) -> Word:
-        return self.words.popleft() if self.words else Word("", 0, fixed=False)
-
-    def _take(self, wanted: Callable[[str], object]) -> str:
-        if self.words and not self.words[0].quoted and wanted(self.words[0].text):
-            return self.words.popleft().text
-        return ""
 
 
 ASK_THE_BUILD = "import the build folder's CTestTestfile.cmake"
