@@ -16,31 +16,13 @@ from kernward.formats import errors as limits
 from kernward.formats import options as build_options
 from kernward.formats import text as content
 from kernward.formats.cxx_names import names_kernel
-from kernward.formats.errors import NoKernels, ReadError, ToolchainMissing
+from kernward.formats.errors import ReadError
 from kernward.model import architectures
 from kernward.model.devices import Requires
 from kernward.model.errors import KernwardError
 from kernward.model.findings import FindingError
 from kernward.model.plans import Kernel
 from kernward.model.signatures import Format, Module
-
-__all__ = [
-    "BINARY_STARTS",
-    "BINARY_SUFFIXES",
-    "FORMATS",
-    "HEADER_SUFFIXES",
-    "SUFFIXES",
-    "NoKernels",
-    "ReadError",
-    "ToolchainMissing",
-    "format_of",
-    "kernel_requires",
-    "language_of",
-    "loadable",
-    "module_requires",
-    "read_bytes",
-    "read_modules",
-]
 
 _HEAD_BYTES = 1 << 16
 _CACHED_FILES = 256
