@@ -1,7 +1,7 @@
 import pytest
 
-from kernward.commands.process import visible_only
 from kernward.model.devices import Device
+from kernward.runner.visibility import visible_only
 
 CUDA, ROCR = "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
 

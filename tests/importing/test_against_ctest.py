@@ -6,7 +6,7 @@ import xml.etree.ElementTree as ET
 import pytest
 
 from kernward.commands.process import Output
-from kernward.importing.ctest_properties import python_pattern
+from kernward.formats.cmake_patterns import python_pattern
 
 PROGRAM = """\
 #!/bin/sh

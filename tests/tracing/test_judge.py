@@ -10,10 +10,6 @@ from kernward.model.devices import Limits
 from kernward.tracing.launches import compare
 
 
-def headlines(report):
-    return [f"{'warning ' * one.warning}[{one.code}] {one.message}" for one in report.findings]
-
-
 @pytest.mark.parametrize(
     ("scene", "launches"),
     [
@@ -61,7 +57,7 @@ def test_a_right_host_is_fully_checked_and_has_no_finding(trace, scenes, scene, 
         ("unbuilt", "[build-failed] "),
     ],
 )
-def test_a_wrong_host_is_told_what_is_wrong(trace, scenes, scene, headline):
+def test_a_wrong_host_is_told_what_is_wrong(trace, scenes, scene, headline, headlines):
     assert headlines(trace(scenes, scene))[0].startswith(headline)
 
 
@@ -83,29 +79,29 @@ def test_a_failed_build_counts_once_its_program_is_used_even_after_another_build
     assert (finding.code, finding.warning, "error" in finding.output) == ("build-failed", False, True)
 
 
-def test_a_null_kernel_is_one_finding_however_many_calls_it_gets(trace, scenes):
+def test_a_null_kernel_is_one_finding_however_many_calls_it_gets(trace, scenes, headlines):
     assert headlines(trace(scenes, "null-kernel"))[1:] == [
         "[command-failed] the host went on with a NULL kernel"
     ]
 
 
-def test_a_fault_after_a_recovery_still_counts(trace, scenes):
+def test_a_fault_after_a_recovery_still_counts(trace, scenes, headlines):
     assert headlines(trace(scenes, "backed-off", "huge-group"))[0].startswith("[geometry]")
 
 
-def test_a_buffer_released_before_its_launch_is_a_warning(trace, scenes, lenient):
+def test_a_buffer_released_before_its_launch_is_a_warning(trace, scenes, lenient, headlines):
     assert headlines(trace(scenes, "released", env=lenient)) == [
         "warning [arg-type] scale, argument 1 (x): its handle has been released, or was made unseen"
     ]
 
 
-def test_later_versions_of_opencl_allow_more_geometry(trace, scenes, lenient):
+def test_later_versions_of_opencl_allow_more_geometry(trace, scenes, lenient, headlines):
     report = trace(scenes, "ragged-2.0", "left-to-the-driver", env=lenient)
     assert (report.findings, report.launches) == ((), {"scale": 2, "fours": 1})
     assert headlines(trace(scenes, "ragged", env=lenient))[0].startswith("[geometry]")
 
 
-def test_limits_hold_launches_that_the_driver_accepts(trace, scenes):
+def test_limits_hold_launches_that_the_driver_accepts(trace, scenes, headlines):
     report = trace(scenes, "every-kind", limits=Limits(work_group=2, local_memory=32))
     assert "[geometry] scale: a group has 4 work-items, the limit is 2" in headlines(report)
     assert "[local-memory] mixed needs 64 bytes of local memory, the limit is 32" in headlines(report)
@@ -132,7 +128,7 @@ def test_a_compiler_that_aborts_leaves_the_source_and_options(trace, scenes):
     assert source.with_name("options.txt").read_text() == "-DTILE=4\n"
 
 
-def test_a_program_that_launches_nothing_fails(trace, scenes):
+def test_a_program_that_launches_nothing_fails(trace, scenes, headlines):
     assert headlines(trace(scenes)) == [
         "[command-failed] the traced program launched no OpenCL kernel, so nothing was checked"
     ]
@@ -156,13 +152,13 @@ def test_arguments_are_decoded(trace, scenes):
     assert seen[7][1].startswith("SVM pointer 0x")
 
 
-def test_a_host_that_fetches_entry_points_with_dlsym(trace, build):
+def test_a_host_that_fetches_entry_points_with_dlsym(trace, build, headlines):
     assert headlines(trace(build("issue_1012.c", "-DBY_DLSYM"))) == [
         "[arg-count] igemm_wrw declares 19 arguments, the launch passes 21"
     ]
 
 
-def test_a_loader_that_pyopencl_opens_privately(trace):
+def test_a_loader_that_pyopencl_opens_privately(trace, headlines):
     script = """if True:
         import numpy, pyopencl as cl
         platforms = [one for one in cl.get_platforms() if one.name == "Portable Computing Language"]

@@ -26,16 +26,16 @@ def plugin(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def bench(plugin, cpu):
+def session(plugin, cpu):
     with Runner([cpu], load_registry()) as runner:
         yield FindSession(runner, cpu)
 
 
 @pytest.fixture
-def ask(bench):
+def ask(session):
     """A query for `twice -n N`. Each test takes an N of its own, and so starts with no records."""
 
     def query(n, solvers, env=""):
-        return queries_for_line(f"{env} twice -n {n}", bench.registry, solvers=solvers.split())[0]
+        return queries_for_line(f"{env} twice -n {n}", session.registry, solvers=solvers.split())[0]
 
     return query
