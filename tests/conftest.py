@@ -23,6 +23,8 @@ def own_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("KERNWARD_", "MIOPEN_"))]:
             patch.delenv(name)
+        # Or each of some thousand subprocesses would compile the harness again.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("KERNWARD_HOME", str(shared / "kernward-home"))
         yield
 

@@ -20,7 +20,7 @@ def test_a_child_killed_while_idle_costs_no_case(run_entries, cpu, registry):
     with Runner([cpu], registry) as runner:
         for _ in range(3):
             assert run_entries(ENTRY.format(""), FILES, runner)["one"].outcome == "passed"
-            os.kill(runner.pool.child(cpu)._process.pid, signal.SIGKILL)
+            os.kill(runner.pool.child(cpu)._interpreter.process.pid, signal.SIGKILL)
 
 
 def test_a_case_that_was_checked_with_no_device_says_why(run_entries):

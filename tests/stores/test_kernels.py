@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from kernward.child.service import Call
+from kernward.model.settings import OWN_VARIABLES
 from kernward.runner.supervisor import Child
 from kernward.stores.database import Database, target_name
-from kernward.stores.kernels import OWN_VARIABLES, Compiled, KernelStore
+from kernward.stores.kernels import Compiled, KernelStore
 
 SOURCE = """
 typedef struct { int a; float b; } Pair;

@@ -20,7 +20,7 @@ SHAPES = [
 LONG_SUM = "conv -n 16 -c 2 -H 420 -W 421 -k 2 -y 2 -x 1 -F 4"
 
 
-class Bench:
+class Convolution:
     def __init__(self, problem, family=Family.PLAIN, halvings=0):
         self.problem, tensors = problem, CONV.tensors(problem)
         (self.output,) = (tensor for tensor in tensors if tensor.access == "out")
@@ -62,11 +62,11 @@ class Bench:
 @pytest.mark.parametrize("dtype", CONV.dtypes)
 def test_planted_errors_are_refused_in_every_type_and_direction(dtype, line):
     for problem in CONV.parse(line.split(), dtype):
-        Bench(problem).assert_strict()
+        Convolution(problem).assert_strict()
 
 
 def test_at_millions_of_terms_errors_are_refused_and_a_sequential_sum_passes():
-    bench = Bench(*CONV.parse(LONG_SUM.split(), "float"))
+    bench = Convolution(*CONV.parse(LONG_SUM.split(), "float"))
     x, dy = bench.inputs["x"], bench.inputs["dy"]
     assert dy[:, 0].size > 2_800_000
     bench.assert_strict()
@@ -82,7 +82,7 @@ def test_at_millions_of_terms_errors_are_refused_and_a_sequential_sum_passes():
 @pytest.mark.parametrize("side", [12, 60, 420])
 def test_a_sequential_sum_passes_in_a_harder_family_and_a_small_loss_does_not(family, side):
     line = f"conv -n 16 -c 2 -H {side} -W {side + 1} -k 2 -y 2 -x 1 -F 4"
-    bench = Bench(*CONV.parse(line.split(), "float"), family)
+    bench = Convolution(*CONV.parse(line.split(), "float"), family)
     x, dy = bench.inputs["x"], bench.inputs["dy"]
     summed, short = np.empty(bench.want.shape, np.float32), np.empty(bench.want.shape, np.float32)
     for k, c, tap, _ in np.ndindex(summed.shape):
@@ -96,7 +96,7 @@ def test_a_sequential_sum_passes_in_a_harder_family_and_a_small_loss_does_not(fa
 @pytest.mark.parametrize("side", [12, 60, 420])
 def test_matrix_cores_may_cut_off_each_product_of_halves(side):
     line = f"conv -n 16 -c 1 -H {side} -W {side} -k 1 -y 1 -x 1 -F 4"
-    bench = Bench(*CONV.parse(line.split(), "half"), Family.OFFSET, halvings=10)
+    bench = Convolution(*CONV.parse(line.split(), "half"), Family.OFFSET, halvings=10)
     products = (bench.inputs["x"].astype(np.float64) * bench.inputs["dy"].astype(np.float64)).reshape(-1, 16)
     total = 0.0
     for step in products:

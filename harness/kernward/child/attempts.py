@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from kernward.child import running
-from kernward.child.checking import CannotRun, plan_and_check
+from kernward.child.checking import plan_and_check
 from kernward.child.launching import LoadedPlan
 from kernward.child.logs import log_job
 from kernward.child.memory import Memory
 from kernward.child.modules import build_options
 from kernward.child.programs import Tally
-from kernward.child.protocol import Attempt, Job, Keep, Stage
+from kernward.child.protocol import Attempt, CannotRun, Job, Keep, Stage
 from kernward.child.session import Session
 from kernward.child.summaries import summary_of
 from kernward.child.timing import device_times, filled, footprint

@@ -1,12 +1,14 @@
 """Planning a case, and the contract check of its plan against the real kernels."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from kernward.child import modules
-from kernward.child.protocol import CannotRun as CannotRun
-from kernward.child.protocol import Job, Phase
+from kernward.child.protocol import CannotRun, Job, Phase
 from kernward.child.runtime_choice import Choice, choose_runtime, own_choice, possible_runtimes
 from kernward.child.session import Session
 from kernward.contract.check import check_plan, storage_of
@@ -29,17 +31,20 @@ from kernward.model.signatures import Format, Signature
 from kernward.runtimes.base import Unavailable
 from kernward.suite.blame import blame
 from kernward.suite.limits import limits_of_architecture
-from kernward.suite.plugins import Registry
+
+if TYPE_CHECKING:
+    from kernward.suite.plugins import Registry
 
 
 def plan_case(
-    case: Case, registry: Registry, target: Target, settings: Settings
+    case: Case, registry: Registry | None, target: Target, settings: Settings
 ) -> tuple[tuple[Tensor, ...], Plan]:
     """Raises FindingError if a plugin raises, or returns something that cannot be run."""
     if case.entry.kernel:
         return case.entry.kernel.tensors, Plan(steps=case.entry.kernel.launches)
-    solver = registry.solver(case.solver)
+    assert registry is not None
     assert case.problem is not None
+    solver = registry.solver(case.solver)
     with blame(f"{solver.op}.tensors"):
         tensors = tuple(registry.operation(solver.op).tensors(case.problem))
         if all(tensor.access == "in" for tensor in tensors):
@@ -119,7 +124,7 @@ def with_types(session: Session, job: Job) -> Job:
 
 
 def plan_and_check(session: Session, job: Job) -> CheckedPlan:
-    registry = session.registry
+    registry = session.registry_for(job.case)
     with session.announce(Phase.PLAN, job.case.solver):
         tensors, plan = plan_case(job.case, registry, target_of(session, job), job.settings)
     try:
@@ -138,9 +143,10 @@ def session_for(session: Session, job: Job) -> Session:
     session = session.under(first_runtime(device, job.case.requires))
     if len([name for name in allowed_runtimes(job.case.requires) if name in device.runtimes]) == 1:
         return session
+    registry = session.registry_for(job.case)
     try:
         with session.announce(Phase.PLAN, job.case.solver):
-            _, plan = plan_case(job.case, session.registry, target_of(session, job), job.settings)
+            _, plan = plan_case(job.case, registry, target_of(session, job), job.settings)
         usable = [name for name in possible_runtimes(job.case, plan) if name in device.runtimes]
     except (FindingError, CannotRun):  # The contract check reports it.
         return session

@@ -53,7 +53,7 @@ def check(
     log_job(session, job, checked.plan)
     if errors(checked.findings):
         return checked.findings, {}
-    oracle = oracle_for(job.case, session.registry)
+    oracle = oracle_for(job.case, session.registry_for(job.case))
     if inputs is None:
         loaded = load(session, job, checked)
     else:

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,10 +11,10 @@ from typing import Self
 
 import numpy as np
 
-from kernward.child.checking import CannotRun, CheckedPlan
+from kernward.child.checking import CheckedPlan
 from kernward.child.memory import Memory
 from kernward.child.modules import build_options, choose, load
-from kernward.child.protocol import Phase
+from kernward.child.protocol import CannotRun, Phase
 from kernward.child.session import Session
 from kernward.child.verify.inputs import Contents, seeded_inputs
 from kernward.child.verify.layouts import BufferLayout, layouts_for
@@ -161,6 +162,8 @@ def _arguments(launch: Launch, language: str) -> list[Pointer | Local | ImageSam
 def _packed(value: Scalar | Struct, language: str) -> bytes:
     if isinstance(value, Scalar):
         spec = parse_type(value.type)
+        if type(value.value) is int and spec.scalar.is_integer:  # Most are, and NumPy takes far longer.
+            return value.value.to_bytes(spec.scalar.size, sys.byteorder, signed=spec.scalar.kind == "signed")
         return np.array(value.lanes, numpy_type(spec.scalar)).tobytes().ljust(spec.layout(language)[0], b"\0")
     packed, offsets = b"", value.offsets_in(language)
     for member, offset in zip(value.fields, offsets, strict=False):

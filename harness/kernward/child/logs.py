@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from kernward.child.protocol import Job
 from kernward.child.session import Session
 from kernward.model.plans import Fill, ImageSampler, Launch, Local, Plan, Pointer, Scalar, Value
@@ -13,7 +11,9 @@ from kernward.reports.log import Level, Log
 
 def log_job(session: Session, job: Job, plan: Plan) -> None:
     log, case = Log(job.settings), job.case
-    if case.problem and case.entry.op and (job.settings.log_command or job.settings.log_level):
+    if not (job.settings.log_command or job.settings.log_level or log.shows_calls):
+        return
+    if case.problem and case.entry.op:
         line = session.registry.operation(case.entry.op).format(case.problem)
         log.command("run", case.entry.op, line, case.solver, case.params)
     log.at(
@@ -54,6 +54,8 @@ def _decoded(value: Value) -> str:
 
 def _number(value: float, type: str) -> str:
     """As the kernel gets it: a float given as 1 is 1.0."""
+    import numpy as np
+
     scalar = parse_type(type).scalar
     if scalar.is_integer or not isinstance(value, int | float | np.number) or abs(value) > scalar.bounds[1]:
         return str(int(value) if isinstance(value, bool) else value)

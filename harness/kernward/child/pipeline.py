@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kernward.child.checking import CannotRun, CheckedPlan, plan_and_check, with_types
+from kernward.child.checking import CheckedPlan, plan_and_check, with_types
 from kernward.child.logs import log_job
-from kernward.child.protocol import Job
+from kernward.child.protocol import CannotRun, Job
 from kernward.child.session import Session
 from kernward.model.entries import Entry
 from kernward.model.findings import FindingError, errors, in_order

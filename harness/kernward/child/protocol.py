@@ -32,17 +32,11 @@ class CannotRun(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Greeting:
-    """The first message to a child."""
+    """A supervisor's first message to a child. It starts a new session."""
 
     path: list[str]
     """The supervisor's `sys.path`, so that both see the same plugins."""
     device: Device | None
-
-
-@dataclass(frozen=True)
-class Progress:
-    phase: Phase
-    subject: str
 
 
 @dataclass(frozen=True)

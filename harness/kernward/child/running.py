@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernward.child.attribution import traced_back
-from kernward.child.checking import CannotRun, CheckedPlan, check
+from kernward.child.checking import CheckedPlan, check
 from kernward.child.launching import LoadedPlan
 from kernward.child.memory import zone_size
-from kernward.child.protocol import Job, Phase
+from kernward.child.protocol import CannotRun, Job, Phase
 from kernward.child.session import Session
 from kernward.child.verify.choosing import Inputs, choose_inputs
 from kernward.child.verify.inputs import seed_for
@@ -37,14 +37,18 @@ _HOST_BYTES = 32
 
 def run(session: Session, job: Job, checked: CheckedPlan) -> Judgement:
     """Raises CannotRun where the case is too large, or its code is for another architecture."""
-    loaded = load(session, job, checked)
+    oracle = oracle_for(job.case, session.registry_for(job.case))
+    loaded = load(session, job, checked, oracle)
     session.last_run = job, loaded
-    return judge_and_trace(job, loaded, oracle_for(job.case, session.registry))
+    return judge_and_trace(job, loaded, oracle)
 
 
-def load(session: Session, job: Job, checked: CheckedPlan) -> LoadedPlan:
+def load(
+    session: Session, job: Job, checked: CheckedPlan, oracle: OperationOracle | EntryOracle | None = None
+) -> LoadedPlan:
     """With the case's inputs, which are the same whether it is verified or timed."""
-    case, oracle = job.case, oracle_for(job.case, session.registry)
+    case = job.case
+    oracle = oracle or oracle_for(case, session.registry_for(case))
     if session.context.device.type == SIMULATOR:
         _require_small(case.cost, checked.plan)
     seed = seed_for(job.settings.seed, case.name)

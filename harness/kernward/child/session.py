@@ -8,17 +8,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kernward.child.memory import FencedSpares, Memory, Spares
-from kernward.child.protocol import Fences, Job, Phase, Progress
+from kernward.child.protocol import Fences, Job, Phase
 from kernward.child.reservations import MemoryReservations
 from kernward.model.devices import Device
+from kernward.model.entries import Case
 from kernward.model.errors import KernwardError
 from kernward.runtimes import load_runtime
 from kernward.runtimes.base import Context
-from kernward.suite.plugins import Registry, load_registry
 
 if TYPE_CHECKING:
     from kernward.child.launching import LoadedPlan
     from kernward.child.programs import Programs
+    from kernward.suite.plugins import Registry
 
 
 class Session:
@@ -27,14 +28,14 @@ class Session:
     A session serves one runtime. `_siblings` holds those for the card's others, and is shared with them.
     """
 
-    def __init__(self, device: Device | None, send: Callable[[Progress], None]) -> None:
+    def __init__(self, device: Device | None, enter: Callable[[Phase, str], None]) -> None:
         self.device = device
         self.fences: Fences | None = None
         """Where set, every buffer is placed by it."""
         self.last_run: tuple[Job, LoadedPlan] | None = None
         """Stress follows a plain run, and need not plan it and choose its inputs again."""
-        self._send = send
-        self._phases = [Progress(Phase.VERIFY, "")]
+        self._enter = enter
+        self._phases = [(Phase.VERIFY, "")]
         self._first, self._siblings = self, {device.runtime: self} if device else {}
         self._compilers: dict[tuple[str, str], Programs] = {}
 
@@ -42,7 +43,7 @@ class Session:
         """The session for one of the device's runtimes."""
         if runtime not in self._siblings:
             assert self.device is not None
-            other = self._siblings[runtime] = Session(self.device.under(runtime), self._send)
+            other = self._siblings[runtime] = Session(self.device.under(runtime), self._enter)
             other._first, other._siblings, other._phases = self._first, self._siblings, self._phases
         return self._siblings[runtime]
 
@@ -58,21 +59,27 @@ class Session:
 
     @contextmanager
     def announce(self, phase: Phase, subject: str) -> Iterator[None]:
-        self._phases.append(Progress(phase, subject))
-        self._send(self._phases[-1])
+        self._phases.append((phase, subject))
+        self._enter(phase, subject)
         try:
             yield
         finally:
             self._phases.pop()
-            self._send(self._phases[-1])
+            self._enter(*self._phases[-1])
 
     def memory(self, *, reuse: bool = False) -> Memory:
         """For one case's buffers: new ones, or with `reuse` those that earlier cases left."""
         spares = self._spares if reuse else Spares(self.context, 0)
         return Memory(self.context, spares, (self._fenced_spares, self.fences) if self.fences else None)
 
+    def registry_for(self, case: Case) -> Registry | None:
+        """None for a kernel entry, which need not wait for the plugins."""
+        return None if case.entry.kernel else self.registry
+
     @cached_property
     def registry(self) -> Registry:
+        from kernward.suite.plugins import load_registry
+
         if self is not self._first:
             return self._first.registry
         with self.announce(Phase.START, "the plugins"):

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kernward.child.checking import CannotRun, plan_and_check, with_types
+from kernward.child.checking import plan_and_check, with_types
 from kernward.child.launching import LoadedPlan
 from kernward.child.memory import Memory
 from kernward.child.programs import CachedProgram
-from kernward.child.protocol import Fences, Job
+from kernward.child.protocol import CannotRun, Fences, Job
 from kernward.child.running import judge, load, reserve
 from kernward.child.session import Session
 from kernward.child.timing import filled, footprint
@@ -52,7 +52,7 @@ class CaseUnderStress:
             checked = plan_and_check(session, job)
             raise_first(checked.findings)
             self._loaded = load(session, job, checked)
-        self.oracle = oracle_for(job.case, session.registry)
+        self.oracle = oracle_for(job.case, session.registry_for(job.case))
         self._large = sum(footprint(self._loaded)) > _LARGE
 
     def buffers(self) -> list[str]:

@@ -9,10 +9,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from kernward.child.checking import CannotRun, plan_and_check, with_types
+from kernward.child.checking import plan_and_check, with_types
 from kernward.child.launching import LoadedPlan
 from kernward.child.memory import Memory
-from kernward.child.protocol import Job, Phase
+from kernward.child.protocol import CannotRun, Job, Phase
 from kernward.child.running import load, reserve
 from kernward.child.session import Session
 from kernward.child.verify.inputs import Made

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kernward.child.checking import CannotRun, plan_and_check
+from kernward.child.checking import plan_and_check
 from kernward.child.launching import LoadedPlan
 from kernward.child.logs import log_job
-from kernward.child.protocol import Job
+from kernward.child.protocol import CannotRun, Job
 from kernward.child.running import load, reserve
 from kernward.child.session import Session
 from kernward.child.timing import filled, footprint

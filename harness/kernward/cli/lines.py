@@ -110,6 +110,6 @@ def spelled(params: Mapping[str, Param]) -> str:
 
 @contextmanager
 def open_session(registry: Registry, spec: str | None, *, strict: bool = False) -> Iterator[FindSession]:
-    device = select(discover(), [] if spec is None else [spec])[0]
+    device = select(discover(keep=True), [] if spec is None else [spec])[0]
     with Runner([device], registry) as runner, lost_child_as_error():
         yield FindSession(runner, device, strict=strict)

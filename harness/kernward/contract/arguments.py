@@ -15,6 +15,8 @@ from kernward.model.types import parse_type
 
 def count(comparison: Comparison) -> Iterator[Fault]:
     declared, passed = len(comparison.declared), len(comparison.passed)
+    if declared == passed:
+        return
     noun = "argument" if declared == 1 else "arguments"
     for index, name in _unmatched(comparison):
         yield Fault(
@@ -97,16 +99,19 @@ def _misfits(value: Scalar | Struct) -> Iterator[tuple[Code, str]]:
             yield from _misfits(member)
         return
     spec = parse_type(value.type)
-    if len(value.lanes) != spec.lanes:
-        yield Code.ARG_TYPE, f"{spec} takes {spec.lanes} values, and {len(value.lanes)} are given"
-    least, greatest = spec.scalar.bounds
-    for number in value.lanes:
+    scalar, lanes = spec.scalar, value.lanes
+    if len(lanes) != spec.lanes:
+        yield Code.ARG_TYPE, f"{spec} takes {spec.lanes} values, and {len(lanes)} are given"
+    least, greatest = scalar.bounds
+    for number in lanes:
+        if type(number) is int and least <= number <= greatest:
+            continue
         if not isinstance(number, int | float | numbers.Real):
             yield Code.ARG_TYPE, f"{number!r} is not a number"
-        elif spec.scalar.is_integer and number % 1 != 0:
+        elif scalar.is_integer and number % 1 != 0:
             yield Code.ARG_TYPE, f"{number} is not an integer, as {spec} needs"
-        elif not spec.scalar.holds(number):
-            yield Code.ARG_RANGE, f"{number} does not fit {spec.scalar.name} ({least} to {greatest})"
+        elif not scalar.holds(number):
+            yield Code.ARG_RANGE, f"{number} does not fit {scalar.name} ({least} to {greatest})"
 
 
 _HINT = "one of the two is out of date: make the declaration and the kernel agree"

@@ -105,6 +105,8 @@ def _struct(name: str, size: int) -> Parameter:
 
 def difference(wanted: Parameter, given: Parameter) -> Difference | None:
     """How `given` fails to be what `wanted` asks for. A size of 0 is unknown."""
+    if wanted is given:
+        return None
     if wanted.kind in BY_VALUE and given.kind in BY_VALUE:
         return _value_difference(wanted, given)
     if given.kind is Kind.BUFFER and wanted.maybe_pointer:

@@ -4,7 +4,6 @@ xdist's own loop holds an item back until the next one comes, and cannot be told
 its orders from a second channel, and answers there with all of an item's reports at once.
 """
 
-import gc
 import io
 import os
 import pickle
@@ -58,8 +57,6 @@ class WorkerLoop:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._reports = HeldReports(session.config)
-        if all(CASE in item.stash for item in self._items):  # Other tests may look at the collector.
-            gc.freeze()  # All this lives to the end, where pytest would walk it again and again.
         following = None
         while not (session.shouldfail or session.shouldstop) and (ticket := following or self._next()):
             number, index, position = ticket

@@ -7,7 +7,7 @@ file needs them.
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from kernward.disk import Stamp, stamp_of
@@ -179,6 +179,16 @@ _cache: dict[tuple[Path, Path, tuple[str, ...], str], _Read] = {}
 
 def format_of(path: Path) -> Format:
     """By content where that is unmistakable, as with the PTX that clang writes to `.s`; else by suffix."""
+    stamp = stamp_of(path)
+    return _format_at(path, stamp) if stamp else _format_now(path)
+
+
+@lru_cache(maxsize=_CACHED_FILES)
+def _format_at(path: Path, stamp: Stamp) -> Format:
+    return _format_now(path)
+
+
+def _format_now(path: Path) -> Format:
     head = content.read(path, count=_HEAD_BYTES)
     named = SUFFIXES.get(path.suffix.lower())
     if not head:

@@ -1,6 +1,5 @@
 """A test's CTest properties, sorted into what an entry can state and what it cannot."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,6 +8,7 @@ from kernward.formats.cmake_patterns import python_pattern
 from kernward.importing.cmake_values import ASK_THE_BUILD, as_written, exact, split_list
 from kernward.importing.found import Env, Properties
 from kernward.model.errors import KernwardError
+from kernward.model.suites import JOINTS
 from kernward.suite.keys import label_tags
 
 _PASS, _FAIL, _SKIP = (f"{verdict}_REGULAR_EXPRESSION" for verdict in ("PASS", "FAIL", "SKIP"))
@@ -35,7 +35,6 @@ _DECISIVE = frozenset((*_OBSTACLES, *_GAPS, *_SWITCHES, *_CARRIED))
 _BOOKKEEPING = ("_BACKTRACE_TRIPLES", "DEF_SOURCE_LINE")
 _ON = ("1", "ON", "YES", "TRUE", "Y")
 """Fewer than `if` takes: to ctest, 2 is off."""
-_JOINTS = {"string": "", "path_list": os.pathsep, "cmake_list": ";"}
 
 
 def read_properties(written: Mapping[str, str], doubts: Mapping[str, str], *, is_final: bool) -> Properties:
@@ -110,12 +109,12 @@ def _modified(start: Env, value: str) -> Env:
     env = dict(start)
     for item in split_list(value):
         match = re.fullmatch(
-            rf"([^=\s]+)=(?:set|({'|'.join(_JOINTS)})_(append|prepend)):(.*)", item, re.DOTALL
+            rf"([^=\s]+)=(?:set|({'|'.join(JOINTS)})_(append|prepend)):(.*)", item, re.DOTALL
         )
         if not match or (match[2] and match[1] not in env):
             raise KernwardError("an entry's env sets whole values; it cannot unset one or add to the shell's")
         name, kind, end, text = match.groups()
         if kind and env[name]:
-            text = _JOINTS[kind].join((env[name], text) if end == "append" else (text, env[name]))
+            text = JOINTS[kind].join((env[name], text) if end == "append" else (text, env[name]))
         env[name] = text
     return tuple(env.items())

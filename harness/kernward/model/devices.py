@@ -39,6 +39,8 @@ class Limits:
 
     def tightened(self, other: "Limits") -> "Limits":
         """The limits that satisfy both."""
+        if _NO_LIMITS in (self, other):
+            return other if self == _NO_LIMITS else self
         both = {}
         for bound in fields(self):
             ours, theirs = getattr(self, bound.name), getattr(other, bound.name)
@@ -52,6 +54,9 @@ class Limits:
             shared = (one.under("cuda").local_memory for one in (self, other))
             both["shared_memory"] = min(size for size in shared if size is not None)
         return Limits(**both)
+
+
+_NO_LIMITS = Limits()
 
 
 @dataclass(frozen=True, kw_only=True)

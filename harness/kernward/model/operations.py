@@ -103,8 +103,8 @@ class Tensor:
 
     @property
     def dense(self) -> bool:
-        steps = tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
-        return self.strides is None or tuple(self.strides) == steps
+        steps = (math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+        return self.strides is None or tuple(self.strides) == tuple(steps)
 
 
 Storage = Tensor | Buffer

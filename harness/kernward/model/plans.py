@@ -67,6 +67,9 @@ class Kernel:
         if self.index_type is not None and not parse_type(self.index_type).scalar.is_integer:
             raise KernwardError(f"kernel {self.name}: index_type {self.index_type!r} is not an integer type")
 
+    def __hash__(self) -> int:
+        return hash((self.name, self.options))  # A case looks it up often, and `args` are many.
+
     @property
     def files(self) -> tuple[Path, ...]:
         listed = [self.source] if isinstance(self.source, str | os.PathLike) else self.source

@@ -6,6 +6,9 @@ from typing import Literal
 FindMode = Literal["normal", "fast", "hybrid"]
 FindEnforce = Literal["none", "db_update", "search", "search_db_update", "db_clean"]
 
+OWN_VARIABLES = "_KERNWARD_OWN_VARIABLES"
+"""In a child's environment: the names of its entry's own variables, with `=` between them."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-_JOINTS = {"string": "", "path_list": os.pathsep, "cmake_list": ";"}
+JOINTS = {"string": "", "path_list": os.pathsep, "cmake_list": ";"}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -68,9 +68,9 @@ class SuiteTest:
             kind, _, end = operation.rpartition("_")
             if colon and operation in ("set", "unset", "reset"):
                 _put(env, name, {"set": value, "unset": None, "reset": unmodified.get(name)}[operation])
-            elif colon and kind in _JOINTS and end in ("append", "prepend"):
+            elif colon and kind in JOINTS and end in ("append", "prepend"):
                 parts = [env[name], value] if env.get(name) else [value]
-                env[name] = _JOINTS[kind].join(parts if end == "append" else reversed(parts))
+                env[name] = JOINTS[kind].join(parts if end == "append" else reversed(parts))
             else:
                 raise ValueError(item)
         return env

@@ -11,7 +11,14 @@ from typing import Any
 
 import pytest
 
-from kernward.pytest_plugin.empty_run import KIT_KEYWORD, KIT_OUTCOMES, KIT_REPORT, asks_for_cases, overlooked
+from kernward.pytest_plugin.empty_run import (
+    KIT_KEYWORD,
+    KIT_OUTCOMES,
+    KIT_REPORT,
+    asks_for_cases,
+    only_informs,
+    overlooked,
+)
 from kernward.pytest_plugin.entry_files import (
     dangling_links,
     file_id,
@@ -21,6 +28,8 @@ from kernward.pytest_plugin.entry_files import (
 )
 from kernward.pytest_plugin.options import add_options, pytest_load_initial_conftests  # noqa: F401  A hook.
 from kernward.pytest_plugin.stale_reports import withdraw_unless_recorded
+
+_ACTIVE = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -43,13 +52,27 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
         wanted = leading or bool(option.kw_shard or option.kw_results or option.kw_html)
         wanted = wanted or asks_for_cases(config)
     if wanted and not option.help:
-        from kernward.pytest_plugin.activation import activate
-
-        activate(config, leading)
+        _activate(config, leading)
     status = yield
     # Another plugin may have changed the status since the session finished.
     recording = config.pluginmanager.get_plugin("kernward-recording")
     return recording.conclude(status) if recording and recording.status is not None else status
+
+
+def _activate(config: pytest.Config, leading: bool = False, late: bool = False) -> None:
+    """The first child starts beside the imports, since both take long."""
+    if _ACTIVE in config.stash:
+        return
+    config.stash[_ACTIVE] = True
+    from kernward.runner.interpreters import close_spare, start_spare
+
+    config.add_cleanup(close_spare)
+    if not (late or only_informs(config) or config.option.kw_sanitize or config.option.kw_nodes):
+        threads = getattr(config, "workerinput", {}).get("kernward", {}).get("threads")
+        start_spare(1 if leading else threads, for_cases=not leading)
+    from kernward.pytest_plugin.activation import activate
+
+    activate(config, leading, late)
 
 
 class _Kit:
@@ -73,9 +96,7 @@ class _Kit:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         done = yield
         if self._outcomes == {"skipped"}:  # That may fail the run, which takes a record.
-            from kernward.pytest_plugin.activation import activate
-
-            activate(session.config, late=True)
+            _activate(session.config, late=True)
         return done
 
 
@@ -117,10 +138,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def _entry_file(path: Path, parent: pytest.Collector) -> pytest.Collector:
-    from kernward.pytest_plugin.activation import activate
+    _activate(parent.config)
     from kernward.pytest_plugin.items import EntryFile
 
-    activate(parent.config)
     return EntryFile.from_parent(parent, path=path, nodeid=file_id(path, parent.config))
 
 

@@ -11,14 +11,12 @@ from kernward.pytest_plugin.suites import Bundles
 from kernward.pytest_plugin.terminal import Terminal
 
 
-def activate(config: pytest.Config, leading: bool = False, late: bool = False) -> None:
+def activate(config: pytest.Config, leading: bool, late: bool) -> None:
     """Once for each process. `leading` says that this one is to spread the items over workers.
 
     Without xdist it may happen during collection, after `pytest_sessionstart`; if `late`, after that too.
     """
-    if RUN in config.stash:
-        return
-    run = config.stash[RUN] = Run(config)
+    run = config.stash[RUN] = Run(config, leading)
     config.add_cleanup(run.close)
     sharding = Sharding(run)
     plugins: list[object] = [Selection(run), Bundles(), ItemReports(), run.gates, sharding]

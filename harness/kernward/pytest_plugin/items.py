@@ -1,5 +1,6 @@
 """Entry files and cases as pytest's nodes, and results as its reports."""
 
+import gc
 import os
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
@@ -114,7 +115,11 @@ class ItemReports:
     """
 
     def __init__(self) -> None:
-        self._open: dict[str, Result] = {}
+        self._open: dict[str, dict[str, Any]] = {}
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if all(CASE in item.stash for item in session.items):  # Other tests may look at the collector.
+            gc.freeze()  # All this lives to the end, where pytest would walk it again and again.
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> object:
@@ -154,14 +159,14 @@ class ItemReports:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None]:
         if record := getattr(report, _BLANK_RESULT, None):
-            self._open[report.nodeid] = result_from(record)
+            self._open[report.nodeid] = record
         if not (report.passed or report.failed or report.skipped):  # A try that a plugin will repeat.
             report.__dict__.pop("kernward", None)
         elif getattr(report, "kernward", None):
             self._open.pop(report.nodeid, None)
         elif (report.failed or report.skipped) and (known := self._open.pop(report.nodeid, None)):
             outcome = Outcome.FAILED if report.failed else Outcome.NOT_RUN
-            attach_results(report, [replace(known, outcome=outcome, reason=_reason(report))])
+            attach_results(report, [replace(result_from(known), outcome=outcome, reason=_reason(report))])
         return (yield)
 
 

@@ -6,21 +6,19 @@ import re
 import shlex
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from kernward.commands.step import observe_command
-from kernward.commands.suites import Suites
 from kernward.distributed.nodes import Node, NodeList
 from kernward.distributed.run_state import usage_errors
 from kernward.model.devices import Device, Limits
 from kernward.model.entries import Case, Stage
 from kernward.model.errors import KernwardError
 from kernward.model.families import Family
-from kernward.model.results import RunRecord
+from kernward.model.results import Observation, RunRecord
 from kernward.model.settings import Settings
 from kernward.pytest_plugin.entry_files import as_text
 from kernward.reports.results_file import read_results
@@ -29,14 +27,13 @@ from kernward.runner.discovery import chosen_devices
 from kernward.runner.dumping import Dump
 from kernward.runner.health import taken_out
 from kernward.runner.reruns import Reruns
-from kernward.runner.runner import Runner, RunOptions, Step
+from kernward.runner.runner import Observe, Runner, RunOptions, Step
 from kernward.runner.timing import Baseline, TimingGate
 from kernward.suite.families import read_families
 from kernward.suite.limits import named_limits
 from kernward.suite.nodes import Node as Value
 from kernward.suite.plugins import Registry, load_registry
 from kernward.suite.settings import is_setting, parse_settings
-from kernward.tuning.find import check_find_budget
 
 if TYPE_CHECKING:
     from kernward.distributed.hosts import Fleet
@@ -94,8 +91,8 @@ class Gates:
 class Run:
     """The options, parsed, and what they lead to: a `RunState`. Each part is worked out on first use."""
 
-    def __init__(self, config: pytest.Config) -> None:
-        self.config, self.option = config, config.option
+    def __init__(self, config: pytest.Config, leading: bool = False) -> None:
+        self.config, self.option, self._leading = config, config.option, leading
         self.is_worker = hasattr(config, "workerinput")
         self.assignment: dict[str, Any] = getattr(config, "workerinput", {}).get("kernward", {})
         self.node_list: NodeList | None = None
@@ -151,8 +148,14 @@ class Run:
             raise KernwardError("--kw-sanitize runs on Oclgrind, so it cannot be given with --kw-device")
         if self.node_list:
             return [device for host in self.fleet.ready for device in host.devices]
-        check_only, runtime = self.option.kw_check_only, self.option.kw_runtime
-        return chosen_devices(specs, sanitize=self.option.kw_sanitize, check_only=check_only, runtime=runtime)
+        option = self.option
+        return chosen_devices(
+            specs,
+            sanitize=option.kw_sanitize,
+            check_only=option.kw_check_only,
+            runtime=option.kw_runtime,
+            keep=not self._leading,
+        )
 
     @cached_property
     def fleet(self) -> "Fleet":
@@ -183,7 +186,7 @@ class Run:
     @cached_property
     def runner(self) -> Runner:
         options = RunOptions(
-            steps=(*self._dumping, *self.gates.steps(), check_find_budget, Suites(), observe_command),
+            steps=(*self._dumping, *self.gates.steps(), _find_budget, self._suite, _command),
             check_only=self.option.kw_check_only,
             stress=self.option.kw_stress,
             limits=self.limits,
@@ -192,13 +195,20 @@ class Run:
         )
         return self._closing.enter_context(Runner(self.devices, self.registry, options))
 
+    def _suite(self, runner: Runner, case: Case, device: Device | None, inner: Observe) -> Observation:
+        return self._suites(runner, case, device, inner) if case.test else inner(case, device)
+
+    @cached_property
+    def _suites(self) -> Step:
+        from kernward.commands.suites import Suites
+
+        return Suites()
+
     def reproducing_command(self, case: Case) -> str:
         option = self.option
-        file = Path(os.path.relpath(case.entry.file, self.config.invocation_params.dir))
-        # pytest takes no path with a bracket, and its workers none that is not UTF-8.
-        start = next(one for one in (file, *file.parents) if not re.search(r"\[|[\ud800-\udfff]", str(one)))
-        id = f"{as_text(file)}::{case.name}"
-        words = ["pytest", id] if start == file else ["pytest", str(start), f"--kw-case={id}"]
+        file, start = _relative(case.entry.file, self.config.invocation_params.dir)
+        id = f"{file}::{case.name}"
+        words = ["pytest", id] if start is None else ["pytest", start, f"--kw-case={id}"]
         words += [f"--kw-device={spec}" for spec in option.kw_device or ()]
         words += [f"--kw-inputs={names}" for names in option.kw_inputs or ()]
         words += ["--kw-check-only"] * option.kw_check_only + ["--kw-sanitize"] * option.kw_sanitize
@@ -223,6 +233,34 @@ class Run:
 
     def close(self) -> None:
         self._closing.close()
+
+
+@lru_cache(maxsize=64)
+def _relative(entry_file: Path, folder: Path) -> tuple[str, str | None]:
+    """The file as a user would name it, and the folder to give pytest if it cannot be given the file."""
+    file = Path(os.path.relpath(entry_file, folder))
+    # pytest takes no path with a bracket, and its workers none that is not UTF-8.
+    start = next(one for one in (file, *file.parents) if not re.search(r"\[|[\ud800-\udfff]", str(one)))
+    return as_text(file), None if start == file else str(start)
+
+
+# These steps, like that of live suites, are imported for the first case that needs them.
+
+
+def _find_budget(runner: Runner, case: Case, device: Device | None, inner: Observe) -> Observation:
+    if case.entry.find_budget is None:
+        return inner(case, device)
+    from kernward.tuning.find import check_find_budget
+
+    return check_find_budget(runner, case, device, inner)
+
+
+def _command(runner: Runner, case: Case, device: Device | None, inner: Observe) -> Observation:
+    if case.entry.command is None:
+        return inner(case, device)
+    from kernward.commands.step import observe_command
+
+    return observe_command(runner, case, device, inner)
 
 
 RUN = pytest.StashKey[Run]()

@@ -14,6 +14,7 @@ from kernward.model.devices import RUNTIMES, SIMULATOR, Device
 from kernward.model.errors import KernwardError
 from kernward.model.signatures import Format, Module
 from kernward.runner.compute_sanitizer import sanitized
+from kernward.runner.interpreters import thread_limits
 from kernward.runner.sanitizer import sanitizer_env
 from kernward.runner.supervisor import Child, ChildLost, Pool
 from kernward.runner.visibility import allotted
@@ -26,18 +27,21 @@ _NO_DEVICE = (
 )
 
 
-def discover(env: Mapping[str, str] = {}) -> list[Device]:
+def discover(env: Mapping[str, str] = {}, *, keep: bool = False) -> list[Device]:
     """GPUs first. The drivers themselves apply `CUDA_VISIBLE_DEVICES` and `ROCR_VISIBLE_DEVICES`."""
-    return survey(env)[0]
+    return survey(env, keep=keep)[0]
 
 
-def survey(env: Mapping[str, str] = {}, *, thorough: bool = False) -> tuple[list[Device], dict[str, str]]:
+def survey(
+    env: Mapping[str, str] = {}, *, thorough: bool = False, keep: bool = False
+) -> tuple[list[Device], dict[str, str]]:
     """The devices, and by runtime what is wrong with a driver that is there and cannot be used.
 
-    Only a `thorough` survey looks for such drivers among OpenCL's.
+    Only a `thorough` survey looks for such drivers among OpenCL's. With `keep`, the child that has listed
+    them is left as the spare, for a process that goes on to run cases.
     """
     troubles = {}
-    with closing(Pool({"OPENBLAS_NUM_THREADS": "1", **env})) as pool:
+    with closing(Pool({**thread_limits(None if keep else 1), **env})) as pool:
         cards = [device for device in _listed(pool.child(None)) if device.type != SIMULATOR]
         cards = allotted(cards, {**os.environ, **env})
         if thorough and (broken := pool.child(None).call(Call(service.broken_opencl_drivers))):
@@ -50,6 +54,8 @@ def survey(env: Mapping[str, str] = {}, *, thorough: bool = False) -> tuple[list
                     _add(cards, device)
             except KernwardError as error:
                 troubles[runtime] = str(error)
+        if keep and not troubles:
+            pool.leave_as_spare()
     # The loader lists the system's drivers before the embedded PoCL, and the sort keeps that order.
     cards.sort(key=lambda device: device.type != "gpu")
     return [replace(device, index=index) for index, device in enumerate(cards)], troubles
@@ -77,7 +83,7 @@ def sanitized_gpus() -> tuple[Device, ...]:
 
 
 def discover_oclgrind() -> Device | None:
-    with Child(None, {"OPENBLAS_NUM_THREADS": "1", **sanitizer_env()}) as child:
+    with Child(None, thread_limits(1) | sanitizer_env()) as child:
         return next((device for device in _listed(child) if device.type == SIMULATOR), None)
 
 
@@ -98,12 +104,12 @@ def _listed(child: Child, runtime: str = "opencl") -> list[Device]:
 
 
 def chosen_devices(
-    specs: Sequence[str], *, sanitize: bool, check_only: bool, runtime: str | None = None
+    specs: Sequence[str], *, sanitize: bool, check_only: bool, runtime: str | None = None, keep: bool = True
 ) -> list[Device]:
     """This machine's devices for a run with these options. Only one that launches nothing may have none."""
     if sanitize:
         return [discover_sanitizer()]
-    present, troubles = survey()
+    present, troubles = survey(keep=keep)
     if not runtime:
         return select(present, specs) if present or specs or not check_only else []
     named = select(present, specs) if specs else present
@@ -141,6 +147,6 @@ def matches(device: Device, spec: str) -> bool:
 
 def compile_modules(path: Path, options: Sequence[str] = ()) -> tuple[Module, ...]:
     """Raises FindingError with the compiler's log. OpenCL C goes through the default device's."""
-    present = select(discover()) if format_of(path) is Format.OPENCL else []
+    present = select(discover(keep=True)) if format_of(path) is Format.OPENCL else []
     with Child(next((device for device in present if "opencl" in device.runtimes), None)) as child:
         return child.call(Call(service.modules_of, path.absolute(), options))

@@ -20,6 +20,7 @@ from kernward.runner.calls import NotPerformed, call_for, own_variables, with_ou
 from kernward.runner.compute_sanitizer import under_each_tool
 from kernward.runner.discovery import sanitized_gpus
 from kernward.runner.health import NoToolchain, self_test
+from kernward.runner.interpreters import thread_limits
 from kernward.runner.sanitizer import with_reports
 from kernward.runner.strays import with_buffer
 from kernward.runner.stress import Stress
@@ -31,7 +32,6 @@ from kernward.suite.settings import case_settings, heeded, is_setting
 _FATAL = {Code.CRASH, Code.TIMEOUT}
 _REACH = {Phase.START: Reach.NOTHING, Phase.LAUNCH: Reach.RAN, Phase.VERIFY: Reach.RAN}
 _SNAPSHOT = "it was held to a snapshot of its own output, not to a reference"
-_THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 Observe = Callable[[Case, Device | None], Observation]
@@ -65,9 +65,7 @@ class Runner(AbstractContextManager["Runner"]):
         self, devices: Sequence[Device], registry: Registry, options: RunOptions | None = None
     ) -> None:
         self.devices, self.registry, self.options = list(devices), registry, options or RunOptions()
-        threads = self.options.threads
-        shared = {name: str(threads) for name in _THREAD_COUNTS if threads and name not in os.environ}
-        self.pool = Pool(shared)
+        self.pool = Pool(thread_limits(self.options.threads))
         self.stress = Stress(self)
         self.faults: dict[Device, str] = {}
         self._runtime_faults: dict[tuple[Device, str], str] = {}
@@ -186,6 +184,7 @@ class Runner(AbstractContextManager["Runner"]):
             self.child(entry, device).close()
 
     def job(self, case: Case, device: Device | None) -> Job:
+        unfit = (case.unfit(device) or "") if device else "there is no OpenCL device"
         # Memory and labels say nothing about whether the source suits this device's compiler.
         dialects = (replace(wanted, type=None, memory=0, labels=()) for wanted in case.requires)
         return Job(
@@ -195,8 +194,8 @@ class Runner(AbstractContextManager["Runner"]):
             ),
             limits=case.entry.limits.tightened(self.options.limits),
             check_only=not self.launches(case),
-            unfit=(case.unfit(device) or "") if device else "there is no OpenCL device",
-            foreign=device is not None and any(wanted.unmet_by(device) for wanted in dialects),
+            unfit=unfit,
+            foreign=bool(device and unfit and any(wanted.unmet_by(device) for wanted in dialects)),
         )
 
     def result(

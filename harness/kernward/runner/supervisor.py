@@ -1,33 +1,32 @@
 """Child processes: the clocks that end one, and the pool that keeps them warm."""
 
-import fcntl
 import os
-import select
+import pickle
 import signal
-import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from typing import TypeVar, cast
 
-from kernward.child.protocol import Greeting, Phase, Progress, Reply
+from kernward.child.progress import TIMED, Progress, read_progress
+from kernward.child.protocol import Greeting, Phase, Reply
 from kernward.child.service import Call
 from kernward.model.devices import SIMULATOR, Device
 from kernward.model.findings import Code, Finding, FindingError
+from kernward.model.settings import OWN_VARIABLES
+from kernward.runner.interpreters import interpreter_for, keep_spare
 from kernward.runner.sanitizer import sanitizer_env
-from kernward.stores.kernels import OWN_VARIABLES
 
 DEFAULT_TIMEOUT = 300.0
 _OUTPUT_KEPT = 32 << 10
 """Bytes from each end of what a call prints."""
 _POLL = 1.0
-_PING_SECONDS = 30
+_WAKING_SECONDS = 30
+"""For an idle child to take up a call."""
 
 R = TypeVar("R")
 KEPT_FOR_EACH_DEVICE = 3
@@ -45,7 +44,7 @@ class Deadlines:
     def allowance(self, phase: Phase) -> float:
         if phase is Phase.WAIT:
             return float("inf")
-        if phase in (Phase.PLAN, Phase.LAUNCH):
+        if phase in TIMED:
             return self.run
         # Kernward's own work does not count against a case, but a reference can hang too.
         return self.build if phase is Phase.BUILD else max(self.run, 2 * DEFAULT_TIMEOUT)
@@ -60,88 +59,39 @@ class ChildLost(FindingError):
 
 
 class Child(AbstractContextManager["Child"]):
-    """A fresh interpreter in a process group of its own, bound to one device and one environment.
-
-    It is always started by exec: a fork of a process that has touched a driver hangs, and many
-    variables are read only at load time.
-    """
+    """An interpreter that is bound to one device and one environment."""
 
     def __init__(
         self, device: Device | None, env: Mapping[str, str] = {}, wrapper: Sequence[str] = ()
     ) -> None:
-        self._device = device
-        self._answered = False
-        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        # The child must append, or it would write past a hole each time that the file is emptied.
-        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)
-        ours, theirs = socket.socketpair()
-        lifeline, self._lifeline = os.pipe()
-        with theirs:
-            self._process = subprocess.Popen(
-                [
-                    *wrapper,
-                    sys.executable,
-                    "-P",
-                    "-u",
-                    "-m",
-                    "kernward.child",
-                    str(theirs.fileno()),
-                    str(lifeline),
-                ],
-                stdin=subprocess.DEVNULL,
-                stdout=self._log,
-                stderr=self._log,
-                # pyopencl's own cache has run stale kernels after a header changed.
-                env={**os.environ, "PYOPENCL_NO_CACHE": "1", **env},
-                pass_fds=(theirs.fileno(), lifeline),
-                start_new_session=True,
-            )
-        os.close(lifeline)
-        self._connection = Connection(ours.detach())
-        # `Connection.poll` builds a selector for each message.
-        self._incoming = select.poll()
-        self._incoming.register(self._connection, select.POLLIN)
-        path = [*filter(None, env.get("PYTHONPATH", "").split(os.pathsep)), *sys.path]
-        with suppress(OSError):  # If it is dead already, the first call says so.
-            self._connection.send(Greeting(path=path, device=device))
+        self._device, self._env, self._wrapper = device, env, wrapper
+        self._start()
 
     @property
     def alive(self) -> bool:
-        """Only an answer proves it: a process that was killed a moment ago has not ended yet."""
-        if self._connection.closed or self._process.poll() is not None:
-            return False
-        if not self._answered:
-            return True
-        try:
-            self._connection.send(None)
-            if self._incoming.poll(1000 * _PING_SECONDS):
-                return self._connection.recv() is None
-        except (EOFError, OSError):
-            pass
-        except BaseException:
-            self._kill()
-            raise
-        self._kill()
-        return False
+        return self._interpreter.running
 
     def call(self, call: Call[R], deadlines: Deadlines | None = None, env: Mapping[str, str] = {}) -> R:
         """The function's value, or its exception. `env` is set in the child for this call alone.
 
-        Raises ChildLost if the child dies or takes too long.
+        Raises ChildLost if the child dies or takes too long. If it was lost while idle, another takes over.
         """
+        request = pickle.dumps((call, env))
         try:
-            reply = self._await((call, env), deadlines or Deadlines())
+            while (reply := self._await(request, deadlines or Deadlines())) is None:
+                self._interpreter.close()
+                self._start()
         except BaseException:
-            self._kill()
+            self._interpreter.kill()
             raise
-        self._answered = True
+        self._interpreter.used = True
         if reply.error:
             raise reply.error
         return cast("R", reply.value)
 
     def output(self) -> str:
         """What it has printed since the last time this was asked: the start and the end, if that is a lot."""
-        descriptor = self._log.fileno()
+        descriptor = self._interpreter.log.fileno()
         size = os.fstat(descriptor).st_size
         if not size:
             return ""
@@ -150,53 +100,63 @@ class Child(AbstractContextManager["Child"]):
         else:
             start, end = (os.pread(descriptor, _OUTPUT_KEPT, at) for at in (0, size - _OUTPUT_KEPT))
             printed = b"%s\n[... %d bytes left out ...]\n%s" % (start, size - 2 * _OUTPUT_KEPT, end)
-        self._log.truncate(0)
+        os.ftruncate(descriptor, 0)
         return printed.decode(errors="replace").rstrip()
 
     def whole_output(self) -> str:
         """What `output` will give next, with nothing left out."""
-        descriptor = self._log.fileno()
+        descriptor = self._interpreter.log.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
 
     def finish(self) -> None:
         """Let it end by itself, so that a wrapper can write its report."""
-        with (
-            suppress(OSError, subprocess.TimeoutExpired),
-            socket.socket(fileno=os.dup(self._connection.fileno())) as ours,
-        ):
-            ours.shutdown(socket.SHUT_WR)
-            self._process.wait(60)
+        self._interpreter.finish()
+
+    def leave_as_spare(self) -> None:
+        """In the place of `close`."""
+        self.output()
+        keep_spare(self._interpreter)
 
     def close(self) -> None:
-        self._kill()
-        self._log.close()
+        self._interpreter.close()
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _await(self, request: object, deadlines: Deadlines) -> Reply:
-        at, since, spent = Progress(Phase.START, ""), time.monotonic(), 0.0
-        with suppress(EOFError, ConnectionError):
-            self._connection.send(request)
-            while True:
-                running = at.phase in (Phase.PLAN, Phase.LAUNCH)
-                left = deadlines.allowance(at.phase) - spent * running - (time.monotonic() - since)
-                if self._incoming.poll(1000 * min(max(left, 0), _POLL)):
-                    message = self._connection.recv()
-                    if isinstance(message, Reply):
-                        return message
-                    spent += (time.monotonic() - since) * running
-                    at, since = message, time.monotonic()
-                elif self._process.poll() is not None:
-                    break
-                elif left <= 0:
+    def _start(self) -> None:
+        self._interpreter = interpreter_for(self._env, self._wrapper)
+        path = [*filter(None, self._env.get("PYTHONPATH", "").split(os.pathsep)), *sys.path]
+        with suppress(OSError):  # If it is dead already, the first call says so.
+            self._interpreter.send(Greeting(path=path, device=self._device))
+
+    def _await(self, request: bytes, deadlines: Deadlines) -> Reply | None:
+        """None if the child was lost before it took up the request, and had answered an earlier one."""
+        child, sent = self._interpreter, time.monotonic()
+        at = waiting = Progress(Phase.START, "", sent)
+        with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
+            child.send(request)
+            left = deadlines.allowance(Phase.START)
+            # A phase may begin at any moment, so the pause is no longer than any phase could be allowed.
+            while not child.has_sent(min(left, deadlines.run - at.spent, deadlines.build, _POLL)):
+                if not child.running:
+                    raise EOFError
+                now = time.monotonic()
+                at = read_progress(child.progress.fileno(), sent) or waiting
+                if at is waiting and child.used and now - sent > _WAKING_SECONDS:
+                    return None
+                left = deadlines.allowance(at.phase) - at.spent * (at.phase in TIMED) - (now - at.since)
+                if left <= 0:
                     raise self._lost(Code.TIMEOUT, f"no end after {deadlines.allowance(at.phase):g} s", at)
+            return cast("Reply", child.receive())
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(5)
-        raise self._lost(Code.CRASH, f"the process {describe_exit(self._process.returncode)}", at)
+            child.process.wait(5)
+        at = read_progress(child.progress.fileno(), sent) or waiting
+        if at is waiting and child.used:
+            return None
+        raise self._lost(Code.CRASH, f"the process {describe_exit(child.process.returncode)}", at)
 
     def _lost(self, code: Code, what: str, at: Progress) -> ChildLost:
-        self._kill()
+        self._interpreter.kill()
         subject = f" of {at.subject}" if at.subject else ""
         device = f" on {self._device.model}" if self._device else ""
         remedy = "raise KERNWARD_BUILD_TIMEOUT" if at.phase is Phase.BUILD else "raise the entry's `timeout`"
@@ -209,17 +169,6 @@ class Child(AbstractContextManager["Child"]):
             output=self.output(),
         )
         return ChildLost(finding, at.phase)
-
-    def _kill(self) -> None:
-        if self._connection.closed:
-            return
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._connection.close()
-        os.close(self._lifeline)
-        # A process stuck inside a GPU driver may take its time; the run need not wait for it.
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(10)
 
 
 def describe_exit(status: int | None) -> str:
@@ -246,9 +195,15 @@ class Pool:
             if len(children) >= KEPT_FOR_EACH_DEVICE:
                 children.popitem(last=False)[1].close()
             own = sanitizer_env() if device and device.type == SIMULATOR else {}
-            children[key] = Child(device, {**self._env, **own, **env, OWN_VARIABLES: "=".join(env)})
+            names = {OWN_VARIABLES: "=".join(env)} if env else {}
+            children[key] = Child(device, {**self._env, **own, **env, **names})
         children.move_to_end(key)
         return children[key]
+
+    def leave_as_spare(self) -> None:
+        """Part with the child that has no device, if there is one."""
+        for child in self._children.pop(None, {}).values():
+            child.leave_as_spare()
 
     def close(self) -> None:
         for children in self._children.values():

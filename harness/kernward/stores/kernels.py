@@ -15,6 +15,7 @@ import msgspec
 
 from kernward.disk import try_lock
 from kernward.model.errors import KernwardError
+from kernward.model.settings import OWN_VARIABLES
 from kernward.model.signatures import Signature
 from kernward.stores.database import Database, Record
 
@@ -22,8 +23,6 @@ NAME = "kernels"
 MAX_BYTES = 1 << 30
 BUILD_PATIENCE = 60.0
 """Seconds to wait for another process to build a program."""
-OWN_VARIABLES = "_KERNWARD_OWN_VARIABLES"
-"""In a child's environment: the names of its entry's own variables, with `=` between them."""
 
 _COMPILER_VARIABLES = re.compile(
     r"(?!POCL_CACHE_DIR|OCL_ICD_)(POCL|AMD_OCL|AMD_COMGR|OCL|IGC|NEO|CL_CONFIG|RUSTICL|CLOVER|__NV)_.*"

@@ -6,10 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from kernward.messages import unknown
 from kernward.model.entries import Values
@@ -23,6 +20,9 @@ from kernward.model.plans import (
 from kernward.model.types import SCALARS, ArgType, ScalarType, parse_type
 from kernward.suite.images import IMAGE_KEYS, as_written, image_axes, pixel_type
 from kernward.suite.nodes import Node, existing_file
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 from kernward.suite.sweeps import read_range
 
 MAX_AXES = 16
@@ -70,6 +70,8 @@ def _misfit(value: float, element: ScalarType) -> str:
 
 
 def _npy_shape(node: Node, path: Path, element: ScalarType) -> Shape:
+    import numpy as np
+
     try:
         # Mapping reads the header alone, checks the file's length, and refuses pickled objects.
         array = np.lib.format.open_memmap(path, mode="r")
@@ -90,8 +92,10 @@ def _npy_shape(node: Node, path: Path, element: ScalarType) -> Shape:
     return tuple(array.shape) or (1,)
 
 
-def _extremes(chunk: NDArray[Any], element: ScalarType) -> list[float]:
+def _extremes(chunk: "NDArray[Any]", element: ScalarType) -> list[float]:
     """The values that are hardest to fit: the least, the greatest and, for integers, a fraction."""
+    import numpy as np
+
     if not element.is_integer:
         chunk = chunk[np.isfinite(chunk)]
     elif chunk.dtype.kind == "f" and (fractions := chunk[chunk != np.trunc(chunk)]).size:

@@ -21,7 +21,6 @@ from kernward.model.plans import Kernel
 from kernward.suite.document import MAX_REPORTED, read_document
 from kernward.suite.entries import Draft, entry_tables, read_entry
 from kernward.suite.families import families_of, in_each_family, in_family, with_families
-from kernward.suite.live_cases import live_cases
 from kernward.suite.nodes import KeyPath, Node, NodeError
 from kernward.suite.op_cases import op_cases
 from kernward.suite.plugins import Registry
@@ -163,6 +162,8 @@ def _expand(draft: Draft, registry: Registry, scratch: str = "") -> list[Case]:
     if entry.op is not None:
         return in_each_family(op_cases(draft, entry.op, registry))
     if entry.command and entry.command.suite:
+        from kernward.suite.live_cases import live_cases
+
         return live_cases(draft, registry, scratch)
     if entry.kernel is None:
         return command_cases(draft)

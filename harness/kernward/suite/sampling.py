@@ -12,8 +12,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
-import numpy as np
-
 Axis = Sequence[Any]
 """A swept name's values: a `range`, or a list as a tuple."""
 Point = tuple[Any, ...]
@@ -203,6 +201,8 @@ def _covering(
         else:
             count(values, _REQUIRED)
             columns.append(list(values))
+    import numpy as np  # Only now, since a run without sweeps needs none in this process.
+
     repeats, in_ranges = np.zeros(len(pool), np.int64), np.zeros(len(pool), np.bool_)
     for a, b in itertools.combinations(range(len(axes)), 2):
         ranges = isinstance(axes[a], range) + isinstance(axes[b], range)

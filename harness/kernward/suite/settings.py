@@ -1,5 +1,6 @@
 """The `KERNWARD_*` variables, and MIOpen's names for them."""
 
+import functools
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -136,7 +137,7 @@ def switched_off(settings: Settings, solver: Solver[Any]) -> str | None:
     pinned = settings.only_solvers
     if pinned and solver.name.lower() not in map(str.lower, pinned):
         return f"{PIN} or MIOPEN_DEBUG_FIND_ONLY_SOLVER allows only {', '.join(pinned)}"
-    if _family(solver) in settings.disabled_families:
+    if settings.disabled_families and _family(solver) in settings.disabled_families:
         ours = _switch_name(*_family(solver))
         names = [ours, *(theirs for theirs, name in _MIOPEN_NAMES.items() if name == ours)]
         return f"{' or '.join(names)} switches the {solver.family} family off"
@@ -164,6 +165,7 @@ def _switch_name(op: str, family: str) -> str:
     return re.sub(r"\W", "_", f"KERNWARD_{op}_{family}".upper())
 
 
+@functools.lru_cache(maxsize=4)
 def _family_switches(registry: Registry) -> dict[str, tuple[str, str]]:
     families = [("conv", family) for family in _MIOPEN_FAMILIES]
     families += [_family(solver) for solver in registry.solvers.values() if solver.family]

@@ -159,7 +159,7 @@ class _SharedSessions:
         now = os.getpid(), os.environ.get("KERNWARD_HOME"), os.environ.get("KERNWARD_PLUGINS")
         if self._runner is None or now != self._made_for:
             self.close()
-            self._runner, self._made_for = Runner(discover(), load_registry()), now
+            self._runner, self._made_for = Runner(discover(keep=True), load_registry()), now
         if spec not in self._by_device:
             device = select(self._runner.devices, [] if spec is None else [spec])[0]
             self._by_device[spec] = FindSession(self._runner, device)

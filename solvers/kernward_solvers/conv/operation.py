@@ -1,17 +1,20 @@
-"""The `conv` operation."""
+"""The `conv` operation. Every pytest process loads it, so NumPy waits until a reference is asked for."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from kernward import Family, Operation, Plan, Sampler, Tensor
-from kernward_solvers.conv import device, naming, parsing, reference, sampled, variants
+from kernward_solvers.conv import device, naming, parsing, variants
 from kernward_solvers.conv.problem import DTYPES, ConvProblem
 
-Arrays = Mapping[str, NDArray[Any]]
+if TYPE_CHECKING:
+    from numpy.random import Generator
+    from numpy.typing import NDArray
+
+    Arrays = Mapping[str, NDArray[Any]]
 
 
 class Conv(Operation[ConvProblem]):
@@ -39,7 +42,7 @@ class Conv(Operation[ConvProblem]):
         pixels = problem.n * math.prod(problem.image if problem.transposed else problem.output)
         return 2.0 * pixels * math.prod(problem.weights)
 
-    def inputs(self, problem: ConvProblem, rng: np.random.Generator, family: Family) -> Arrays | None:
+    def inputs(self, problem: ConvProblem, rng: Generator, family: Family) -> Arrays | None:
         """A solver may skip a tap in the padding, or multiply by its zero. They differ on an infinity."""
         name = problem.plain().times_padding if family is Family.SPECIAL else None
         if name is None or problem.dtype == "int8":
@@ -47,10 +50,12 @@ class Conv(Operation[ConvProblem]):
         return {one.name: rng.uniform(-1, 1, one.shape) for one in problem.tensors() if one.name == name}
 
     def reference(self, problem: ConvProblem, inputs: Arrays) -> Arrays:
-        return reference.convolve(problem, inputs)
+        from kernward_solvers.conv.reference import convolve
+
+        return convolve(problem, inputs)
 
     def magnitude(self, problem: ConvProblem, inputs: Arrays) -> Arrays:
-        return reference.convolve(problem, {name: np.abs(array) for name, array in inputs.items()})
+        return self.reference(problem, {name: abs(array) for name, array in inputs.items()})
 
     def terms(self, problem: ConvProblem) -> float:
         p = problem.plain()
@@ -66,7 +71,9 @@ class Conv(Operation[ConvProblem]):
     def reference_at(
         self, problem: ConvProblem, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
     ) -> NDArray[Any]:
-        return sampled.convolve_at(problem.plain(), inputs, positions)
+        from kernward_solvers.conv.sampled import convolve_at
+
+        return convolve_at(problem.plain(), inputs, positions)
 
     def device_reference(self, problem: ConvProblem) -> Plan | None:
         return device.reference_plan(problem)

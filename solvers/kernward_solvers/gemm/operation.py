@@ -1,17 +1,19 @@
-"""The `gemm` operation."""
+"""The `gemm` operation. Every pytest process loads it, so NumPy waits until a reference is asked for."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from kernward import Operation, Plan, Sampler, Tensor
-from kernward_solvers.gemm import device, naming, parsing, reference, variants
+from kernward_solvers.gemm import device, naming, parsing, variants
 from kernward_solvers.gemm.problem import DTYPES, GemmProblem
 
-Arrays = Mapping[str, NDArray[Any]]
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Arrays = Mapping[str, NDArray[Any]]
 
 
 class Gemm(Operation[GemmProblem]):
@@ -39,11 +41,13 @@ class Gemm(Operation[GemmProblem]):
         return 2.0 * problem.batch * problem.m * problem.n * problem.k
 
     def reference(self, problem: GemmProblem, inputs: Arrays) -> Arrays:
-        return {"c": reference.multiply(problem, inputs)}
+        from kernward_solvers.gemm.reference import multiply
+
+        return {"c": multiply(problem, inputs)}
 
     def magnitude(self, problem: GemmProblem, inputs: Arrays) -> Arrays:
         positive = replace(problem, alpha=abs(problem.alpha), beta=abs(problem.beta))
-        return self.reference(positive, {name: np.abs(array) for name, array in inputs.items()})
+        return self.reference(positive, {name: abs(array) for name, array in inputs.items()})
 
     def terms(self, problem: GemmProblem) -> float:
         return problem.k + bool(problem.beta)
@@ -51,7 +55,9 @@ class Gemm(Operation[GemmProblem]):
     def reference_at(
         self, problem: GemmProblem, inputs: Mapping[str, Sampler], output: str, positions: NDArray[Any]
     ) -> NDArray[Any]:
-        return reference.multiply_at(problem, inputs, positions)
+        from kernward_solvers.gemm.reference import multiply_at
+
+        return multiply_at(problem, inputs, positions)
 
     def device_reference(self, problem: GemmProblem) -> Plan | None:
         return device.reference_plan(problem)

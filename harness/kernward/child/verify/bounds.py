@@ -55,9 +55,18 @@ class Expected:
     """Marks the elements of an output that are right though they differ from `want`."""
     unrounded: NDArray[Any] | None = None
     """`want` before its rounding, where the bound is wide enough to hide an output that is cut off."""
+    _kept: dict[str, NDArray[Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def bound(self, element: ScalarType, part: slice) -> NDArray[Any]:
-        """For a range of flat positions."""
+        """For a range of flat positions. That of a small output is kept, since each check asks for it."""
+        if self.want.size > _CHUNK:
+            return self._bound(element, part)
+        if element.name not in self._kept:
+            with np.errstate(all="ignore"):
+                self._kept[element.name] = self._bound(element, slice(None))
+        return self._kept[element.name][part]
+
+    def _bound(self, element: ScalarType, part: slice) -> NDArray[Any]:
         size, scale = np.abs(self.want.reshape(-1)[part]), _part(self.scale, part)
         slack = np.zeros(size.shape) + self.relative * scale + _part(self.absolute, part)
         if self.drift.share:

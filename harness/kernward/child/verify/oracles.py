@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +35,9 @@ from kernward.model.operations import Bound, Operation, Problem, Range, Tensor
 from kernward.model.plans import Pointer
 from kernward.model.types import ScalarType, parse_type
 from kernward.suite.blame import blame
-from kernward.suite.plugins import Registry
+
+if TYPE_CHECKING:
+    from kernward.suite.plugins import Registry
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -321,11 +323,11 @@ class EntryOracle:
             }
 
 
-def oracle_for(case: Case, registry: Registry) -> OperationOracle | EntryOracle:
+def oracle_for(case: Case, registry: "Registry | None") -> OperationOracle | EntryOracle:
     match case.entry.spec, case.problem:
         case KernelSpec() as spec, _:
             return EntryOracle(spec, case.entry.tolerance, case.family)
-        case OpSpec(name), Problem() as problem:
+        case OpSpec(name), Problem() as problem if registry:
             with blame(f"{case.solver}.bound"):
                 bound = registry.solver(case.solver).bound(problem)
                 if not isinstance(bound, Bound | None):
