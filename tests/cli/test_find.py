@@ -19,7 +19,7 @@ def kernward(tmp_path, checkout, cpu, monkeypatch, capsys):
     monkeypatch.syspath_prepend(tmp_path / "plugin")
     monkeypatch.setenv("KERNWARD_PLUGINS", "twice_plugin")
     monkeypatch.setenv("KERNWARD_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr("kernward.cli.lines.discover", lambda: [cpu])
+    monkeypatch.setattr("kernward.cli.lines.discover", lambda keep: [cpu])
     yield lambda *words: (main(list(map(str, words))), *capsys.readouterr())
     sys.modules.pop("twice_plugin", None)
 
