@@ -4,7 +4,6 @@ import errno
 import fcntl
 import hashlib
 import os
-import secrets
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -52,7 +51,7 @@ def stamp_of(path: str | os.PathLike[str]) -> Stamp | None:
 @contextmanager
 def drafted(file: Path) -> Iterator[Path]:
     """A path to write to, which replaces `file` if the block ends well. Other writers get other paths."""
-    draft = file.parent / f".{file.name[-100:]}.{secrets.token_hex(6)}"
+    draft = file.parent / f".{file.name[-100:]}.{os.urandom(6).hex()}"
     try:
         yield draft
         draft.replace(file)

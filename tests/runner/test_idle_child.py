@@ -1,7 +1,12 @@
 import os
 import signal
 
+import pytest
+
+from kernward.child import service
+from kernward.child.service import Call
 from kernward.runner.runner import Runner
+from kernward.runner.supervisor import Child
 
 ENTRY = """
     [[entry]]
@@ -21,6 +26,17 @@ def test_a_child_killed_while_idle_costs_no_case(run_entries, cpu, registry):
         for _ in range(3):
             assert run_entries(ENTRY.format(""), FILES, runner)["one"].outcome == "passed"
             os.kill(runner.pool.child(cpu)._interpreter.process.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_call_that_a_child_never_took_up_goes_to_another(monkeypatch, ending):
+    monkeypatch.setattr("kernward.runner.supervisor._WAKING_SECONDS", 0)
+    with Child(None) as child:
+        first = child.call(Call(service.list_devices, "opencl"))
+        process = child._interpreter.process
+        process.send_signal(ending)
+        assert child.call(Call(service.list_devices, "opencl")) == first
+        assert process.poll() == -signal.SIGKILL
 
 
 def test_a_case_that_was_checked_with_no_device_says_why(run_entries):

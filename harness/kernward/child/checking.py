@@ -30,7 +30,6 @@ from kernward.model.settings import Settings
 from kernward.model.signatures import Format, Signature
 from kernward.runtimes.base import Unavailable
 from kernward.suite.blame import blame
-from kernward.suite.limits import limits_of_architecture
 
 if TYPE_CHECKING:
     from kernward.suite.plugins import Registry
@@ -175,9 +174,12 @@ def check(
         isinstance(modules.choose(session, versions), str) for versions in signatures.values() if versions
     )
     limits = limits_for(session.device if runs_here else None, job.limits.under(choice.runtime))
-    for versions in () if runs_here else signatures.values():
-        for arch in (one.arch for one in versions if one.format is not Format.OPENCL):
-            limits = limits.tightened(limits_of_architecture(arch).under(choice.runtime))
+    if not runs_here:
+        from kernward.suite.limits import limits_of_architecture
+
+        for versions in signatures.values():
+            for arch in (one.arch for one in versions if one.format is not Format.OPENCL):
+                limits = limits.tightened(limits_of_architecture(arch).under(choice.runtime))
     storage = storage_of(tensors, plan)
     findings = check_plan(plan, storage, signatures, limits, target_of(session, job).alignment)
     return CheckedPlan(tensors, plan, signatures, in_order([*findings, *failures]), choice.runtime, obstacle)

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from kernward.disk import Stamp, stamp_of
-from kernward.formats import bundle, elf, fatbin, outline
+from kernward.formats import bundle, elf, fatbin
 from kernward.formats import errors as limits
 from kernward.formats import options as build_options
 from kernward.formats import text as content
@@ -79,7 +79,7 @@ def _loadable_ptx(data: memoryview, file: Path, options: Sequence[str], _arch: s
 
 
 def _read_assembly(data: memoryview, file: Path, options: Sequence[str], _arch: str) -> _Read:
-    from kernward.formats import assembly
+    from kernward.formats import assembly, outline
 
     parsed = build_options.parse(options, file)
     sources = outline.gather(_text(data, file), file, parsed.folders)
@@ -89,7 +89,7 @@ def _read_assembly(data: memoryview, file: Path, options: Sequence[str], _arch: 
 def _loadable_assembly(
     data: memoryview, file: Path, options: Sequence[str], arch: str, _kernel: str
 ) -> bytes:
-    from kernward.formats import assembly
+    from kernward.formats import assembly, outline
 
     parsed = build_options.parse(options, file)
     return assembly.loadable(outline.gather(_text(data, file), file, parsed.folders), parsed, arch)

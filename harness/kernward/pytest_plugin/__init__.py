@@ -16,7 +16,6 @@ from kernward.pytest_plugin.empty_run import (
     KIT_OUTCOMES,
     KIT_REPORT,
     asks_for_cases,
-    only_informs,
     overlooked,
 )
 from kernward.pytest_plugin.entry_files import (
@@ -25,11 +24,10 @@ from kernward.pytest_plugin.entry_files import (
     has_entry_files,
     is_entry_file,
     searching,
+    starts_at_entries,
 )
 from kernward.pytest_plugin.options import add_options, pytest_load_initial_conftests  # noqa: F401  A hook.
 from kernward.pytest_plugin.stale_reports import withdraw_unless_recorded
-
-_ACTIVE = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -53,6 +51,8 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
         wanted = wanted or asks_for_cases(config)
     if wanted and not option.help:
         _activate(config, leading)
+    elif not hasattr(config, "workerinput") and starts_at_entries(config):
+        _get_ready(config, leading)
     status = yield
     # Another plugin may have changed the status since the session finished.
     recording = config.pluginmanager.get_plugin("kernward-recording")
@@ -60,19 +60,18 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object
 
 
 def _activate(config: pytest.Config, leading: bool = False, late: bool = False) -> None:
-    """The first child starts beside the imports, since both take long."""
-    if _ACTIVE in config.stash:
-        return
-    config.stash[_ACTIVE] = True
-    from kernward.runner.interpreters import close_spare, start_spare
-
-    config.add_cleanup(close_spare)
-    if not (late or only_informs(config) or config.option.kw_sanitize or config.option.kw_nodes):
-        threads = getattr(config, "workerinput", {}).get("kernward", {}).get("threads")
-        start_spare(1 if leading else threads, for_cases=not leading)
+    if not late:
+        _get_ready(config, leading)
     from kernward.pytest_plugin.activation import activate
 
     activate(config, leading, late)
+
+
+def _get_ready(config: pytest.Config, leading: bool) -> None:
+    if not config.pluginmanager.has_plugin("kernward-start-up"):
+        from kernward.pytest_plugin.start_up import StartUp
+
+        config.pluginmanager.register(StartUp(config, leading), "kernward-start-up")
 
 
 class _Kit:

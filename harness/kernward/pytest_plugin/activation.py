@@ -16,6 +16,8 @@ def activate(config: pytest.Config, leading: bool, late: bool) -> None:
 
     Without xdist it may happen during collection, after `pytest_sessionstart`; if `late`, after that too.
     """
+    if RUN in config.stash:
+        return
     run = config.stash[RUN] = Run(config, leading)
     config.add_cleanup(run.close)
     sharding = Sharding(run)

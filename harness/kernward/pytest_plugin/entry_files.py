@@ -74,6 +74,17 @@ def has_entry_files(config: pytest.Config) -> bool:
     return any(is_entry_file(file, config, named) for file, named in searched_files(config, (".toml",)))
 
 
+def starts_at_entries(config: pytest.Config) -> bool:
+    """A guess that searches no folders: collection starts at entries, or just above them."""
+    names = config.getini("kernward_paths")
+    return any(
+        is_entry_file(start, config, named=True)
+        or _is_for_entries(start, config)
+        or any(os.path.isdir(start / name) for name in names)  # noqa: PTH112 (Path's raises for a long name)
+        for start in (_absolute(config, argument.partition("::")[0]) for argument in config.args)
+    )
+
+
 def starting_points(config: pytest.Config) -> list[Path]:
     return [_located(config, argument.partition("::")[0]) for argument in config.args]
 

@@ -1,6 +1,5 @@
 """Entry files and cases as pytest's nodes, and results as its reports."""
 
-import gc
 import os
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
@@ -116,10 +115,6 @@ class ItemReports:
 
     def __init__(self) -> None:
         self._open: dict[str, dict[str, Any]] = {}
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if all(CASE in item.stash for item in session.items):  # Other tests may look at the collector.
-            gc.freeze()  # All this lives to the end, where pytest would walk it again and again.
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> object:

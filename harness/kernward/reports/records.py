@@ -34,7 +34,8 @@ def from_record(kind: type[T], record: Any) -> T:
 
 
 def result_from(record: Mapping[str, Any]) -> Result:
-    return from_record(Result, record)
+    """Of a record that `to_record` has made in this run."""
+    return msgspec.convert(record, Result)
 
 
 def _json(value: Any) -> str:

@@ -1,4 +1,5 @@
-"""Arrays from a user's files and functions, checked and put in their tensor's shape and type."""
+"""Arrays import math
+from a user's files and functions, checked and put in their tensor's shape and type."""
 
 import math
 from pathlib import Path
@@ -62,6 +63,6 @@ def narrowed(values: Any, tensor: Tensor) -> NDArray[Any]:
 def shaped(values: Any, tensor: Tensor, dtype: Any) -> NDArray[Any]:
     array = np.ascontiguousarray(values, dtype)
     flat = 1 in (array.ndim, len(tensor.shape))
-    if array.size != np.prod(tensor.shape) or not (flat or array.shape == tuple(tensor.shape)):
+    if array.size != math.prod(tensor.shape) or not (flat or array.shape == tuple(tensor.shape)):
         raise KernwardError(f"{tensor.name} has the shape {tensor.shape}, and its values {array.shape}")
     return array.reshape(tensor.shape)

@@ -123,8 +123,8 @@ def check_zones(layout: BufferLayout, after: NDArray[Any]) -> Iterator[Finding]:
         "past the end": (layout.size, after[zone + layout.size :]),
     }
     for side, (origin, bits) in sides.items():
-        hits = np.flatnonzero(bits != layout.poison) + origin
-        if hits.size:
+        if (changed := bits != layout.poison).any():
+            hits = np.flatnonzero(changed) + origin
             span = f"index {hits[0]}" if hits.size == 1 else f"indices {hits[0]} to {hits[-1]}"
             yield Finding(
                 code=Code.OUT_OF_BOUNDS,
