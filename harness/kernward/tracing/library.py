@@ -112,7 +112,8 @@ def _built(name: str, sources: Sequence[Path], flags: Sequence[str]) -> Path:
         raise KernwardError("tracing needs Linux")
     compiler = _compiler()
     status = Path(compiler[0]).stat()
-    digest = hashlib.sha256(repr((compiler, status.st_size, status.st_mtime_ns, _FLAGS)).encode())
+    recipe = compiler, status.st_size, status.st_mtime_ns, _FLAGS, flags, [one.name for one in sources]
+    digest = hashlib.sha256(repr(recipe).encode())
     for source in sorted(file for folder in (SOURCES, STAND_IN) for file in folder.rglob("*.*")):
         digest.update(source.read_bytes())
     library = home_folder("trace") / f"{name}-{digest.hexdigest()[:16]}.so"
