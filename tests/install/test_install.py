@@ -23,6 +23,24 @@ ENTRIES = """
     limits = "gfx908"
     env = { KERNWARD_VERIFY_ON = "device" }
 """
+SWEEP = """
+    [[entry]]
+    name = "doubled"
+    sweep = { n = [7, 64] }
+    [entry.kernel]
+    source = "doubled.cl"
+    name = "doubled"
+    global = [64]
+    reference = "refs.py:doubled"
+    args = [{ name = "y", access = "out", size = "n" }, { name = "x", access = "in", size = "n" },
+            { name = "n", value = "n" }]
+"""
+DROPS_AN_ODD_TAIL = """
+    __kernel void doubled(__global float* y, __global const float* x, int n) {
+        int i = get_global_id(0);
+        if (i < n / 2 * 2) y[i] = 2 * x[i];
+    }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +64,7 @@ def repository(checkout, tmp_path_factory, tool):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_a_folder_of_entries(project, repository, source):
+def test_an_installed_copy_runs_entries_and_a_sweep(project, repository, source):
     environment = project.root / "env"
     venv.create(environment, symlinks=True)
     python = environment / "bin/python"
@@ -67,6 +85,14 @@ def test_an_installed_copy_runs_a_folder_of_entries(project, repository, source)
     assert done.status == 0
     assert "2 passed" in done.out
     assert "<script" in (project.root / "report.html").read_text()
+
+    project.write("regressions/doubled.toml", SWEEP)
+    project.write("regressions/doubled.cl", DROPS_AN_ODD_TAIL)
+    project.write("regressions/refs.py", "def doubled(x):\n    return {'y': 2 * x}\n")
+    swept = project.run(python, "-m", "pytest", "regressions/doubled.toml", "--kw-inputs=plain")
+    assert swept.status == 1
+    assert "1 failed, 1 passed" in swept.out
+    assert "1 of 2 fail, only where n is 7" in swept.out
 
 
 def test_every_package_that_the_source_imports_is_declared(checkout):
