@@ -62,3 +62,15 @@ def test_pytest_itself_imports_no_numpy_and_leaves_other_tests_their_collector(p
         "one": "passed",
         "test_after": "passed",
     }
+
+
+def test_pytest_rewrites_the_asserts_of_tests_but_not_kernwards_own(project, children):
+    project.write(
+        "test_after.py",
+        """
+        from kernward.runner import runner
+        def test_after():
+            assert "@pytest_ar" in globals() and "@pytest_ar" not in vars(runner)
+        """,
+    )
+    assert project.pytest("regressions", "test_after.py").outcomes["test_after"] == "passed"

@@ -1,6 +1,9 @@
 """A quick start: what is done before the rest of Kernward is imported."""
 
 import gc
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 
 import pytest
 
@@ -9,6 +12,18 @@ from kernward.runner.interpreters import close_spare, start_spare
 
 _ALLOCATIONS = 50_000
 """Between collections of the youngest objects."""
+
+
+class _OwnModules:
+    """Finds Kernward's modules ahead of pytest, which would compile them anew to rewrite their asserts.
+
+    It does that to every module of a plugin, and in every process where it cannot write bytecode.
+    """
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        ours = name.startswith(("kernward.", "kernward_solvers."))
+        return PathFinder.find_spec(name, path) if ours else None
 
 
 class StartUp:
@@ -22,6 +37,9 @@ class StartUp:
             threads = getattr(config, "workerinput", {}).get("kernward", {}).get("threads")
             start_spare(1 if leading else threads, for_cases=not leading)
         config.add_cleanup(close_spare)
+        self._finder = _OwnModules()
+        sys.meta_path.insert(0, self._finder)
+        config.add_cleanup(self._remove_finder)
         self._thresholds = gc.get_threshold()
         if self._thresholds[0]:
             gc.set_threshold(max(self._thresholds[0], _ALLOCATIONS))
@@ -34,6 +52,9 @@ class StartUp:
             gc.freeze()
         else:  # Other tests may look at the collector.
             self._restore()
+
+    def _remove_finder(self) -> None:
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self._finder]
 
     def _restore(self) -> None:
         gc.set_threshold(*self._thresholds)
