@@ -1,5 +1,7 @@
 """The child that is started ahead, and what a run leaves unimported."""
 
+import sys
+
 import pytest
 
 ENTRY = """
@@ -46,6 +48,53 @@ def test_one_child_lists_the_devices_and_runs_the_cases(project, children, gone,
 def test_a_variable_that_a_conftest_sets_late_reaches_the_child(project, children, hook):
     project.write("conftest.py", f"import os\ndef {hook}(): os.environ['WANTED'] = '1'")
     assert project.pytest(env={"WANTED": "2"}).outcomes == {"one": "passed"}
+
+
+def test_a_limit_that_a_conftest_sets_reaches_the_child(project, children):
+    project.write(
+        "conftest.py",
+        """
+        import psutil, resource
+        def pytest_configure(): resource.setrlimit(resource.RLIMIT_NOFILE, (501, 501))
+        def pytest_runtest_teardown(): assert len(psutil.Process().children()) == 1
+        """,
+    )
+    reference = "from resource import *\ndef one(): return {'y': [getrlimit(RLIMIT_NOFILE)[0] - 500]}"
+    project.write("regressions/refs.py", reference)
+    assert project.pytest().status == 0
+
+
+def test_a_reference_imports_from_a_folder_that_is_made_during_the_run(project, children):
+    project.env["PYTHONPATH"] = f"{project.root / 'made'}:{project.env['PYTHONPATH']}"
+    project.write("regressions/refs.py", "def one():\n    from generated import Y\n    return {'y': [Y]}")
+    project.write(
+        "conftest.py",
+        """
+        import os, pathlib, time
+        def pytest_runtest_setup():
+            while not pathlib.Path(os.environ["STARTS"]).read_text():
+                time.sleep(0.01)
+            os.mkdir("made")
+            pathlib.Path("made/generated.py").write_text("Y = 1")
+        """,
+    )
+    assert project.pytest().outcomes == {"one": "passed"}
+
+
+@pytest.mark.parametrize("entries", [False, True])
+def test_a_run_of_no_case_has_no_child(project, children, entries):
+    if not entries:
+        (project.root / "regressions/one.toml").unlink()
+    project.write(
+        "regressions/test_own.py", "import psutil as p\ndef test_own(): assert not p.Process().children()"
+    )
+    assert project.pytest("-k", "test_own").outcomes == {"test_own": "passed"}
+    assert entries or not children()
+
+
+def test_a_program_that_calls_pytest_gets_its_collector_back(project, children):
+    script = "import gc, pytest; was = gc.get_freeze_count(); assert not pytest.main([])"
+    assert project.run(sys.executable, "-c", f"{script}; assert gc.get_freeze_count() <= was").status == 0
 
 
 def test_pytest_itself_imports_no_numpy_and_leaves_other_tests_their_collector(project, children):

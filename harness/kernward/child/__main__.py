@@ -34,6 +34,7 @@ def main(descriptor: int, lifeline: int, progress_file: int, modules: Sequence[s
             request = pickle.load(incoming)
             if isinstance(request, Greeting):
                 sys.path[:], session = request.path, Session(request.device, progress.enter)
+                importlib.invalidate_caches()  # A folder on the path may be newer than this process.
                 continue
             progress.begin()
             # A call is pickled twice, so that one which cannot be loaded is still read to its end.

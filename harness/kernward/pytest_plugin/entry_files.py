@@ -75,14 +75,13 @@ def has_entry_files(config: pytest.Config) -> bool:
 
 
 def starts_at_entries(config: pytest.Config) -> bool:
-    """A guess that searches no folders: collection starts at entries, or just above them."""
-    names = config.getini("kernward_paths")
-    return any(
-        is_entry_file(start, config, named=True)
-        or _is_for_entries(start, config)
-        or any(os.path.isdir(start / name) for name in names)  # noqa: PTH112 (Path's raises for a long name)
-        for start in (_absolute(config, argument.partition("::")[0]) for argument in config.args)
-    )
+    """A guess that searches only folders of entries: collection starts at entries, or just above them."""
+    starts = [_absolute(config, argument.partition("::")[0]) for argument in config.args]
+    folders = (start / name for start in starts for name in ("", *config.getini("kernward_paths")))
+    with suppress(OSError):
+        named = any(is_entry_file(start, config, named=True) for start in starts)
+        return named or any(_holds_entries(folder, config) for folder in folders)
+    return False
 
 
 def starting_points(config: pytest.Config) -> list[Path]:

@@ -1,5 +1,6 @@
 """A quick start: what is done before the rest of Kernward is imported."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Sequence
@@ -40,7 +41,7 @@ class StartUp:
         self._finder = _OwnModules()
         sys.meta_path.insert(0, self._finder)
         config.add_cleanup(self._remove_finder)
-        self._thresholds = gc.get_threshold()
+        self._thresholds, self._frozen = gc.get_threshold(), False
         if self._thresholds[0]:
             gc.set_threshold(max(self._thresholds[0], _ALLOCATIONS))
         config.add_cleanup(self._restore)
@@ -48,7 +49,11 @@ class StartUp:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         from kernward.distributed.run_state import CASE
 
-        if all(CASE in item.stash for item in session.items):
+        cases = [CASE in item.stash for item in session.items]
+        if not any(cases):
+            close_spare()
+        if cases and all(cases):
+            self._frozen = True
             gc.freeze()
         else:  # Other tests may look at the collector.
             self._restore()
@@ -58,3 +63,6 @@ class StartUp:
 
     def _restore(self) -> None:
         gc.set_threshold(*self._thresholds)
+        if self._frozen:
+            gc.unfreeze()  # A program that called pytest may go on.
+            atexit.register(gc.freeze)

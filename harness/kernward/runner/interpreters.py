@@ -7,6 +7,7 @@ import atexit
 import fcntl
 import os
 import pickle
+import resource
 import select
 import signal
 import socket
@@ -31,7 +32,7 @@ class Interpreter:
     """
 
     def __init__(self, env: Mapping[str, str], wrapper: Sequence[str] = (), modules: Sequence[str] = ()):
-        self.setting, self.used = _setting(env), False
+        self.setting, self.inherited, self.used = _setting(env), _setting({}), False
         self.log, self.progress = (tempfile.TemporaryFile(buffering=0) for _ in range(2))  # noqa: SIM115
         # The child must append, or it would write past a hole each time that the file is emptied.
         fcntl.fcntl(self.log, fcntl.F_SETFL, os.O_APPEND)
@@ -59,8 +60,13 @@ class Interpreter:
     def running(self) -> bool:
         return self._socket.fileno() >= 0 and self.process.poll() is None
 
-    def send(self, message: object) -> None:
-        self._socket.sendall(pickle.dumps(message))
+    def send(self, message: object, within: float | None = None) -> None:
+        """Raises TimeoutError if the child has not taken it after so many seconds."""
+        self._socket.settimeout(within)
+        try:
+            self._socket.sendall(pickle.dumps(message))
+        finally:
+            self._socket.settimeout(None)
 
     def has_sent(self, within: float) -> bool:
         """Whether a message, or the end of them, comes within so many seconds."""
@@ -95,12 +101,15 @@ class Interpreter:
 
 
 _spare: list[Interpreter] = []
+os.register_at_fork(after_in_child=_spare.clear)
 
 
 def interpreter_for(env: Mapping[str, str], wrapper: Sequence[str] = ()) -> Interpreter:
     """The spare, if a new one would be started just as that was."""
     if _spare and not wrapper and _spare[0].running and _spare[0].setting == _setting(env):
         return _spare.pop()
+    if _spare and _spare[0].inherited != _setting({}):
+        close_spare()
     return Interpreter(env, wrapper)
 
 
@@ -128,7 +137,9 @@ def thread_limits(threads: int | None) -> dict[str, str]:
 
 
 def _setting(env: Mapping[str, str]) -> object:
-    """All that a process takes from its parent and that a conftest may change."""
+    """What a process takes from its parent and that a conftest may change."""
+    limits = [resource.getrlimit(limit) for name, limit in vars(resource).items() if "RLIMIT_" in name]
+    share = hasattr(os, "sched_getaffinity") and os.sched_getaffinity(0), os.getpriority(os.PRIO_PROCESS, 0)
     with suppress(FileNotFoundError):
-        return {**os.environ, **env, "PYTEST_CURRENT_TEST": ""}, os.getcwd()  # noqa: PTH109
+        return {**os.environ, **env, "PYTEST_CURRENT_TEST": ""}, os.getcwd(), limits, share  # noqa: PTH109
     return object()

@@ -134,7 +134,10 @@ class Child(AbstractContextManager["Child"]):
         child, sent = self._interpreter, time.monotonic()
         at = waiting = Progress(Phase.START, "", sent)
         with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
-            child.send(request)
+            try:
+                child.send(request, max(_WAKING_SECONDS, _POLL) if child.used else None)
+            except TimeoutError:
+                return None
             left = deadlines.allowance(Phase.START)
             # A phase may begin at any moment, so the pause is no longer than any phase could be allowed.
             while not child.has_sent(min(left, deadlines.run - at.spent, deadlines.build, _POLL)):

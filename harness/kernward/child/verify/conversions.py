@@ -1,5 +1,4 @@
-"""Arrays import math
-from a user's files and functions, checked and put in their tensor's shape and type."""
+"""Arrays from a user's files and functions, checked and put in their tensor's shape and type."""
 
 import math
 from pathlib import Path
