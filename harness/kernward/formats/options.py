@@ -14,10 +14,10 @@ _NEEDS_CARE = re.compile(f"[\"'\\\\{CURLY_QUOTES}]")
 # A backslash before a letter or digit stays, unlike in a shell: it is part of a Windows path or a pattern.
 _PIECE = re.compile(
     r"""
-    (?P<space>(?:\s|\\\n)++)
-    | (?P<plain>(?:[^\s'"\\]|\\\w)++)
+    (?P<space>(?>\s|\\\n)++)
+    | (?P<plain>(?>[^\s'"\\]|\\\w)++)
     | '(?P<single>[^']*+)'
-    | "(?P<double>(?:[^"\\]|\\.)*+)"
+    | "(?P<double>(?>[^"\\]|\\.)*+)"
     | \\(?P<escaped>.)
     | (?P<stray>.)
     """,

@@ -9,7 +9,7 @@ from kernward.formats import errors
 from kernward.formats import text as content
 from kernward.formats.errors import PastLimit, ReadError
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|/\*(?s:.*?)(?:\*/|\Z)|//[^\n]*|;[^\n]*')
+_STRING_OR_COMMENT = re.compile(r'"(?>[^"\\\n]|\\.)*+"?|/\*(?s:.*?)(?:\*/|\Z)|//[^\n]*|;[^\n]*')
 # These begin with a newline because searching for a fixed character is several times faster than for `^`.
 _DIRECTIVE = re.compile(
     r"\n[ \t]*+(?:[\w.$]++:[ \t]*+)?(\.(?i:macro|endm|endmacro|if[a-z]*|endif|rept?|irpc?|endr|include)"
@@ -18,7 +18,7 @@ _DIRECTIVE = re.compile(
 )
 _LABEL = re.compile(r'\n[ \t]*+"?([\w.$@\\()&]++)"?[ \t]*+[:=]')
 _SETTING = re.compile(r"\.amdhsa_(\w++)[ \t]++([^\n]*[^\n \t])")
-_DESCRIPTOR = re.compile(r"(?:\s++\.amdhsa_(?!kernel\b)[^\n]*+)*+\s++\.end_amdhsa_kernel")
+_DESCRIPTOR = re.compile(r"(?>\s++\.amdhsa_(?!kernel\b)[^\n]*+)*+\s++\.end_amdhsa_kernel")
 _NESTING = {".macro": 1, ".rept": 1, ".rep": 1, ".irp": 1, ".irpc": 1}
 _NESTING |= {".endm": -1, ".endmacro": -1, ".endr": -1, ".endif": -1}
 

@@ -12,7 +12,7 @@ from kernward.model.signatures import Format, Kind, Module, Parameter, Signature
 from kernward.model.types import NUMBERS, SCALARS
 
 _NAME = re.compile(r"[A-Za-z_$%][\w$]*", re.ASCII)
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|/\*(?s:.*?)(?:\*/|\Z)|//[^\n]*')
+_STRING_OR_COMMENT = re.compile(r'"(?>[^"\\\n]|\\.)*+"?|/\*(?s:.*?)(?:\*/|\Z)|//[^\n]*')
 # A dot starts a new token, so `.param.u64` is two.
 _TOKEN = re.compile(r"\s*+(\.?[\w$%]+|\S|\Z)", re.ASCII)
 _BRACE = re.compile(r"[{}]")

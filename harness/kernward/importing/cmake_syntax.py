@@ -13,7 +13,7 @@ MAX_DEPTH = 40
 _MAX_UNCLOSED = 20
 
 _BRACKETED = r"\[(?P<level>=*)\[(?P<bracket>.*?)\](?P=level)\]"
-_QUOTED = r'(?:[^"\\]|\\.)*+'
+_QUOTED = r'(?>[^"\\]|\\.)*+'
 _TOKEN = re.compile(
     rf"""
     \s++
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     | \#(?!\[=*\[)[^\n]*+
     | "(?P<quoted>{_QUOTED})"
     | (?P<paren>[()])
-    | (?!\[=*\[)(?P<unquoted>(?:[^\s()\#"\\]|\\.)(?:[^\s()\#"\\]|\\.|"(?:[^"\\\n]|\\.)*+"|(?<=\$)\(\w+\))*+)
+    | (?!\[=*\[)(?P<unquoted>(?:[^\s()\#"\\]|\\.)(?>[^\s()\#"\\]|\\.|"(?>[^"\\\n]|\\.)*+"|(?<=\$)\(\w+\))*+)
     """,
     re.VERBOSE | re.DOTALL,
 )

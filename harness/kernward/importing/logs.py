@@ -261,7 +261,7 @@ def _numbers(text: str) -> Sizes:
 _NUMBER = "[0-9]{1,10}"
 _START = r"(?<![\w-])"
 _ANY_KEY = re.compile(
-    rf"{_START}(?:[0-9]+(?:-[0-9x]+){{4,20}}+-N[A-Za-z]{{3,5}}\b[\w-]*|[23](?:x[0-9]+){{16,30}}+xN[A-Z]{{3}}\w*)"
+    rf"{_START}(?:[0-9]+(?>-[0-9x]+){{4,20}}+-N[A-Za-z]{{3,5}}\b[\w-]*|[23](?>x[0-9]+){{16,30}}+xN[A-Z]{{3}}\w*)"
 )
 _EACH_AXIS = rf"{_NUMBER}(?:x{_NUMBER}){{1,2}}"
 _SIDE = rf"{_NUMBER}(?:-{_NUMBER}){{2,3}}"

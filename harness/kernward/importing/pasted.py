@@ -17,22 +17,22 @@ SHAPE = re.compile(
 """What marks a line as a case, whatever its program is called."""
 
 _FLAG = re.compile(r"(?<![^\s\"'`])--?[A-Za-z_!@#$^%~][^\s=]*")
-_LIST_ITEM = r"""(?:'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+"|[0-9]++)"""
+_LIST_ITEM = r"""(?:'[^'\\]*+(?>\\.[^'\\]*+)*+'|"[^"\\]*+(?>\\.[^"\\]*+)*+"|[0-9]++)"""
 # A shell's mark, cmd's and PowerShell's.
 _CONTINUED = re.compile(r"(?:\\|\s[\^`])$")
-_OPEN_LIST = re.compile(rf"\[\s*+(?:{_LIST_ITEM}\s*+,\s*+)*+(?:{_LIST_ITEM}\s*+)?$")
+_OPEN_LIST = re.compile(rf"\[\s*+(?>{_LIST_ITEM}\s*+,\s*+)*+(?:{_LIST_ITEM}\s*+)?$")
 _VALUES = re.compile(r"[0-9][0-9, ]*+(?:--?[A-Za-z].*)?")
-_LIST = re.compile(rf"[\[(]\s*+({_LIST_ITEM}(?:\s*+,\s*+{_LIST_ITEM})++)\s*+,?\s*+[\])]")
-_QUOTED = r"""'[^']*+'|"(?:[^"\\]|\\.)*+\""""
+_LIST = re.compile(rf"[\[(]\s*+({_LIST_ITEM}(?>\s*+,\s*+{_LIST_ITEM})++)\s*+,?\s*+[\])]")
+_QUOTED = r"""'[^']*+'|"(?>[^"\\]|\\.)*+\""""
 # They end at a shell's operator, a comment, a remark in parentheses or Markdown's emphasis.
-_ARGUMENTS = re.compile(rf"""(?:{_QUOTED}|\\.|(?!\s\#|\s[0-9]>|\*\*|\s\()[^|;&<>`'"])*+""")
-_SETTING = re.compile(rf"""(?<![^\s"'`(;:])([A-Z_][A-Za-z0-9_]*+)=((?:{_QUOTED}|\\\s|[^\s"'`])*+)""")
-_EXPORT = re.compile(rf"""(?<![^\s$#>;&])(export|unset|set) +("?[A-Z_](?:{_QUOTED}|[^;&#])*+)""")
+_ARGUMENTS = re.compile(rf"""(?>{_QUOTED}|\\.|(?!\s\#|\s[0-9]>|\*\*|\s\()[^|;&<>`'"])*+""")
+_SETTING = re.compile(rf"""(?<![^\s"'`(;:])([A-Z_][A-Za-z0-9_]*+)=((?>{_QUOTED}|\\\s|[^\s"'`])*+)""")
+_EXPORT = re.compile(rf"""(?<![^\s$#>;&])(export|unset|set) +("?[A-Z_](?>{_QUOTED}|[^;&#])*+)""")
 _DIRECTION = re.compile(rf"Convolution({'|'.join(DIRECTIONS)})")
 _CMAKE = re.compile(r"\$<TARGET_FILE:(\w+)>|\$\{MIOPEN_TEST_(?:FLOAT_ARG|FLAGS_ARGS)\}")
 _ANOTHER = re.compile(
     r"MIOpen\((?:HIP|OpenCL)\)"
-    rf"""|\s(?:[A-Z_]\w*=\S*+\s+)*+(?:[^\s'"]*[/\\])?(?:{DRIVER}|test_conv\dd)(?:\.exe)?:?\s"""
+    rf"""|\s(?>[A-Z_]\w*=\S*+\s+)*+(?:[^\s'"]*[/\\])?(?:{DRIVER}|test_conv\dd)(?:\.exe)?:?\s"""
 )
 _VARIABLE = re.compile(r"\$(?:\{\w+\}|\w+)")
 # How C++ joins strings: by an operator, or by setting two side by side.

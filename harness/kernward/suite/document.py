@@ -22,8 +22,8 @@ MAX_REPORTED = 50
 _TOKEN = re.compile(
     r"""
     \#[^\n]*
-    | "{3}(?:[^"\\]++|\\.|"(?!""))*+"{3,5} | '{3}.*?'{3,5}
-    | "(?:[^"\\]++|\\.)*+" | '[^']*'
+    | "{3}(?>[^"\\]++|\\.|"(?!""))*+"{3,5} | '{3}.*?'{3,5}
+    | "(?>[^"\\]++|\\.)*+" | '[^']*'
     | [\[\]{},=]
     | [^\s\[\]{},=\#"']+(?:[ ][0-9]{2}:[0-9:.Zz+-]+)?
     """,
@@ -130,7 +130,7 @@ _SYNTAX_HINTS = (
     (r"^\s*\[\s*entry\s*\]", "write [[entry]], with two brackets"),
     ("^```", "remove the Markdown fence"),
     (r"^(<{7}|={7}|>{7})", "this is a merge conflict"),
-    (r'^[^"\'#]*+"[^"]*+("[^"]*+"[^"]*+)*+$', "a quote is not closed"),
+    (r'^[^"\'#]*+"[^"]*+(?>"[^"]*+"[^"]*+)*+$', "a quote is not closed"),
     (r'"[^"]*\\[^"\\]', "in double quotes a backslash is written twice; or use single quotes"),
     (r"=\s*(True|False|TRUE|FALSE)\b", "write true and false in lower case"),
     (r"=\s*(?!true|false|inf|nan)[A-Za-z./-][^\"'\d]", "put text in quotes"),
