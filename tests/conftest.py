@@ -42,6 +42,21 @@ def tool():
         found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:{wheels}")
         if not found:
             missing(name)
+        if name == "nvcc":
+            find("g++")  # Its host compiler.
+        return found
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def system_library(tool):
+    """The same for a library. Its plain `.so` comes with its headers."""
+
+    def find(name):
+        found = subprocess.check_output([tool("gcc"), f"-print-file-name={name}"], text=True).strip()
+        if found == name:
+            missing(name)
         return found
 
     return find
@@ -53,8 +68,9 @@ def llvm(tool):
 
 
 @pytest.fixture(scope="session")
-def system_pocl():
+def system_pocl(system_library):
     """A C program's OpenCL loader does not see the PoCL wheel."""
+    system_library("libOpenCL.so.1")
     if not Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"), "pocl.icd").exists():
         missing("the system's PoCL")
 

@@ -54,8 +54,9 @@ def verdicts(results):
 
 
 @pytest.fixture(scope="module")
-def rocm(tool, tmp_path_factory):
+def rocm(tool, system_library, tmp_path_factory):
     """The environment in which they do."""
+    system_library("libOpenCL.so")
     library = tmp_path_factory.mktemp("rocm") / "rocm.so"
     source = Path(__file__).with_name("rocm.c")
     subprocess.run([tool("gcc"), "-shared", "-fPIC", source, "-o", library, "-ldl"], check=True)

@@ -15,7 +15,9 @@ CUDA_HEADERS = f"-I{sysconfig.get_path('platlib')}/nvidia/cu13/include"
 
 
 @pytest.fixture(scope="module")
-def to_ir(tool):
+def to_ir(tool, system_library):
+    system_library("libOpenCL.so")
+    system_library("libamdhip64.so")
     tool("nvcc")  # Its wheel brings CUDA's headers.
     words = [
         tool("clang"),
@@ -115,8 +117,8 @@ def test_structs(to_ir, header, file, struct):
     assert values(to_ir, f'#include "{file}"', places) == values(to_ir, header, places)
 
 
-def test_the_stand_in_has_every_function_that_is_wrapped_or_installed(tool):
-    installed = subprocess.check_output([tool("gcc"), "-print-file-name=libamdhip64.so"], text=True).strip()
+def test_the_stand_in_has_every_function_that_is_wrapped_or_installed(system_library):
+    installed = system_library("libamdhip64.so")
     wanted = {
         one for one in exported(installed) | exported(built_library()) if re.match(r"(__)?hip[A-Z]", one)
     }

@@ -7,7 +7,6 @@ import struct
 import subprocess
 import sys
 import zlib
-from pathlib import Path
 
 import pytest
 
@@ -129,9 +128,8 @@ def test_a_host_starts_where_its_hip_is_not_installed(trace, build, tmp_path):
     assert (done.stdout, done.stderr) == ("gfx1030 32 40", "")
 
 
-def test_a_client_of_rocsparse(trace, build):
-    if not (os.environ.get("CI") or Path("/usr/include/rocsparse/rocsparse.h").exists()):
-        pytest.skip("librocsparse-dev is not installed")
+def test_a_client_of_rocsparse(trace, build, system_library):
+    system_library("librocsparse.so")
     report = trace(build("sparse.c", "-D__HIP_PLATFORM_AMD__", "-lrocsparse", "-lamdhip64"), tracing=DRY)
     assert (report.findings, report.notes) == ((), ())
     assert sum(report.launches.values()) >= 3
