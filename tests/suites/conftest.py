@@ -19,10 +19,17 @@ def cmake(tool):
     return tool("cmake")
 
 
+@pytest.fixture(scope="session")
+def sample(system_library):
+    """The sources of a project with GoogleTest."""
+    system_library("libgtest.a")
+    return HERE / "project"
+
+
 @pytest.fixture(scope="module")
-def built(module_project, cmake):
+def built(module_project, cmake, sample):
     """The sample project with every test of properties.cmake, built in `build`."""
-    shutil.copytree(HERE / "project", module_project.root, dirs_exist_ok=True)
+    shutil.copytree(sample, module_project.root, dirs_exist_ok=True)
     shutil.copy(HERE / "properties.cmake", module_project.root / "more.cmake")
     assert module_project.run(cmake, "-B", "build", "-DSAMPLE_TESTS=ON").status == 0
     assert module_project.run(cmake, "--build", "build").status == 0

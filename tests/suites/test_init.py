@@ -154,10 +154,10 @@ class Steps:
 
 
 @pytest.fixture(scope="module")
-def steps(module_project, cmake, tmp_path_factory):
+def steps(module_project, cmake, sample, tmp_path_factory):
     """In a fresh copy of a project that `init` has set up, with no build folder and no Kernward on PATH."""
     first, fresh = module_project, type(module_project)(tmp_path_factory.mktemp("fresh"))
-    shutil.copytree(Path(__file__).with_name("project"), first.root, dirs_exist_ok=True)
+    shutil.copytree(sample, first.root, dirs_exist_ok=True)
     assert first.run(cmake, "-B", "build", "-DSAMPLE_TESTS=ON").status == 0
     source = f"--kernward-from={Path(__file__).parents[2]}"
     for service in ("github", "gitlab"):
