@@ -7,9 +7,16 @@ MIOpen's own solvers, and so is --disable-validation.
 import argparse
 import json
 import re
+import statistics
+import subprocess
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from measuring import project, pytest
+from measuring import Measured, project, pytest
+
+WARM_RUNS = 3
+UTILISATION = ("nvidia-smi", "--id=0", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits")
 
 
 def case_seconds(folder: Path, words: list[str], env: dict[str, str], where: str) -> tuple[int, float]:
@@ -19,35 +26,49 @@ def case_seconds(folder: Path, words: list[str], env: dict[str, str], where: str
     return len(ran), sum(ran)
 
 
+def busy_seconds(start: Callable[[], Measured]) -> tuple[float, float]:
+    """How long the run took, and for how long of that the card was running a kernel."""
+    with subprocess.Popen([*UTILISATION, "--loop-ms=50"], stdout=subprocess.PIPE, text=True) as sampler:
+        try:
+            seconds = start().seconds
+        finally:
+            sampler.terminate()
+        percents = map(int, sampler.communicate()[0].split())
+    return seconds, seconds * statistics.fmean(percents) / 100
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--device", default="gpu")
-    parser.add_argument("--solver", help="this solver's cases alone")
-    parser.add_argument("--check-only", action="store_true", help="time the contract checks alone, warm")
+    parser.add_argument("--solver", action="append", default=[], help="only this solver's cases; repeatable")
+    parser.add_argument("--check-only", action="store_true", help="time the contract checks alone")
     parser.add_argument("--hard", action="store_true", help="one run, in every family and under stress")
+    parser.add_argument("--floor", action="store_true", help="also time an NVIDIA card's own work")
+    parser.add_argument("--versus-host", action="store_true", help="also verify a tenth with NumPy")
     args = parser.parse_args()
     written = filter(None, args.file.read_text().splitlines())
     lines = [re.sub(r"^(\w+=\S* )*| --disable-validation", "", line) for line in written]
-    words = ["-n", "auto", f"--kw-device={args.device}", *["--kw-check-only"] * args.check_only]
-    words += [f"--kw-solver={args.solver}"] * bool(args.solver)
+    words = [f"--kw-device={args.device}", *["--kw-check-only"] * args.check_only]
+    words += [f"--kw-solver={one}" for one in args.solver]
     with project(lines) as whole, project(lines[::10]) as tenth:
         env = {name: str(whole / name) for name in ("KERNWARD_HOME", "CUDA_CACHE_PATH", "POCL_CACHE_DIR")}
+        alone = partial(pytest, whole, *words, env=env)
+        spread = partial(alone, "-n", "auto")
+        first = spread(*["--kw-inputs=all", "--kw-stress"] * args.hard)
+        print(f"{len(lines)} lines, cold: {first.seconds:.1f} s; {first.output.splitlines()[-1]}", flush=True)
         if args.hard:
-            run = pytest(whole, *words, "--kw-inputs=all", "--kw-stress", env=env)
-            print(f"{len(lines)} lines: {run.count('passed')} cases passed in {run.seconds:.1f} s")
             return
-        for state in ("cold", "warm"):
-            run = pytest(whole, *words, env=env)
-            print(
-                f"{len(lines)} lines, {state}: {run.count('passed')} cases passed in {run.seconds:.1f} s",
-                flush=True,
-            )
-        if not args.check_only:
+        warm = sorted(spread().seconds for _ in range(WARM_RUNS))
+        print(f"warm: {statistics.median(warm):.1f} s, from {warm[0]:.1f} to {warm[-1]:.1f}", flush=True)
+        if args.floor:
+            # Processes take turns on a card, and the changes of turn count as busy too.
+            for label, start in (("all workers", spread), ("one process", alone)):
+                seconds, busy = busy_seconds(start)
+                print(f"{label}: the card is busy for {busy:.1f} s of {seconds:.1f} s", flush=True)
+        if args.versus_host:
             # One process, so that a case's time is its own and not also that of others on the GPU.
-            (cases, device), (_, host) = (
-                case_seconds(tenth, words[2:], env, side) for side in ("device", "host")
-            )
+            (cases, device), (_, host) = (case_seconds(tenth, words, env, at) for at in ("device", "host"))
             print(f"every tenth line, {cases} cases: {device:.1f} s on the device, {host:.1f} s on the host")
             print(f"the device is {host / device:.1f} times faster (target: 20)")
 
