@@ -1,5 +1,6 @@
 """The child that is started ahead, and what a run leaves unimported."""
 
+import subprocess
 import sys
 
 import pytest
@@ -42,6 +43,17 @@ def test_one_child_lists_the_devices_and_runs_the_cases(project, children, gone,
     assert project.pytest(*words).status == 0
     assert len(children()) == count
     assert all(map(gone, children()))
+
+
+@pytest.mark.parametrize(("raised", "count"), [("ImportError", 1), ("OSError", 2)])
+def test_that_child_is_kept_where_cudas_bindings_are_missing_not_broken(
+    project, children, tool, raised, count
+):
+    library = project.root / "site/libcuda.so.1"
+    subprocess.run([tool("gcc"), "-shared", "-x", "c", "-o", library, "-"], input=b"int any;", check=True)
+    project.write("site/cuda.py", f"raise {raised}")
+    assert project.pytest(env={"LD_LIBRARY_PATH": str(library.parent)}).status == 0
+    assert len(children()) == count
 
 
 @pytest.mark.parametrize("hook", ["pytest_collection_modifyitems", "pytest_runtest_setup"])

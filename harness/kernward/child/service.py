@@ -50,9 +50,11 @@ class Call(Generic[R]):
         return self._function(session, *self._args, **self._keywords)
 
 
-def list_devices(session: Session, runtime: str) -> list[Device]:
+def list_devices(session: Session, runtime: str) -> list[Device] | CannotRun:
     try:
         return load_runtime(runtime).devices()
+    except Unavailable as error:
+        return CannotRun(str(error))
     except DriverError as error:
         raise KernwardError(str(error)) from None
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernward.child import service
+from kernward.child.protocol import CannotRun
 from kernward.child.service import Call
 from kernward.formats.files import format_of
 from kernward.model.devices import RUNTIMES, SIMULATOR, Device
@@ -18,6 +19,7 @@ from kernward.runner.interpreters import thread_limits
 from kernward.runner.sanitizer import sanitizer_env
 from kernward.runner.supervisor import Child, ChildLost, Pool
 from kernward.runner.visibility import allotted
+from kernward.runtimes.base import Unavailable
 
 _TITLES = {"opencl": "OpenCL", "cuda": "CUDA", "hip": "HIP"}
 NO_OCLGRIND = "Oclgrind is not installed: add Kernward's `oclgrind` extra, or Debian's oclgrind"
@@ -54,7 +56,8 @@ def survey(
                     _add(cards, device)
             except KernwardError as error:
                 troubles[runtime] = str(error)
-        if keep and not troubles:
+                keep &= isinstance(error, Unavailable)  # A driver that failed may have harmed the child.
+        if keep:
             pool.leave_as_spare()
     # The loader lists the system's drivers before the embedded PoCL, and the sort keeps that order.
     cards.sort(key=lambda device: device.type != "gpu")
@@ -96,11 +99,14 @@ def discover_sanitizer() -> Device:
 def _listed(child: Child, runtime: str = "opencl") -> list[Device]:
     failed = f"listing the {_TITLES[runtime]} devices failed"
     try:
-        return child.call(Call(service.list_devices, runtime))
+        listed = child.call(Call(service.list_devices, runtime))
     except ChildLost as lost:
         raise KernwardError(f"{failed}: {lost.finding.message}\n{lost.finding.output}") from None
     except RuntimeError as error:
         raise KernwardError(f"{failed}: {str(error).splitlines()[-1]}") from None
+    if isinstance(listed, CannotRun):
+        raise Unavailable(str(listed))
+    return listed
 
 
 def chosen_devices(
