@@ -45,6 +45,7 @@
 #define COLUMNS 32
 #define TERMS 16
 #define LANES (ROWS / 4)
+#define GATHERS (ROWS * TERMS / ITEMS)
 
 // A row's place plus a term's place gives one element of `gathered`. It exists only if every lane of
 // the summed `at` is below the limit; negative coordinates wrap, and fail that test too.
@@ -69,7 +70,8 @@ typedef struct {
 } Product;
 
 typedef struct {
-    Place rows[ROWS], terms[TERMS];
+    // The rows, and then the terms of several steps: one for each work-item to decode.
+    Place places[ROWS + ITEMS];
     // The two spare columns keep stores along the terms off one bank.
     float gathered[TERMS][ROWS + 2], factor[TERMS][COLUMNS + 2];
 } Tiles;
@@ -85,17 +87,20 @@ INLINE Place absent_place(void)
 
 INLINE uint tiles_over(uint count, uint tile) { return (count + tile - 1) / tile; }
 
+// `terms` is where the step's terms begin among the places.
 INLINE void load_tiles(local Tiles *tiles, const Product *p, global const STORED *gathered,
-                       global const STORED *factor, uint first_column)
+                       global const STORED *factor, uint first_column, uint terms)
 {
-    const uint item = get_local_id(0);
+    // A work-item keeps one place on the side where neighbours lie, and walks the other side.
+    const uint item = get_local_id(0), side = p->terms_adjacent ? TERMS : ROWS;
+    const uint kept = item % side, first = item / side * GATHERS;
+    const Place own = tiles->places[p->terms_adjacent ? terms + kept : kept];
 #pragma unroll
-    for (uint pass = 0; pass < ROWS * TERMS / ITEMS; pass++) {
-        const uint i = pass * ITEMS + item;
-        const uint row = p->terms_adjacent ? i / TERMS : i % ROWS;
-        const uint term = p->terms_adjacent ? i % TERMS : i / ROWS;
-        const uint4 at = tiles->rows[row].at + tiles->terms[term].at;
-        const long offset = tiles->rows[row].gathered + tiles->terms[term].gathered;
+    for (uint pass = 0; pass < GATHERS; pass++) {
+        const uint row = p->terms_adjacent ? first + pass : kept, term = p->terms_adjacent ? kept : first + pass;
+        const uint walked = p->terms_adjacent ? row : terms + term;
+        const uint4 at = own.at + tiles->places[walked].at;
+        const long offset = own.gathered + tiles->places[walked].gathered;
         const bool exists = (at.x < p->limit.x) & (at.y < p->limit.y) & (at.z < p->limit.z) & (at.w == 0);
         tiles->gathered[term][row] = exists ? LOAD(gathered, offset) : 0.0f;
     }
@@ -104,8 +109,8 @@ INLINE void load_tiles(local Tiles *tiles, const Product *p, global const STORED
         const uint i = pass * ITEMS + item;
         const uint column = p->factor_column == 1 ? i % COLUMNS : i / TERMS;
         const uint term = p->factor_column == 1 ? i / COLUMNS : i % TERMS;
-        const long offset = tiles->terms[term].other + (first_column + column) * p->factor_column;
-        const bool exists = first_column + column < p->columns && tiles->terms[term].at.w != ABSENT;
+        const long offset = tiles->places[terms + term].other + (first_column + column) * p->factor_column;
+        const bool exists = first_column + column < p->columns && tiles->places[terms + term].at.w != ABSENT;
         tiles->factor[term][column] = exists ? LOAD(factor, offset) : 0.0f;
     }
 }
@@ -142,17 +147,17 @@ INLINE void sum_tile(local Tiles *tiles, const Geometry *geometry, const Product
     const uint steps = tiles_over(tiles_over(p->terms, TERMS), p->splits);
 
     if (item < ROWS)
-        tiles->rows[item] =
+        tiles->places[item] =
             first_row + item < p->rows ? row_place(geometry, first_row + item) : absent_place();
     double sums[4][4] = {{0}};
     float sizes[4][4] = {{0}};
     for (uint step = 0; step < steps; step++) {
-        const uint term = (split * steps + step) * TERMS + item;
-        if (item < TERMS)
-            tiles->terms[item] = term < p->terms ? term_place(geometry, term) : absent_place();
+        const uint term = (split * steps + step) * TERMS + item, used = step * TERMS % ITEMS;
+        if (!used)
+            tiles->places[ROWS + item] = term < p->terms ? term_place(geometry, term) : absent_place();
         barrier(CLK_LOCAL_MEM_FENCE);
         load_tiles(tiles, p, gathered + product * p->gathered_product, factor + product * p->factor_product,
-                   first_column);
+                   first_column, ROWS + used);
         barrier(CLK_LOCAL_MEM_FENCE);
         if (first_column + column < p->columns)
             multiply_tiles(tiles, lane, column, sums, sizes);
@@ -165,7 +170,7 @@ INLINE void sum_tile(local Tiles *tiles, const Geometry *geometry, const Product
         for (uint j = 0; j < 4; j++) {
             const uint row = lane + i * LANES, to = first_column + column + j;
             if (first_row + row < p->rows && to < p->columns) {
-                const long offset = base + tiles->rows[row].other + to * p->output_column;
+                const long offset = base + tiles->places[row].other + to * p->output_column;
                 want[offset] = p->scale * sums[i][j];
                 magnitude[offset] = fabs(p->scale) * sizes[i][j];
             }
