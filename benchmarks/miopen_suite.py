@@ -7,6 +7,7 @@ MIOpen's own solvers, and so is --disable-validation.
 import argparse
 import json
 import re
+import shutil
 import statistics
 import subprocess
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from pathlib import Path
 from measuring import Measured, project, pytest
 
 WARM_RUNS = 3
-UTILISATION = ("nvidia-smi", "--id=0", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits")
+UTILISATION = ("nvidia-smi", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits")
 
 
 def case_seconds(folder: Path, words: list[str], env: dict[str, str], where: str) -> tuple[int, float]:
@@ -42,11 +43,16 @@ def main() -> None:
     parser.add_argument("file", type=Path)
     parser.add_argument("--device", default="gpu")
     parser.add_argument("--solver", action="append", default=[], help="only this solver's cases; repeatable")
-    parser.add_argument("--check-only", action="store_true", help="time the contract checks alone")
-    parser.add_argument("--hard", action="store_true", help="one run, in every family and under stress")
-    parser.add_argument("--floor", action="store_true", help="also time an NVIDIA card's own work")
-    parser.add_argument("--versus-host", action="store_true", help="also verify a tenth with NumPy")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--check-only", action="store_true", help="time the contract checks alone")
+    mode.add_argument("--hard", action="store_true", help="one run, in every family and under stress")
+    mode.add_argument("--floor", action="store_true", help="also time an otherwise idle card's own work")
+    mode.add_argument("--versus-host", action="store_true", help="also verify a tenth with NumPy")
     args = parser.parse_args()
+    if args.floor and not (
+        shutil.which(UTILISATION[0]) and len(subprocess.check_output(UTILISATION).split()) == 1
+    ):
+        parser.error("--floor needs nvidia-smi, and a machine with one NVIDIA card")
     written = filter(None, args.file.read_text().splitlines())
     lines = [re.sub(r"^(\w+=\S* )*| --disable-validation", "", line) for line in written]
     words = [f"--kw-device={args.device}", *["--kw-check-only"] * args.check_only]

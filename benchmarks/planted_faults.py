@@ -1,7 +1,8 @@
 """Which faults of one kernel are found by Kernward under stress, by compute-sanitizer and by Oclgrind.
 
 Kernward runs on each device named. A sanitizer that is on PATH runs the kernel with no Kernward about it,
-and with all its checks on; compute-sanitizer needs nvcc and an NVIDIA GPU too.
+and with all its checks on; compute-sanitizer needs nvcc and an NVIDIA GPU too. The buffers hold 101 floats,
+which leaves the most room between a buffer's end and a GPU's fence.
 """
 
 import argparse
@@ -20,11 +21,14 @@ from measuring import project
 
 PEER = Path(__file__).absolute().parent / "peer"
 PRELUDE = PEER.parents[1] / "harness/kernward/runtimes/module_api"
+SHARED_TOO = ("--initcheck-address-space", "all")
+"""Not every release of compute-sanitizer has it."""
 FAULTS = {
     "NONE": "none",
     "STORE_PAST": "a store one past the end",
     "STORE_BEFORE": "a store one before the start",
     "LOAD_PAST": "a discarded load one past the end",
+    "LOAD_FAR": "a discarded load four past the end",
     "LOAD_BEFORE": "a discarded load one before the start",
     "LOCAL_PAST": "a store one past a local array",
     "UNSET_LOCAL": "local memory read unset",
@@ -47,9 +51,9 @@ global = [128]
 local = [128]
 reference = "refs.py:planted"
 args = [
-  {{ name = "y", access = "out", shape = [100] }},
-  {{ name = "x", access = "in", shape = [100] }},
-  {{ name = "n", value = 100 }},
+  {{ name = "y", access = "out", shape = [101] }},
+  {{ name = "x", access = "in", shape = [101] }},
+  {{ name = "n", value = 101 }},
   {{ name = "zero", value = 0 }},
 ]
 """
@@ -57,17 +61,17 @@ REFERENCE = """\
 import numpy as np
 
 def planted(x):
-    pairs = np.pad(np.abs(x), (0, 28)).reshape(-1, 2).max(axis=1).repeat(2)
-    return {"y": np.maximum(pairs, pairs[::-1])[:100]}
+    pairs = np.pad(np.abs(x), (0, 27)).reshape(-1, 2).max(axis=1).repeat(2)
+    return {"y": np.maximum(pairs, pairs[::-1])[:101]}
 """
 SIMULATION = f"""\
 {PEER}/planted.cl
 planted
 128 1 1
 128 1 1
-<size=400 noinit>
-<size=400 fill=1>
-<size=4> 100
+<size=404 noinit>
+<size=404 fill=1>
+<size=4> 101
 <size=4> 0
 """
 
@@ -77,13 +81,14 @@ def run(*words: str | Path, cwd: Path | None = None) -> subprocess.CompletedProc
 
 
 def kernward(folder: Path, device: str) -> list[str]:
-    """The primary finding for each fault."""
+    """The primary finding for each fault. On a CPU some are Oclgrind's reports, since stress runs it."""
     done = run(sys.executable, "-m", "pytest", f"--kw-device={device}", "--kw-results=r.json", cwd=folder)
     assert done.returncode == 1, done.stdout + done.stderr
     results = {one["entry"]: one for one in json.loads((folder / "r.json").read_text())["results"]}
     assert all(one["outcome"] in ("passed", "failed") for one in results.values()), done.stdout
-    codes = ([one["code"] for one in results[fault]["findings"] if not one["warning"]] for fault in FAULTS)
-    return [own[0] if own else "-" for own in codes]
+    assert not any(one["stress_missing"] for one in results.values()), done.stdout
+    found = ([one for one in results[fault]["findings"] if not one["warning"]] for fault in FAULTS)
+    return [own[0]["code"] if own else "-" for own in found]
 
 
 def compute_sanitizer(folder: Path, fault: str) -> str:
@@ -91,9 +96,10 @@ def compute_sanitizer(folder: Path, fault: str) -> str:
     host = folder / fault
     build = ["nvcc", "-arch=native", f"-I{PRELUDE}", f"-DFAULT={fault}", PEER / "planted_host.cu", "-o", host]
     subprocess.run(build, check=True)
+    shared_too = SHARED_TOO if SHARED_TOO[0] in run("compute-sanitizer", "--help").stdout else ()
     found = []
     for tool in ("memcheck", "racecheck", "initcheck", "synccheck"):
-        done = run("compute-sanitizer", f"--tool={tool}", host)
+        done = run("compute-sanitizer", f"--tool={tool}", *shared_too * (tool == "initcheck"), host)
         counts = re.search(r"SUMMARY: (\d+)", done.stdout)
         assert counts, done.stdout + done.stderr
         found += [tool] * (counts[1] != "0")
@@ -127,7 +133,8 @@ def main() -> None:
         columns = {"planted fault": list(FAULTS.values())}
         columns |= {f"Kernward, {device}": kernward(folder, device) for device in devices}
         for name in filter(shutil.which, peers):
-            columns[name] = list(pool.map(partial(peers[name], folder), FAULTS))
+            version = re.findall(r"\d+\.\d[\d.]*", run(name, "--version").stdout)[0]
+            columns[f"{name} {version}"] = list(pool.map(partial(peers[name], folder), FAULTS))
     for row in (columns, ["---"] * len(columns), *zip(*columns.values(), strict=True)):
         print("|", " | ".join(row), "|")
 

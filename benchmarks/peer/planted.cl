@@ -1,8 +1,8 @@
 // One group gives each y[i] the largest size among x[i], its neighbour and their mirror images.
 // -DFAULT names one of these, and planted_faults.py says what each is.
 enum {
-    NONE, STORE_PAST, STORE_BEFORE, LOAD_PAST, LOAD_BEFORE, LOCAL_PAST, UNSET_LOCAL, UNSET_OUTPUT, SKIPPED,
-    ONE_WRONG, CLOBBERS, RACE, RACE_IN_WARP
+    NONE, STORE_PAST, STORE_BEFORE, LOAD_PAST, LOAD_FAR, LOAD_BEFORE, LOCAL_PAST, UNSET_LOCAL, UNSET_OUTPUT,
+    SKIPPED, ONE_WRONG, CLOBBERS, RACE, RACE_IN_WARP
 };
 #define GROUP 128
 
@@ -19,6 +19,7 @@ __kernel void planted(__global float* y, __global const float* x, int n, int zer
     float largest = fmax(tile[pairs + i], tile[pairs + GROUP - 1 - i]);
 
     if (FAULT == LOAD_PAST && i == 0) largest += as_float(as_int(x[n]) & zero);
+    if (FAULT == LOAD_FAR && i == 0) largest += as_float(as_int(x[n + 3]) & zero);
     if (FAULT == LOAD_BEFORE && i == 0) largest += as_float(as_int(x[-1]) & zero);
     if (FAULT == UNSET_OUTPUT && i < n) largest += y[i];
     if (FAULT == ONE_WRONG && i == 7) largest *= 1.001f;

@@ -134,6 +134,7 @@ INLINE void multiply_tiles(local const Tiles *tiles, uint lane, uint column, dou
 }
 
 // Work-groups are numbered by product, split, row tile and column tile, the last fastest.
+// There must be a term: only the steps' barriers make the rows' places visible to the whole group.
 INLINE void sum_tile(local Tiles *tiles, const Geometry *geometry, const Product *p,
                      global const STORED *gathered, global const STORED *factor, global double *want,
                      global float *magnitude)
