@@ -15,6 +15,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from measuring import run
+
 PROGRAMS = Path(__file__).parents[1] / "tests/tracing"
 FRAMEWORKS = [sys.executable, str(PROGRAMS / "frameworks.py")]
 TRACE = [sys.executable, "-m", "kernward", "trace", "--json"]
@@ -25,10 +27,6 @@ FAULTS = (
     "shared-past race"
 )
 SPEED_UP, MICROSECONDS = 15, 10
-
-
-def run(*words: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
 
 def printed(*words: str) -> list[str]:

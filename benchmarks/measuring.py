@@ -1,4 +1,4 @@
-"""What the whole-run benchmarks share: a scratch project, and timed runs of pytest in it."""
+"""What the whole-run benchmarks share: a scratch project, and runs of pytest and other programs."""
 
 import json
 import os
@@ -39,6 +39,10 @@ def project(lines: Sequence[str] = ()) -> Iterator[Path]:
                 f'[[entry]]\nname = "conv"\nop = "conv"\ncases = [\n{listed}]\n'
             )
         yield folder
+
+
+def run(*words: str | Path, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(words, cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
 
 def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str] | None = None) -> Measured:

@@ -1,8 +1,7 @@
 """Which faults of one kernel are found by Kernward under stress, by compute-sanitizer and by Oclgrind.
 
 Kernward runs on each device named. A sanitizer that is on PATH runs the kernel with no Kernward about it,
-and with all its checks on; compute-sanitizer needs nvcc and an NVIDIA GPU too. The buffers hold 101 floats,
-which leaves the most room between a buffer's end and a GPU's fence.
+and with all its checks on; compute-sanitizer needs nvcc and an NVIDIA GPU too.
 """
 
 import argparse
@@ -14,15 +13,15 @@ import subprocess
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from measuring import project
+from measuring import project, run
 
 PEER = Path(__file__).absolute().parent / "peer"
 PRELUDE = PEER.parents[1] / "harness/kernward/runtimes/module_api"
-SHARED_TOO = ("--initcheck-address-space", "all")
-"""Not every release of compute-sanitizer has it."""
+LENGTH = 101
+"""Floats in a buffer. This leaves the most room between its end and a GPU's fence."""
 FAULTS = {
     "NONE": "none",
     "STORE_PAST": "a store one past the end",
@@ -51,9 +50,9 @@ global = [128]
 local = [128]
 reference = "refs.py:planted"
 args = [
-  {{ name = "y", access = "out", shape = [101] }},
-  {{ name = "x", access = "in", shape = [101] }},
-  {{ name = "n", value = 101 }},
+  {{ name = "y", access = "out", shape = [{length}] }},
+  {{ name = "x", access = "in", shape = [{length}] }},
+  {{ name = "n", value = {length} }},
   {{ name = "zero", value = 0 }},
 ]
 """
@@ -61,23 +60,26 @@ REFERENCE = """\
 import numpy as np
 
 def planted(x):
-    pairs = np.pad(np.abs(x), (0, 27)).reshape(-1, 2).max(axis=1).repeat(2)
-    return {"y": np.maximum(pairs, pairs[::-1])[:101]}
+    pairs = np.pad(np.abs(x), (0, 128 - len(x))).reshape(-1, 2).max(axis=1).repeat(2)
+    return {"y": np.maximum(pairs, pairs[::-1])[: len(x)]}
 """
 SIMULATION = f"""\
 {PEER}/planted.cl
 planted
 128 1 1
 128 1 1
-<size=404 noinit>
-<size=404 fill=1>
-<size=4> 101
+<size={4 * LENGTH} noinit>
+<size={4 * LENGTH} fill=1>
+<size=4> {LENGTH}
 <size=4> 0
 """
 
 
-def run(*words: str | Path, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(words, cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+@cache
+def initcheck_options() -> list[str]:
+    """Those that make it watch shared memory too, which not every release can."""
+    option = "--initcheck-address-space"
+    return [option, "all"] if option in run("compute-sanitizer", "--help").stdout else []
 
 
 def kernward(folder: Path, device: str) -> list[str]:
@@ -94,12 +96,12 @@ def kernward(folder: Path, device: str) -> list[str]:
 def compute_sanitizer(folder: Path, fault: str) -> str:
     """Those of its tools that report. Only the first does where the kernel dies."""
     host = folder / fault
-    build = ["nvcc", "-arch=native", f"-I{PRELUDE}", f"-DFAULT={fault}", PEER / "planted_host.cu", "-o", host]
-    subprocess.run(build, check=True)
-    shared_too = SHARED_TOO if SHARED_TOO[0] in run("compute-sanitizer", "--help").stdout else ()
+    flags = ["-arch=native", f"-I{PRELUDE}", f"-DFAULT={fault}", f"-DLENGTH={LENGTH}"]
+    subprocess.run(["nvcc", *flags, PEER / "planted_host.cu", "-o", host], check=True)
     found = []
     for tool in ("memcheck", "racecheck", "initcheck", "synccheck"):
-        done = run("compute-sanitizer", f"--tool={tool}", *shared_too * (tool == "initcheck"), host)
+        options = initcheck_options() if tool == "initcheck" else []
+        done = run("compute-sanitizer", f"--tool={tool}", *options, host)
         counts = re.search(r"SUMMARY: (\d+)", done.stdout)
         assert counts, done.stdout + done.stderr
         found += [tool] * (counts[1] != "0")
@@ -127,7 +129,8 @@ def main() -> None:
     with project() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         (folder / "regressions").mkdir()
         shutil.copy(PEER / "planted.cl", folder / "regressions")
-        (folder / "regressions/planted.toml").write_text("".join(ENTRY.format(fault=one) for one in FAULTS))
+        entries = (ENTRY.format(fault=one, length=LENGTH) for one in FAULTS)
+        (folder / "regressions/planted.toml").write_text("".join(entries))
         (folder / "regressions/refs.py").write_text(REFERENCE)
         (folder / "planted.sim").write_text(SIMULATION)
         columns = {"planted fault": list(FAULTS.values())}

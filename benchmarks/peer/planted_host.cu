@@ -5,7 +5,7 @@
 #include "planted.cl"
 
 int main() {
-    const int n = 101;
+    const int n = LENGTH;
     const std::vector<float> ones(n, 1);
     float *x, *y;
     if (cudaMalloc(&x, 4 * n) || cudaMalloc(&y, 4 * n)) return 1;
