@@ -43,6 +43,29 @@ def test_only_the_cases_that_may_need_a_queued_node_wait_for_it(site):
     site.assert_nothing_is_left()
 
 
+def test_a_job_whose_device_is_taken_out_makes_room_for_a_queued_one(site, tool):
+    site.hooks(
+        """
+import kernward.runner.runner as runner
+
+def self_test(pool, device, _, real=runner.self_test):
+    try:
+        pathlib.Path(os.environ["FLEET_TEST_MARK"], "first").touch(exist_ok=False)
+    except FileExistsError:
+        return real(pool, device)
+    return "it is on fire"
+
+runner.self_test = self_test
+"""
+    )
+    site.entries(site.entry("one"))
+    one_place = [tool("flock"), f"{site.root}/lock"]
+    site.nodes("queue_timeout = 60\n", site.node("job", launch=one_place, count=2))
+    finished = site.pytest(*RUN)
+    assert finished.outcomes == {"one": "passed"}
+    assert "it is on fire" in finished.out
+
+
 def test_a_program_that_is_ended_just_before_its_job_is_not_blamed(site):
     ending = '[ "$NODE" = good ] || { touch "$0"; kill $$; }'
     site.entries(f'[[entry]]\nname = "one"\ncommand = {json.dumps(["sh", "-c", ending, f"{site.root}/hit"])}')

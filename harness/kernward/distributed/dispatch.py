@@ -116,8 +116,7 @@ class Dispatch:
 
     def returned(self, worker: Worker, numbers: list[int]) -> None:
         self._pending.give_back(worker.slot, numbers)
-        self._advance()
-        self._feed(worker)
+        self._deal_again(worker)
 
     def faulty(self, worker: Worker, number: int, complaint: str) -> None:
         if self.stopping:  # The queues of workers that have left are no longer kept up.
@@ -130,8 +129,7 @@ class Dispatch:
             for slot, numbers in self._pending.take_out(device, complaint).items():
                 if numbers:
                     self._pool.workers[slot].tell("return", numbers)
-        self._advance()
-        self._feed(worker)
+        self._deal_again(worker)
 
     def usage_error(self, worker: Worker, messages: list[str]) -> None:
         scratch = worker.host.link.scratch if worker.host.link else ""
@@ -199,6 +197,13 @@ class Dispatch:
             return
         self._notice(cause)
         self._pending.retire(worker.slot, cause)
+
+    def _deal_again(self, worker: Worker) -> None:
+        """It has given tasks back. The idle get them first, and if it is left with none its job may end."""
+        self._advance()
+        self._feed(worker)
+        if self._pending.only_waits:
+            self._advance()
 
     def _advance(self) -> None:
         """After any change but the end of a task: there may be work for the idle, or for no one."""
