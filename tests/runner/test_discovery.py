@@ -23,6 +23,22 @@ def test_without_a_gpu_the_default_is_one_cpu():
     assert select([CPU, replace(CPU, driver="3.0")]) == [CPU]
 
 
+@pytest.mark.parametrize(
+    ("second", "specs", "each_device", "count"),
+    [
+        ({"driver": "3.0"}, ["CPU"], False, 1),
+        ({"driver": "3.0"}, ["cpu"], True, 2),
+        ({"driver": "3.0"}, ["all"], False, 2),
+        ({"driver": "3.0"}, ["cpu", "3"], False, 2),
+        ({"driver": "2024", "vendor": "intel"}, ["cpu"], False, 2),
+        ({"name": "basic"}, ["cpu"], False, 2),
+    ],
+)
+def test_cpu_passes_over_a_second_pocl_alone(second, specs, each_device, count):
+    both = [CPU, replace(CPU, index=3, **second)]
+    assert select(both, specs, each_device) == both[:count]
+
+
 @pytest.mark.parametrize("spec", ["gpu", "0", "radeon", ""])
 def test_no_match_is_an_error_and_never_a_fallback(spec):
     with pytest.raises(KernwardError, match=r"no device matches .* This machine has 2: EPYC"):

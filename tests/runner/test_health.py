@@ -66,9 +66,33 @@ def test_a_run_without_xdist_names_the_device_that_it_took_out(project):
     assert done.out.count("device 0 was taken out") == 1
 
 
+@pytest.mark.parametrize(
+    ("words", "outcome"), [("-n0", "skipped"), ("-n2", "skipped"), ("--kw-each-device", "failed")]
+)
+def test_a_broken_second_pocl_does_not_fail_what_the_first_skips(project, words, outcome):
+    conftest = """
+        from dataclasses import replace
+        from kernward.runner import discovery, runner
+
+        def survey(*args, real=discovery.survey, **options):
+            first = replace(discovery.select(real(*args, **options)[0], ["cpu"])[0], index=0)
+            return [first, replace(first, index=1, driver="PoCL 1")], {}
+
+        discovery.survey, real = survey, runner.self_test
+        runner.self_test = lambda pool, device, _: "it is old" if device.index else real(pool, device)
+    """
+    project.write("conftest.py", conftest)
+    huge = "-n 65536 -c 512 -H 256 -W 256 -k 512 -y 1 -x 1 -F 1"
+    project.write("regressions/a.toml", f'[[entry]]\nname = "a"\nop = "conv"\nargs = "{huge}"')
+    done = project.pytest("--kw-device=cpu", words)
+    assert set(done.outcomes.values()) == {outcome}
+    assert ("it is old" in done.out) == (outcome == "failed")
+
+
 @pytest.mark.parametrize(("broken", "statuses"), [(1, ["ok", "warning"]), (0, ["failed", "ok"])])
 def test_doctor_only_warns_of_a_pocl_that_runs_would_not_use(cpu, monkeypatch, capsys, broken, statuses):
-    monkeypatch.setattr(devices, "survey", lambda **_: ([replace(cpu, index=one) for one in (0, 1)], {}))
+    both = [replace(cpu, index=0), replace(cpu, index=1, driver="PoCL 1")]
+    monkeypatch.setattr(devices, "survey", lambda **_: (both, {}))
     monkeypatch.setattr(devices, "self_test", lambda pool, device: "too old" * (device.index == broken))
     assert main(["doctor", "--json"]) == ("failed" in statuses)
     assert [check["status"] for check in json.loads(capsys.readouterr().out)["checks"][-2:]] == statuses

@@ -179,7 +179,7 @@ def _device_checks(specs: list[str]) -> Iterator[Check]:
             yield Check(
                 name, "ok", "\n".join(["ran a kernel, and showed each planted fault", *_stress(device)])
             )
-        elif specs == ["all"] and device.vendor == "pocl" and any(one.vendor == "pocl" for one in sound):
+        elif specs == ["all"] and any(map(device.defers_to, sound)):
             yield Check(name, "warning", fault, SPARE_POCL)
         else:
             yield Check(name, "failed", fault, remedy_for(device, fault))

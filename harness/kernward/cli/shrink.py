@@ -113,7 +113,9 @@ def run_shrink(args: argparse.Namespace) -> Exit:
         check_only=args.check_only,
         limits=named_limits(args.limits) if args.limits else Limits(),
     )
-    devices = chosen_devices(args.device or (), sanitize=args.sanitize, check_only=args.check_only)
+    devices = chosen_devices(
+        args.device or (), sanitize=args.sanitize, check_only=args.check_only, each_device=args.kw_each_device
+    )
     with Runner(devices, registry, options) as runner:
         text = Shrinker(case, runner, settings).shrink(args.budget)
     print_toml(text)

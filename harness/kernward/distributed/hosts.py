@@ -28,7 +28,7 @@ from kernward.distributed.synced_files import SyncedFiles
 from kernward.model.devices import DEVICE_TYPES, Device, Requires
 from kernward.model.errors import KernwardError
 from kernward.reports.run_status import some
-from kernward.runner.discovery import matches, select
+from kernward.runner.discovery import matches, matching, select
 from kernward.suite.settings import is_setting
 
 _FORWARDED = ("KERNWARD_PLUGINS", "PYTEST_ADDOPTS", "PYTEST_PLUGINS")
@@ -86,7 +86,7 @@ class Fleet:
     `arrivals` once it is ready or has failed. `_seen` has the devices of each group that has sent one.
     """
 
-    def __init__(self, node_list: NodeList) -> None:
+    def __init__(self, node_list: NodeList, each_device: bool = False) -> None:
         self.node_list, self.watchdog = node_list, Watchdog()
         self.hosts = [
             Host(node=node, link=Link(node, self.watchdog, node_list.timeout) if node.name else None)
@@ -94,6 +94,7 @@ class Fleet:
         ]
         for host in self.hosts:
             host.state = State.QUEUED if host.node.launch else State.READY
+        self._each_device = each_device
         self._specs: Sequence[str] = ()
         self._seen: dict[str, list[Device]] = {}
         self._arrived: queue.SimpleQueue[tuple[Host, Host]] = queue.SimpleQueue()
@@ -125,7 +126,7 @@ class Fleet:
             if sanitize or not (host.present or host.node.devices or need_device):
                 host.devices = host.present
             else:
-                host.devices = select(host.present, host.node.devices)
+                host.devices = select(host.present, host.node.devices, self._each_device)
                 remember_devices(host.node, host.present)
 
         self._visit, self._sanitize = visit, sanitize
@@ -137,7 +138,7 @@ class Fleet:
         if host.absent and not self._sanitize:
             host.present = last_seen_devices(host.node)
             with suppress(KernwardError):
-                host.devices = select(host.present, host.node.devices)
+                host.devices = select(host.present, host.node.devices, self._each_device)
 
     def launch(self, synced: SyncedFiles | None = None) -> None:
         """After `survey`. Each thread works on a copy of its host, so that a host changes only on arrival."""
@@ -208,7 +209,7 @@ class Fleet:
 
     def _narrow(self, host: Host) -> None:
         allowed = host.devices if host.node.devices else host.present
-        host.devices = [device for device in allowed if any(matches(device, spec) for spec in self._specs)]
+        host.devices = matching(allowed, self._specs, self._each_device)
 
     def require_specs(self) -> None:
         """Once no node is queued, each spec must have a device."""

@@ -162,6 +162,11 @@ class Device:
             return self.slot.partition("#")[0] == slot.partition("#")[0]
         return self.slot.partition("#")[0][4:] == slot.partition("#")[0][4:]
 
+    def defers_to(self, other: "Device") -> bool:
+        """Whether it is a second PoCL for the other's processor, as the wheel's is beside the system's."""
+        both_pocl = self.vendor == other.vendor == "pocl" and self.driver != other.driver
+        return both_pocl and self.node == other.node and self.index > other.index
+
     @property
     def title(self) -> str:
         """Its name in results."""

@@ -153,6 +153,7 @@ class Run:
             specs,
             sanitize=option.kw_sanitize,
             check_only=option.kw_check_only,
+            each_device=option.kw_each_device,
             runtime=option.kw_runtime,
             keep=not self._leading,
         )
@@ -163,7 +164,7 @@ class Run:
         from kernward.distributed.hosts import Fleet
         from kernward.distributed.slots import host_cores
 
-        fleet = Fleet(self.node_list or NodeList(nodes=(Node(),)))
+        fleet = Fleet(self.node_list or NodeList(nodes=(Node(),)), self.option.kw_each_device)
         self._closing.callback(fleet.close)
         if not self.node_list:
             fleet.hosts[0].devices, fleet.hosts[0].cores = self.devices, host_cores()

@@ -110,15 +110,21 @@ def _listed(child: Child, runtime: str = "opencl") -> list[Device]:
 
 
 def chosen_devices(
-    specs: Sequence[str], *, sanitize: bool, check_only: bool, runtime: str | None = None, keep: bool = True
+    specs: Sequence[str],
+    *,
+    sanitize: bool,
+    check_only: bool,
+    each_device: bool,
+    runtime: str | None = None,
+    keep: bool = True,
 ) -> list[Device]:
     """This machine's devices for a run with these options. Only one that launches nothing may have none."""
     if sanitize:
         return [discover_sanitizer()]
     present, troubles = survey(keep=keep)
     if not runtime:
-        return select(present, specs) if present or specs or not check_only else []
-    named = select(present, specs) if specs else present
+        return select(present, specs, each_device) if present or specs or not check_only else []
+    named = select(present, specs, each_device) if specs else present
     able = [device.under(runtime) for device in named if runtime in device.runtimes]
     if not able and not check_only:
         cause = troubles.get(runtime, "try `kernward doctor`")
@@ -126,7 +132,7 @@ def chosen_devices(
     return able if specs or not able else select(able)
 
 
-def select(devices: Sequence[Device], specs: Sequence[str] = ()) -> list[Device]:
+def select(devices: Sequence[Device], specs: Sequence[str] = (), each_device: bool = False) -> list[Device]:
     """The devices that the specs name, or by default the GPUs, and the first CPU if they lack OpenCL."""
     if not devices:
         raise KernwardError(_NO_DEVICE)
@@ -138,7 +144,18 @@ def select(devices: Sequence[Device], specs: Sequence[str] = ()) -> list[Device]
         if not any(matches(device, spec) for device in devices):
             present = "; ".join(f"{device.index}: {device.model}, {device.type}" for device in devices)
             raise KernwardError(f"no device matches {spec!r}. This machine has {present}")
-    return [device for device in devices if any(matches(device, spec) for spec in specs)]
+    return matching(devices, specs, each_device)
+
+
+def matching(devices: Sequence[Device], specs: Sequence[str], each_device: bool) -> list[Device]:
+    """`cpu` passes over a second PoCL, which adds no cores and may not work, unless each is to have a run."""
+    narrower = [spec for spec in specs if spec.strip().lower() != "cpu"]
+    seconds = [] if each_device else [one for one in devices if any(map(one.defers_to, devices))]
+    return [
+        device
+        for device in devices
+        if any(matches(device, spec) for spec in (narrower if device in seconds else specs))
+    ]
 
 
 def matches(device: Device, spec: str) -> bool:
