@@ -21,6 +21,7 @@ CALLED = {
     "execnet:Gateway._send": "self msgcode",
     "execnet:Group._cleanup_atexit": "self",
     "execnet:Group._register": "self gateway",
+    "execnet.gateway_base:ChannelFactory._local_close": "self id",
     "execnet.gateway_base:Message.GATEWAY_TERMINATE": None,
     "execnet.gateway_base:Popen2IO": "outfile infile execmodel",
     "execnet.gateway_bootstrap:bootstrap": "io spec",
@@ -46,7 +47,7 @@ CALLED = {
 MENTIONED = {
     "_pytest.cacheprovider:Cache": ("_cachedir", '_CACHE_PREFIX_VALUES = "v"'),
     "_pytest.terminal:TerminalReporter": ("self._tw", "self.currentfspath"),
-    "execnet.gateway_base:BaseGateway": ("self._io", "self._error"),
+    "execnet.gateway_base:BaseGateway": ("self._io", "self._error", "self._channelfactory"),
     "xdist.dsession:DSession": ("self.queue", "self._session", "self.nodemanager", '"terminaldistreporter"'),
     "xdist.plugin": ('"dsession"',),
     "xdist.remote": (

@@ -12,7 +12,7 @@ from rich.console import Console
 from kernward.distributed import hosts, probe, routing, synced_files
 from kernward.distributed.controller import nodes_of_specs
 from kernward.distributed.hosts import Fleet, State, differences
-from kernward.distributed.link import command_for
+from kernward.distributed.link import Link, Watchdog, command_for
 from kernward.distributed.live_table import LiveTable
 from kernward.distributed.nodes import Node, NodeList, read_nodes
 from kernward.distributed.progress import DeviceState, EtaEstimator, LogLines, Snapshot
@@ -107,6 +107,23 @@ def test_an_absent_node_is_known_by_its_last_devices(home, cpu):
     assert [(one.model, one.arch, one.labels) for one in host.devices] == [(cpu.model, cpu.arch, {"x"})]
     next((home / "nodes").iterdir()).write_text("[1]")
     assert hosts.last_seen_devices(node) == []
+
+
+def test_a_node_outlives_a_message_for_a_process_that_is_ending():
+    """Its channel closes while the write to it fails."""
+    ending = """
+        def forward(message):
+            proxy.close()
+            raise BrokenPipeError
+
+        proxy = channel.gateway.newchannel()
+        proxy.setcallback(forward)
+        channel.send(proxy)
+    """
+    with closing(Watchdog()) as watchdog, closing(Link(Node(name="here"), watchdog, 300)) as link:
+        link.open({})
+        link._group["agent"].remote_exec(ending).receive().send("too late")
+        assert link.spawn("next").remote_exec("channel.send(7)").receive() == 7
 
 
 def test_what_a_node_that_was_never_seen_is_meant_for():

@@ -265,6 +265,7 @@ def _examine(host: Host, link: Link, ours: Mapping[str, Any], sanitize: bool) ->
             raise KernwardError(difference)
         channel.send(sanitize)
         answer = channel.receive()
+        channel.waitclose()  # Or dropping the channel would write to a gateway that has exited.
         gateway.exit()
     if answer["error"]:
         raise KernwardError(answer["error"])

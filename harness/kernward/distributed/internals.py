@@ -23,6 +23,12 @@ Event = tuple[str, dict[str, Any]]
 """A name, and the arguments of the method or hook that it stands for."""
 BOOTSTRAP_CODE = popen_bootstrapline
 """What a new Python runs, with `-c`, to become a gateway."""
+_OUTLIVE_FAILED_CALLBACKS = """
+def close(id, error=None, sendonly=False, close=channel.gateway._channelfactory._local_close):
+    close(id, None if isinstance(error, str) else error, sendonly)
+
+channel.gateway._channelfactory._local_close = close
+"""
 
 
 def add_junit_property(config: pytest.Config, report: pytest.TestReport, name: str, value: str) -> None:
@@ -190,6 +196,14 @@ class NodeGateways(execnet.Group):
         gateway = bootstrap(pipes, execnet.XSpec(f"ssh=node//id={id}//execmodel=thread"))
         self._register(gateway)
         return gateway
+
+    def outlive_others(self, id: str) -> None:
+        """Keep a gateway up if it fails to pass a message to a process that is ending.
+
+        execnet takes the text of a callback's error for an exception, and if the callback's channel has just
+        closed, that ends the gateway. Call this after the `remote_exec` that is to have the main thread.
+        """
+        self[id].remote_exec(_OUTLIVE_FAILED_CALLBACKS).waitclose()
 
     def has_failed(self, id: str) -> bool:
         return bool(getattr(self[id], "_error", None))

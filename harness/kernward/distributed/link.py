@@ -140,6 +140,7 @@ class Link:
             self._agent.send((dict(env), self._beats, BEAT_SECONDS))
             names, assigned = self._agent.receive()
             self._agent.send([name for name in names if is_setting(name)])
+            self._group.outlive_others("agent")
         self.opened = True
         for name, value in assigned.items():
             if not set(filter(None, env.get(name, "").split(","))) <= set(value.split(",")):
