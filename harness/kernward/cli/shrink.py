@@ -82,9 +82,9 @@ def configure_shrink(parser: argparse.ArgumentParser) -> None:
         metavar="NAMES",
         help="the families that the case was among",
     )
+    add("--kw-each-device", action="store_true", help=argparse.SUPPRESS)
     # These only select cases or judge whole runs, and a `reproduce` line may have them.
     add("--kw-stage", "--kw-reruns", "--kw-nodes", "--kw-baseline", "--kw-threshold", help=argparse.SUPPRESS)
-    add("--kw-each-device", action="store_true", help=argparse.SUPPRESS)
     add("--kw-case", help=argparse.SUPPRESS)
     parser.set_defaults(parser=parser)
 

@@ -147,6 +147,7 @@ class Controller(XdistSession):
                 self.shouldstop = self.shouldstop or session.shouldstop
                 if self.shouldstop or self._dispatch.finished:
                     self._dispatch.stop()
+                self._dispatch.end_idle_jobs()
                 self._display.refresh()
         finally:
             self._display.close()

@@ -108,7 +108,7 @@ class Dispatch:
             self._display.note_duration(task.seconds, seconds_taken(events))
             self._release(item)
         self._feed(worker)
-        if not task or self._pending.only_waits:
+        if not task:
             self._advance()
 
     def wants_more(self, worker: Worker) -> None:
@@ -116,7 +116,8 @@ class Dispatch:
 
     def returned(self, worker: Worker, numbers: list[int]) -> None:
         self._pending.give_back(worker.slot, numbers)
-        self._deal_again(worker)
+        self._advance()
+        self._feed(worker)
 
     def faulty(self, worker: Worker, number: int, complaint: str) -> None:
         if self.stopping:  # The queues of workers that have left are no longer kept up.
@@ -129,7 +130,8 @@ class Dispatch:
             for slot, numbers in self._pending.take_out(device, complaint).items():
                 if numbers:
                     self._pool.workers[slot].tell("return", numbers)
-        self._deal_again(worker)
+        self._advance()
+        self._feed(worker)
 
     def usage_error(self, worker: Worker, messages: list[str]) -> None:
         scratch = worker.host.link.scratch if worker.host.link else ""
@@ -166,8 +168,10 @@ class Dispatch:
         if not any(worker.host is host for worker in self._pool.workers.values()):
             self._run.fleet.end_job(host)
 
-    def _end_idle_jobs(self) -> None:
-        """A queued job may be waiting for the very GPUs that these hold."""
+    def end_idle_jobs(self) -> None:
+        """If all that is left is for queued jobs: those may be waiting for the very GPUs that these hold."""
+        if self.stopping or not self._pending.only_waits:
+            return
         busy = {worker.host for slot, worker in self._pool.workers.items() if slot not in self._idle}
         for host in self._run.fleet.ready:
             if host.node.launch and host not in busy:
@@ -198,13 +202,6 @@ class Dispatch:
         self._notice(cause)
         self._pending.retire(worker.slot, cause)
 
-    def _deal_again(self, worker: Worker) -> None:
-        """It has given tasks back. The idle get them first, and if it is left with none its job may end."""
-        self._advance()
-        self._feed(worker)
-        if self._pending.only_waits:
-            self._advance()
-
     def _advance(self) -> None:
         """After any change but the end of a task: there may be work for the idle, or for no one."""
         if self.stopping:
@@ -213,8 +210,6 @@ class Dispatch:
             self._report_lost(self._pending.stranded())
             for slot in sorted(self._idle):
                 self._feed(self._pool.workers[slot])
-            if self._pending.only_waits:
-                self._end_idle_jobs()
         elif self._idle and not self._describer:
             self._describer = self._pool.workers[min(self._idle)]
             self._describer.tell("describe")
